@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(RelayVM VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RELAY_BUILD_COMPILER "Build relayc, which needs LLVM and protobuf" ON)
+option(RELAY_BUILD_TESTS "Build the test suites" ON)
+option(RELAY_QUICK_BUILD "Leave the compiler unoptimised, for a short edit cycle" OFF)
+
+include(cmake/settings.cmake)
+include(cmake/targets.cmake)
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/third_party")
+
+add_subdirectory(runtime)
+add_subdirectory(vm)
+if(RELAY_BUILD_COMPILER)
+  add_subdirectory(compiler)
+endif()
+add_subdirectory(tools)
+if(RELAY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,3 @@
+include(googletest)
+
+relay_test(runtime_tests runtime relay_runtime)
