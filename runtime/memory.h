@@ -1,0 +1,53 @@
+#pragma once
+
+// The pooled allocator behind every object and tensor.
+
+#include <cstddef>
+
+namespace relay {
+
+/// At least `bytes` of memory, aligned to 16 bytes and charged to the thread's current MemoryBudget, if any.
+/// Throws Error when the budget or the machine has no more.
+[[nodiscard]] void* allocate(size_t bytes);
+
+/// Frees a block from allocate(). Any thread may, even after the block's budget is gone.
+void deallocate(void* block) noexcept;
+
+/// Hands the large blocks that are kept for reuse back to the system.
+void release_cached_memory() noexcept;
+
+struct MemoryAccount;
+
+/// Counts and limits the memory allocated on behalf of one caller, such as a VirtualMachine. Small blocks are
+/// counted in batches, so during a Scope the figures may lag by 64 KiB.
+class MemoryBudget {
+ public:
+  /// Charges what this thread allocates to a budget, which must outlive the scope. Scopes nest.
+  class Scope {
+   public:
+    explicit Scope(MemoryBudget& budget) noexcept;
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    MemoryAccount* outer_;
+  };
+
+  /// A limit of 0 means none.
+  explicit MemoryBudget(size_t limit = 0);
+  ~MemoryBudget();
+  MemoryBudget(const MemoryBudget&) = delete;
+  MemoryBudget& operator=(const MemoryBudget&) = delete;
+
+  void set_limit(size_t limit);
+  size_t limit() const;
+  size_t in_use() const;
+  size_t peak() const;
+  void reset_peak();
+
+ private:
+  MemoryAccount* account_;
+};
+
+}  // namespace relay
