@@ -1,0 +1,2 @@
+relay_library(relay_vm .)
+target_link_libraries(relay_vm PUBLIC relay_runtime)

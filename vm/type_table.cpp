@@ -1,0 +1,89 @@
+#include "vm/type_table.h"
+
+#include <span>
+
+namespace relay {
+namespace {
+
+/// Shared parts can make a type's text exponential in the size of the table.
+constexpr size_t kLongestText = 1000;
+
+class TypePrinter {
+ public:
+  explicit TypePrinter(const TypeTable& types) : types_(types) {}
+
+  std::string print(TypeId id) && {
+    add(id);
+    return std::move(text_);
+  }
+
+ private:
+  void add(TypeId id) {
+    const ValueType& type = types_.at(id);
+    const std::span<const TypeId> parts = type.parts;
+    switch (type.kind) {
+      case ValueType::Kind::Tensor: add_tensor(type); break;
+      case ValueType::Kind::Tuple: add_list("(", parts, parts.size() == 1 ? ",)" : ")"); break;
+      case ValueType::Kind::Data:
+        text_ += type.name;
+        if (!parts.empty()) add_list("[", parts, "]");
+        break;
+      case ValueType::Kind::Function:
+        add_list("fn(", parts.first(parts.size() - 1), ") -> ");
+        add_list("", parts.last(1), "");
+        break;
+      case ValueType::Kind::Reference: add_list("Ref[", parts, "]"); break;
+    }
+  }
+
+  void add_list(std::string_view open, std::span<const TypeId> items, std::string_view close) {
+    text_ += open;
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (i != 0) text_ += ", ";
+      if (text_.size() > kLongestText) {
+        text_ += "...";
+        break;
+      }
+      add(items[i]);
+    }
+    text_ += close;
+  }
+
+  void add_tensor(const ValueType& type) {
+    if (type.shape.empty()) {
+      text_ += to_string(type.dtype);
+      return;
+    }
+    const char* separator = "Tensor[(";
+    for (const Dimension& dimension : type.shape) {
+      text_ += separator;
+      if (dimension.is_fixed()) {
+        text_ += std::to_string(dimension.size);
+      } else {
+        text_ += dimension.name.empty() ? "?" : dimension.name;
+      }
+      separator = ", ";
+    }
+    text_ += "), ";
+    text_ += to_string(type.dtype);
+    text_ += "]";
+  }
+
+  const TypeTable& types_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_string(const TypeTable& types, TypeId type) { return TypePrinter(types).print(type); }
+
+std::string to_string(const TypeTable& types, const Signature& signature) {
+  std::string text = "(";
+  for (const Parameter& parameter : signature.parameters) {
+    if (text.size() > 1) text += ", ";
+    text += "%" + parameter.name + ": " + to_string(types, parameter.type);
+  }
+  return text + ") -> " + to_string(types, signature.result);
+}
+
+}  // namespace relay

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/closure.h"
+#include "vm/executable.h"
+#include "vm/register.h"
+
+namespace relay {
+
+/// A function of an executable, with the values that it captured, which follow it in the same block.
+class VMClosure final : public Closure {
+ public:
+  static constexpr TypeIndex kType = TypeIndex::VMClosure;
+
+  /// A closure whose captures are empty, to be filled in before it is shared.
+  static Ref<VMClosure> allocate(Ref<Executable> executable, uint32_t function);
+
+  const Ref<Executable>& executable() const { return executable_; }
+  uint32_t function_index() const { return function_; }
+  const FunctionInfo& function() const { return executable_->function(function_); }
+  /// Its types are in executable()->types().
+  const Signature& signature() const { return function().signature; }
+
+  std::span<Register> captures() { return {reinterpret_cast<Register*>(this + 1), size_}; }
+
+ private:
+  VMClosure(Ref<Executable> executable, uint32_t function, uint32_t size);
+  ~VMClosure() override;
+
+  Ref<Executable> executable_;
+  uint32_t function_;
+  uint32_t size_;
+};
+
+}  // namespace relay
