@@ -1,0 +1,183 @@
+#include "runtime/file.h"
+
+#include <fcntl.h>
+#include <strings.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+#include <system_error>
+
+#include "runtime/error.h"
+
+namespace relay {
+namespace {
+
+/// A stream has no size to check beforehand, and some, such as /dev/zero, never end.
+constexpr size_t kMaxStreamBytes = size_t{2} << 30;
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path)
+      : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ < 0) fail_to_read();
+  }
+  ~InputFile() { close(descriptor_); }
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+
+  /// Null for a stream or an empty file.
+  Ref<Storage> map() const {
+    struct stat status{};
+    if (fstat(descriptor_, &status) != 0) fail_to_read();
+    if (!S_ISREG(status.st_mode) || status.st_size == 0) return nullptr;
+    const auto bytes = static_cast<size_t>(status.st_size);
+    void* data = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+    if (data == MAP_FAILED) fail_to_read();
+    const auto unmap = [](void* context) {
+      const std::unique_ptr<iovec> mapping(static_cast<iovec*>(context));
+      munmap(mapping->iov_base, mapping->iov_len);
+    };
+    return Storage::foreign(data, bytes, unmap, new iovec{data, bytes});
+  }
+
+  Ref<Storage> read_to_end() const {
+    std::string contents;
+    std::string chunk(size_t{64} << 10, '\0');
+    while (const ssize_t count = read(descriptor_, chunk.data(), chunk.size())) {
+      if (count < 0 && errno != EINTR) fail_to_read();
+      if (count > 0) contents.append(chunk, 0, count);
+      if (contents.size() > kMaxStreamBytes) fail("cannot read {}: a stream may hold at most 2 GiB", path_);
+    }
+    Ref<Storage> storage = Storage::allocate(contents.size());
+    std::memcpy(storage->data(), contents.data(), contents.size());
+    return storage;
+  }
+
+ private:
+  [[noreturn]] void fail_to_read() const { fail("cannot read {}: {}", path_, last_error()); }
+
+  const std::string& path_;
+  int descriptor_;
+};
+
+bool starts_with_any_case(std::string_view text, std::string_view prefix) {
+  return text.size() >= prefix.size() && strncasecmp(text.data(), prefix.data(), prefix.size()) == 0;
+}
+
+bool is_html(std::string_view contents) {
+  if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
+  contents.remove_prefix(std::min(contents.size(), contents.find_first_not_of(" \t\r\n")));
+  return starts_with_any_case(contents, "<!doctype html") || starts_with_any_case(contents, "<html");
+}
+
+/// torch.save writes a zip archive that starts with FOLDER/data.pkl; before 1.6 it pickled a magic number.
+/// TorchScript archives and pickles of other protocols differ in detail, hence the searches.
+bool is_pytorch_checkpoint(std::string_view contents) {
+  if (contents.starts_with("PK\3\4")) {
+    constexpr size_t kWindow = size_t{64} << 10;
+    const std::string_view directory = contents.substr(contents.size() - std::min(contents.size(), kWindow));
+    return contents.substr(0, 512).find("/data.pkl") != std::string_view::npos ||
+           directory.find("/data.pkl") != std::string_view::npos;
+  }
+  return contents.starts_with('\x80') &&
+         contents.substr(0, 32).find("\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != std::string_view::npos;
+}
+
+/// Whether the path names one of the process's descriptors. Replacing the file behind one would cut it off.
+bool names_descriptor(std::string_view path) {
+  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/self/fd/");
+}
+
+}  // namespace
+
+Ref<Storage> map_file(const std::string& path) {
+  const InputFile file(path);
+  if (Ref<Storage> mapping = file.map()) return mapping;
+  return file.read_to_end();
+}
+
+std::string read_file(const std::string& path) { return std::string(as_text(*map_file(path))); }
+
+bool has_extension(std::string_view path, std::string_view extension) {
+  return path.size() >= extension.size() &&
+         starts_with_any_case(path.substr(path.size() - extension.size()), extension);
+}
+
+void refuse_mistaken_file(std::string_view path, std::string_view contents) {
+  if (contents.starts_with("version https://git-lfs.")) {
+    fail("{} is a Git LFS pointer, not the file that it stands for\n  run `git lfs pull` to fetch the file",
+         path);
+  }
+  if (is_html(contents)) {
+    fail("{} is an HTML page\n  a link to a page about the file was saved; download the raw file instead",
+         path);
+  }
+  if (is_pytorch_checkpoint(contents)) {
+    fail(
+        "{} is a PyTorch checkpoint\n  export a model with torch.onnx.export, or save tensors as "
+        ".safetensors or .npz",
+        path);
+  }
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(path_) {
+  struct stat old{};
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  if (names_descriptor(path_) || (exists && !S_ISREG(old.st_mode))) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (descriptor_ < 0) fail_to_write();
+    return;
+  }
+  if (exists) {
+    const std::unique_ptr<char, decltype(&std::free)> real(realpath(path_.c_str(), nullptr), &std::free);
+    if (!real || access(real.get(), W_OK) != 0) fail_to_write();
+    destination_ = real.get();
+  }
+  // A rename is atomic only within one file system, so the temporary file goes beside its destination.
+  static std::atomic<unsigned> serial = 0;
+  const std::string folder = destination_.substr(0, destination_.rfind('/') + 1);
+  do {
+    temporary_ = fmt::format("{}.relay-{}-{}.tmp", folder, getpid(), serial++);
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  } while (descriptor_ < 0 && errno == EEXIST);
+  if (descriptor_ < 0) fail_to_write();
+  if (exists) fchmod(descriptor_, old.st_mode & 0777);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::write(const void* data, size_t bytes) {
+  for (size_t done = 0; done < bytes;) {
+    const ssize_t count = ::write(descriptor_, static_cast<const char*>(data) + done, bytes - done);
+    if (count < 0 && errno != EINTR) fail_to_write();
+    if (count > 0) done += count;
+  }
+}
+
+void OutputFile::commit() {
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
+  if (!temporary_.empty() && rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write();
+  temporary_.clear();
+}
+
+void OutputFile::fail_to_write() const { fail("cannot write {}: {}", path_, last_error()); }
+
+void write_file(const std::string& path, std::string_view contents) {
+  OutputFile file(path);
+  file.write(contents);
+  file.commit();
+}
+
+}  // namespace relay
