@@ -1,0 +1,13 @@
+if(RELAY_QUICK_BUILD)
+  add_compile_options(-O0)
+endif()
+
+# Sizes, scalar expressions and kernel descriptions: all that the kernel generators know of the compiler.
+relay_library(relay_tir support shape tir)
+target_link_libraries(relay_tir PUBLIC relay_runtime)
+
+# The IR, and the operators with their plain evaluation.
+include("${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake")
+relay_library(relay_ir ir ops interpreter)
+relay_operator_list(relay_ir "${CMAKE_CURRENT_SOURCE_DIR}/ops")
+target_link_libraries(relay_ir PUBLIC relay_tir)

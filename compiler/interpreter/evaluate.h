@@ -1,0 +1,24 @@
+#pragma once
+
+// Plain evaluation of operators and loop nests, shared by constant folding and the interpreter. It uses
+// nothing of the kernel generators. Failures throw an Error without a location.
+
+#include <span>
+#include <vector>
+
+#include "compiler/ir/attrs.h"
+#include "runtime/ndarray.h"
+
+namespace relay::compiler {
+
+struct Kernel;
+struct Op;
+
+/// The outputs of a primitive operator. `attrs` are complete, and hold no symbols.
+std::vector<NDArray> evaluate_op(const Op& op, std::span<const NDArray> inputs, const Attrs& attrs);
+
+/// The outputs of a kernel whose body is a loop nest or a map, given a value for each of its sizes.
+std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArray> inputs,
+                                     std::span<const int64_t> sizes);
+
+}  // namespace relay::compiler

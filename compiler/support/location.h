@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/error.h"
+
+namespace relay::compiler {
+
+/// A text file, or a named part of a binary one (an ONNX node), which has no text.
+struct Source {
+  explicit Source(std::string name, std::string text = {});
+
+  std::string name;
+  std::string text;
+  std::vector<size_t> line_starts;
+};
+
+struct Location {
+  std::shared_ptr<const Source> source;
+  uint32_t offset = 0;
+  uint32_t length = 0;
+
+  /// Both count from 1, and are 0 where there is no text.
+  int line() const;
+  int column() const;
+};
+
+/// "model.relay:14:9", or the source's name alone.
+std::string to_string(const Location& location);
+
+/// An error whose message already says where it is.
+class LocatedError : public Error {
+ public:
+  /// Lines of `cause` after the first are notes, and are shown below the source excerpt.
+  LocatedError(const Location& location, std::string_view cause);
+
+  const std::string& cause() const { return *cause_; }
+
+ private:
+  std::shared_ptr<const std::string> cause_;
+};
+
+template <typename... Args>
+[[noreturn]] void fail_at(const Location& location, fmt::format_string<Args...> format, Args&&... args) {
+  throw LocatedError(location, fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace relay::compiler

@@ -1,0 +1,215 @@
+#pragma once
+
+// Scalar expressions: the language in which operators say what they compute, and from which kernels are
+// generated. An expression is an immutable graph, with shared nodes; walk it with a memo by fingerprint.
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/shape/dim.h"
+#include "runtime/dtype.h"
+
+namespace relay::compiler {
+
+/// Every operation is total. Integers wrap. A float16 or bfloat16 operation computes in float32 and rounds.
+enum class ExprKind : uint8_t {
+  Constant,     // `bits` for integers and bool (extended to 64 bits), `number` for floats; never int64
+  Index,        // `dim`, as int64, or as bool if it is a condition. Every int64 constant is one of these.
+  Variable,     // the loop nest's local variable number `slot`
+  Accumulator,  // the sum that an epilogue receives
+  Load,         // buffer `slot` at `operands`: an int64 index per axis, or one flat offset. Always in range.
+  Cast,         // to bool: != 0. Float to integer: truncates, saturates to int32 (to int64 for int64 and
+                // uint32, to uint64 for uint64), takes NaN to 0, then wraps to the type.
+  Bitcast,
+  Select,  // condition, then, otherwise; both sides are safe to evaluate
+  Guard,   // the same, but the side not taken must neither load nor fail a check
+  Check,   // condition, value: the value, or the run fails with `text` before anything uses it
+  Reduce,  // extent, body: `reduction` of the body, with the symbol `dim` running from 0 to extent - 1
+
+  // One operand. From Floor on, floats only.
+  Negate,
+  Abs,
+  Not,  // logical for bool, bitwise for integers
+  Floor,
+  Ceil,
+  Trunc,
+  RoundEven,
+  Sqrt,
+  Exp,
+  Expm1,
+  Log,
+  Log1p,
+  Log2,
+  Log10,
+  Sigmoid,
+  Tanh,
+  Erf,
+  Sin,
+  Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Sinh,
+  Cosh,
+  Asinh,
+  Acosh,
+  Atanh,
+
+  // Two operands of one type. On bool, only Min, Max, And, Or, Xor and the comparisons.
+  Add,
+  Subtract,
+  Multiply,
+  Divide,     // integers truncate; x / 0 is 0
+  Remainder,  // has the dividend's sign, as C's % and fmod; for integers, x % 0 is x
+  FloorDiv,   // integers only; by 0 as Divide
+  FloorMod,   // integers only; by 0 as Remainder
+  Min,        // NaN wins
+  Max,        // NaN wins
+  Power,      // floats only
+  And,
+  Or,
+  Xor,
+  ShiftLeft,   // a count outside 0 to width - 1 shifts every bit out
+  ShiftRight,  // the same; arithmetic for signed types
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+};
+
+constexpr bool is_unary(ExprKind kind) { return kind >= ExprKind::Negate && kind < ExprKind::Add; }
+constexpr bool is_binary(ExprKind kind) { return kind >= ExprKind::Add; }
+constexpr bool is_comparison(ExprKind kind) { return kind >= ExprKind::Equal; }
+/// The name in lower case, such as "floor_div".
+std::string_view to_string(ExprKind kind);
+
+/// Any order is allowed. Of nothing, Min and Max give the type's extreme (an infinity for floats).
+enum class Reduction : uint8_t { Sum, Product, Min, Max };
+
+struct ExprNode;
+
+/// Where two operands differ in type, an int64 or float64 constant takes the other's type, so `x * 0.5` and
+/// `x > 0` work. Arithmetic on Index nodes gives an Index node, which keeps addresses analysable.
+class Expr {
+ public:
+  Expr() = default;
+  Expr(const Dim& dim);
+  template <std::integral T>
+  Expr(T value) : Expr(std::same_as<T, bool> ? boolean(value != 0) : Expr(Dim(value))) {}
+  Expr(double value);
+  explicit Expr(std::shared_ptr<const ExprNode> node) : node_(std::move(node)) {}
+
+  static Expr boolean(const Dim& condition);
+  /// Both convert the value to `dtype`.
+  static Expr integer(DType dtype, int64_t value);
+  static Expr number(DType dtype, double value);
+  /// The least and greatest values: infinities for floats.
+  static Expr lowest(DType dtype);
+  static Expr highest(DType dtype);
+  static Expr variable(DType dtype, int slot);
+  static Expr accumulator(DType dtype);
+  static Expr load(DType dtype, int buffer, std::vector<Expr> indices);
+
+  bool defined() const { return node_ != nullptr; }
+  const ExprNode* operator->() const { return node_.get(); }
+  const ExprNode& operator*() const { return *node_; }
+  DType dtype() const;
+  /// The Dim of an Index node, or null.
+  const Dim* as_dim() const;
+  bool is_constant() const;
+
+ private:
+  std::shared_ptr<const ExprNode> node_;
+};
+
+struct ExprNode {
+  ExprKind kind;
+  DType dtype;
+  std::vector<Expr> operands;
+  Dim dim;
+  int slot = 0;
+  int64_t bits = 0;
+  double number = 0;
+  Reduction reduction = Reduction::Sum;
+  std::string text;
+  Fingerprint fingerprint;
+};
+
+/// Whether the two are the same expression.
+bool identical(const Expr& a, const Expr& b);
+
+Expr unary(ExprKind kind, const Expr& x);
+Expr binary(ExprKind kind, const Expr& a, const Expr& b);
+Expr cast(DType dtype, const Expr& x);
+Expr bitcast(DType dtype, const Expr& x);
+/// Here and below, a condition of another type than bool is compared with 0.
+Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
+Expr guard(const Expr& condition, const Expr& then, const Expr& otherwise);
+Expr check(const Expr& condition, const Expr& value, std::string message);
+/// `index` as an int64, or a failure if it is outside 0 to `extent` - 1.
+Expr checked_index(const Expr& index, const Dim& extent, std::string message);
+Expr reduce(Reduction reduction, const Expr& extent, const std::function<Expr(const Expr& index)>& body);
+/// The value of a reduction over nothing.
+Expr identity_of(Reduction reduction, DType dtype);
+
+Expr operator-(const Expr& x);
+Expr operator!(const Expr& x);
+Expr operator~(const Expr& x);
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+Expr operator*(const Expr& a, const Expr& b);
+Expr operator/(const Expr& a, const Expr& b);
+Expr operator%(const Expr& a, const Expr& b);
+Expr operator&(const Expr& a, const Expr& b);
+Expr operator|(const Expr& a, const Expr& b);
+Expr operator^(const Expr& a, const Expr& b);
+Expr operator<<(const Expr& a, const Expr& b);
+Expr operator>>(const Expr& a, const Expr& b);
+/// These two evaluate both sides.
+Expr operator&&(const Expr& a, const Expr& b);
+Expr operator||(const Expr& a, const Expr& b);
+Expr operator==(const Expr& a, const Expr& b);
+Expr operator!=(const Expr& a, const Expr& b);
+Expr operator<(const Expr& a, const Expr& b);
+Expr operator<=(const Expr& a, const Expr& b);
+Expr operator>(const Expr& a, const Expr& b);
+Expr operator>=(const Expr& a, const Expr& b);
+/// For integers and floats.
+Expr floor_div(const Expr& a, const Expr& b);
+Expr floor_mod(const Expr& a, const Expr& b);
+Expr min(const Expr& a, const Expr& b);
+Expr max(const Expr& a, const Expr& b);
+Expr clamp(const Expr& x, const Expr& low, const Expr& high);
+Expr pow(const Expr& a, const Expr& b);
+Expr abs(const Expr& x);
+Expr floor(const Expr& x);
+Expr ceil(const Expr& x);
+Expr round_even(const Expr& x);
+Expr sqrt(const Expr& x);
+Expr exp(const Expr& x);
+Expr log(const Expr& x);
+Expr tanh(const Expr& x);
+Expr sigmoid(const Expr& x);
+Expr erf(const Expr& x);
+
+/// The row-major offset of `indices` in `shape`, and back.
+Expr flat_offset(std::span<const Expr> indices, std::span<const Dim> shape);
+std::vector<Expr> unflatten(const Expr& offset, std::span<const Dim> shape);
+
+/// The same node on other operands, simplified.
+Expr with_operands(const Expr& expr, std::vector<Expr> operands);
+/// Calls `visit` once for each distinct node, operands first.
+void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& visit);
+/// Rebuilds from the leaves up; `change` sees each node with its new operands.
+Expr transform(const Expr& expr, const std::function<Expr(const Expr&)>& change);
+Expr substitute(const Expr& expr, const SymbolMap& replacement);
+/// Appends the symbols that `expr` uses and no Reduce in it binds.
+void collect_symbols(const Expr& expr, std::vector<Dim>& symbols);
+
+}  // namespace relay::compiler

@@ -1,0 +1,137 @@
+#pragma once
+
+// A kernel's description: everything that its generator needs, and no weights.
+// Loop symbols below are made by Dim::index, so each carries its extent. Any extent may be symbolic, or 0.
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/tir/loop_nest.h"
+
+namespace relay::compiler {
+
+/// Stores `value` at each point of the one output, whose axes are `loops`. Elementwise operators, data
+/// movement, reductions, pooling, softmax and normalisation are all maps. Fusion counts on the generator to
+/// compute a subexpression, a Reduce above all, outside the innermost loops that it does not depend on, and
+/// to compute a shared node once.
+struct MapKernel {
+  std::vector<Dim> loops;
+  Expr value;
+};
+
+/// A matrix in a buffer. The offset is in elements. It is affine in the matrix's own two symbols, and may
+/// depend on the batch symbols in any way.
+struct MatrixOperand {
+  int buffer;
+  Dim offset;
+};
+
+/// What becomes of each finished sum: `value`, which holds an Accumulator and no Reduce, is stored in the one
+/// output at `offset`. The offset is affine with stride 1 in the column (or channel) symbol. The value's type
+/// is the output's, and may differ from the accumulator's.
+struct Epilogue {
+  Expr value;
+  Dim offset;
+};
+
+/// The sum over `depth` of left(row, depth) * right(depth, column), for each batch, row and column.
+struct MatMulKernel {
+  std::vector<Dim> batch;
+  Dim row;
+  Dim column;
+  Dim depth;
+  MatrixOperand left;
+  MatrixOperand right;
+  DType accumulator;
+  Epilogue epilogue;
+};
+
+/// A convolution over 1 to 3 spatial axes, padded with zeros. Buffer 0 is the input, dense as (batch,
+/// input..., channels). Buffer 1 is the weights, dense as (output channels, window..., channels / groups).
+struct ConvolutionKernel {
+  struct Axis {
+    Dim input;
+    Dim output;
+    Dim padding_before;
+    int64_t window;
+    int64_t stride;
+    int64_t dilation;
+  };
+
+  Dim batch;
+  std::vector<Axis> axes;
+  int64_t input_channels;
+  int64_t groups;
+  /// Runs over (batch, output...), row-major.
+  Dim pixel;
+  /// Runs over all the output channels; its extent is a constant.
+  Dim channel;
+  DType accumulator;
+  Epilogue epilogue;
+};
+
+/// softmax(score(query * key^T)) * value, in float32, with the softmax over `position`. A row whose scores
+/// are all minus infinity gives NaN, as softmax does, unless `masked_rows_give_zero`.
+struct AttentionKernel {
+  std::vector<Dim> batch;
+  Dim row;
+  Dim position;
+  Dim depth;
+  Dim column;
+  MatrixOperand query;  // (row, depth)
+  MatrixOperand key;    // (position, depth)
+  MatrixOperand value;  // (position, column)
+  /// Scales and masks the Accumulator; depends on batch, row and position.
+  Expr score;
+  bool masked_rows_give_zero = false;
+  Epilogue epilogue;
+};
+
+/// Tile sizes and the packed form of the weights; see compiler/kernels/schedule.h.
+struct Schedule;
+
+struct Kernel {
+  /// Text from the model: never use it as a symbol.
+  std::string name;
+  /// The source operators fused here, in order.
+  std::vector<std::string> operators;
+  /// The inputs, then the outputs. An output never overlaps another buffer.
+  std::vector<Buffer> buffers;
+  int input_count = 0;
+  /// The symbols whose values each call supplies, in the order of the ABI's `sizes`.
+  std::vector<Dim> sizes;
+  std::variant<LoopNest, MapKernel, MatMulKernel, ConvolutionKernel, AttentionKernel> body;
+  std::shared_ptr<const Schedule> schedule;
+
+  std::span<const Buffer> inputs() const { return std::span(buffers).first(input_count); }
+  std::span<const Buffer> outputs() const { return std::span(buffers).subspan(input_count); }
+  /// A buffer or a loop nest's temporary.
+  const Buffer& buffer(int slot) const;
+};
+
+/// The flat offset that a Load's or a Store's indices mean.
+Expr element_offset(const Kernel& kernel, int slot, std::span<const Expr> indices);
+
+/// Calls `visit` on each outermost expression in the body.
+void for_each_expr(const Kernel& kernel, const std::function<void(const Expr&)>& visit);
+
+/// The symbols that the buffers and the body use and do not bind, in a fixed order.
+std::vector<Dim> free_symbols(const Kernel& kernel);
+
+/// The texts of the body's checks and assertions, each once. Status kFirstKernelCheck + i means entry i.
+std::vector<std::string> check_messages(const Kernel& kernel);
+
+/// The body and signature as text, with symbols numbered in order. Kernels with equal descriptions (and
+/// schedules) are the same code.
+std::string describe(const Kernel& kernel);
+
+/// The work of one call, in terms of the kernel's sizes.
+struct KernelCost {
+  Dim operations;
+  Dim bytes;
+};
+KernelCost cost_of(const Kernel& kernel);
+
+}  // namespace relay::compiler

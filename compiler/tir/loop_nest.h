@@ -1,0 +1,85 @@
+#pragma once
+
+// Statements: the body of a user's kernel, or of an operator that is no plain rule per element.
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/tir/expr.h"
+
+namespace relay::compiler {
+
+struct Buffer {
+  std::string name;
+  DType dtype;
+  Shape shape;
+};
+
+struct Statement;
+using Statements = std::vector<Statement>;
+
+/// Parallel and Vector promise that the turns are independent. Either may still run serially.
+enum class LoopKind : uint8_t { Serial, Parallel, Vector };
+
+/// Runs with the symbol `index` from 0 to `extent` - 1. The extent is evaluated once.
+struct ForLoop {
+  LoopKind kind;
+  Dim index;
+  Expr extent;
+  Statements body;
+};
+
+struct WhileLoop {
+  Expr condition;
+  Statements body;
+};
+
+struct Conditional {
+  Expr condition;
+  Statements then;
+  Statements otherwise;
+};
+
+/// The indices follow the rule of a Load.
+struct Store {
+  int buffer;
+  std::vector<Expr> indices;
+  Expr value;
+};
+
+struct Assignment {
+  int variable;
+  Expr value;
+};
+
+struct Assertion {
+  Expr condition;
+  std::string message;
+};
+
+struct Statement {
+  std::variant<ForLoop, WhileLoop, Conditional, Store, Assignment, Assertion> node;
+};
+
+struct LocalVariable {
+  std::string name;
+  DType dtype;
+};
+
+/// An expression is evaluated anew by each statement that holds it. Variables are private to each turn of a
+/// parallel loop, and start it with the value that they had before the loop.
+struct LoopNest {
+  struct Temporary {
+    Buffer buffer;
+    /// Made inside a parallel loop, so that each worker has its own.
+    bool per_worker = false;
+  };
+
+  /// Their slots follow the kernel's buffers. Their shapes depend on the kernel's sizes alone.
+  std::vector<Temporary> temporaries;
+  std::vector<LocalVariable> variables;
+  Statements body;
+};
+
+}  // namespace relay::compiler
