@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "compiler/ir/module.h"
+
+namespace relay::compiler {
+
+struct OnnxOptions {
+  /// Shapes that replace the declared ones, by input name. `Dim::any()` leaves an axis dynamic.
+  std::map<std::string, Shape> input_shapes;
+  /// Values for named dimensions (`dim_param`).
+  std::map<std::string, int64_t> dims;
+};
+
+/// Adds the ONNX model at `path` to `module`, as an exported, typed function called `name`. Its result is the
+/// model's one output, or a tuple of several. A model with sequences, optionals or loops also adds the data
+/// types and private functions that they need. Throws an Error if the model is malformed or unsupported, or
+/// if the options name an input or a dimension that it lacks.
+FunctionId import_onnx_file(Module& module, const std::string& name, const std::string& path,
+                            const OnnxOptions& options = {});
+
+/// The same for a model in memory, which need not outlive the call. It cannot have external data.
+FunctionId import_onnx_bytes(Module& module, const std::string& name, std::string_view bytes,
+                             const OnnxOptions& options = {});
+
+}  // namespace relay::compiler
