@@ -1,0 +1,47 @@
+#pragma once
+
+// Control flow in generated code. Each body is called once, at once, to emit its instructions. A Value made
+// in a body cannot be used after it: pass results out through a Variable.
+
+#include <functional>
+
+#include "compiler/llvm/builder/memory.h"
+
+namespace relay::compiler::codegen {
+
+using Body = std::function<void()>;
+
+/// for (index = begin; index < end; index += step), in int64. Loops are never unrolled or vectorised for you.
+void loop(Value begin, Value end, Value step, const std::function<void(Value index)>& body);
+inline void loop(Value count, const std::function<void(Value index)>& body) { loop(0, count, 1, body); }
+/// Covers begin to end - 1 with whole vectors, whose mask is undefined, and then a masked one if any elements
+/// are left. So `body` is emitted up to twice.
+void vector_loop(Value begin, Value end, int lanes, const std::function<void(Value first, Value mask)>& body);
+void while_loop(const std::function<Value()>& condition, const Body& body);
+
+/// A constant condition emits only its own side.
+void when(Value condition, const Body& then, const Body& otherwise = {});
+Value choose(Value condition, const std::function<Value()>& then, const std::function<Value()>& otherwise);
+
+/// Returns `status` (a KernelStatus) from the kernel or task if `condition` holds, which it rarely does.
+void exit_if(Value condition, Value status);
+
+/// Runs tasks 0 to `count` - 1 on the pool, and exits with a failed one's status. The body becomes a function
+/// of its own; it may use any Value or Pointer made before it, but no outer Variable. A single task is called
+/// directly, as worker 0. Both arguments of the body are int64. Tasks do not nest.
+void parallel_for(Value count, const std::function<void(Value task, Value worker)>& body);
+
+/// Divides 0 to `count` - 1 among as many tasks as `cycles`, a rough time for the whole on one core, pays
+/// for. The ranges vary with the number of threads, so no result may depend on them. None is empty.
+void parallel_ranges(Value count, Value cycles,
+                     const std::function<void(Value begin, Value end, Value worker)>& body);
+
+/// The pool's size, as an int64. Every `worker` is less.
+Value thread_count();
+
+/// 64-byte aligned memory, valid until the next request; exits if there is none. Not for use in a task.
+Pointer scratch(DType dtype, Value count);
+
+void exit_if_cancelled();
+
+}  // namespace relay::compiler::codegen

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <unordered_map>
+#include <utility>
+
+#include "compiler/llvm/builder/control.h"
+#include "compiler/llvm/kernel_code.h"
+
+namespace relay::compiler::codegen {
+
+/// Emits Dims and Exprs, given values for their symbols, and remembers what it has emitted.
+///
+/// A scope sees its parents' symbols and results. So that it never reuses a Value from a finished body, make
+/// a new scope inside each loop, branch or task that emits anything, and one for each unrolled copy:
+///
+///     Scope tile(outer);
+///     tile.bind(matmul.row, row).bind_lanes(matmul.column, column, 8, mask).bind_accumulator(sum);
+///     tile.store(output_slot, epilogue.offset, tile.emit(epilogue.value));
+class Scope {
+ public:
+  /// The outermost scope, which knows the kernel's sizes.
+  explicit Scope(KernelCode& code);
+  /// An inner scope; this is no copy. `parent` must outlive it.
+  explicit Scope(Scope& parent);
+  Scope& operator=(const Scope&) = delete;
+
+  // Bind before emitting. A binding hides a parent's.
+
+  /// Gives a symbol a scalar int64.
+  Scope& bind(const Dim& symbol, Value value);
+  /// Gives `symbol` the values `first`, `first` + 1, ... in `lanes` lanes. Lanes that are off in `mask` load
+  /// nothing, fail no check and give unspecified results; at least one must be on. Only one symbol has lanes.
+  Scope& bind_lanes(const Dim& symbol, Value first, int lanes, Value mask = {});
+  /// The Accumulator: a scalar, or a vector with the scope's lanes.
+  Scope& bind_accumulator(Value value);
+  /// Turns more lanes off. At least one must stay on.
+  Scope& restrict_lanes(Value mask);
+  /// Says that `expr`, with the symbols as they are bound now, has this value.
+  void define(const Expr& expr, Value value);
+
+  /// The value as an int64. It is a scalar unless it depends on the lane symbol.
+  Value emit(const Dim& dim);
+  /// The value: a scalar if it is the same in every lane. A failed Check exits the kernel or task.
+  Value emit(const Expr& expr);
+  /// The value, in all of the scope's lanes.
+  Value emit_lanes(const Expr& expr) { return splat(emit(expr), lanes_); }
+
+  /// Loads or stores the lanes that are on, at a flat offset in a buffer.
+  Value load(int slot, const Expr& offset);
+  void store(int slot, const Expr& offset, Value value);
+
+  /// Emits here the parts of `expr` that need only the symbols bound so far, so that inner loops reuse them.
+  /// Those loops must run at least once, since the parts may load.
+  void hoist(const Expr& expr);
+
+  KernelCode& code() const { return code_; }
+  int lanes() const { return lanes_; }
+  Value mask() const { return mask_; }
+  /// Whether `expr` may differ between lanes.
+  bool varies(const Expr& expr) const;
+  /// The symbol that has lanes, if lanes() is more than 1.
+  const Dim& lane_symbol() const { return lane_symbol_; }
+
+ private:
+  KernelCode& code_;
+  Scope* parent_ = nullptr;
+  Dim lane_symbol_;
+  int lanes_ = 1;
+  Value mask_;
+};
+
+}  // namespace relay::compiler::codegen

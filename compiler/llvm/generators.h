@@ -1,0 +1,15 @@
+#pragma once
+
+// One generator for each kind of kernel body. `scope` is the outermost, with the sizes bound.
+
+#include "compiler/llvm/expr/scope.h"
+
+namespace relay::compiler::codegen {
+
+void generate(Scope& scope, const LoopNest& nest);
+void generate(Scope& scope, const MapKernel& map);
+void generate(Scope& scope, const MatMulKernel& matmul);
+void generate(Scope& scope, const ConvolutionKernel& convolution);
+void generate(Scope& scope, const AttentionKernel& attention);
+
+}  // namespace relay::compiler::codegen

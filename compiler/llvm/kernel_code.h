@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/kernels/target.h"
+#include "compiler/llvm/builder/memory.h"
+#include "compiler/tir/kernel.h"
+
+namespace relay::compiler::codegen {
+
+/// The kernel function that is being generated. A generator emits its body; falling off the end succeeds.
+class KernelCode {
+ public:
+  /// Reads the function's arguments.
+  KernelCode(const Kernel& kernel, const Target& target);
+
+  const Kernel& kernel() const { return kernel_; }
+  const Target& target() const { return target_; }
+
+  /// The first element of a buffer, with the buffer's type.
+  Pointer buffer(int slot) const { return buffers_.at(slot); }
+  /// The slot of the first output.
+  int output_slot() const { return kernel_.input_count; }
+
+ private:
+  const Kernel& kernel_;
+  const Target& target_;
+  std::vector<Pointer> buffers_;
+};
+
+}  // namespace relay::compiler::codegen
