@@ -1,0 +1,58 @@
+"""Checks that the given C++ files, named from the root, include only what their layer may."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
+
+# Headers that start with these prefixes may be included only from these folders.
+RULES = {
+    ("vm/",): ("vm/", "compiler/", "tools/", "tests/", "examples/"),
+    ("compiler/",): ("compiler/", "tools/", "tests/"),
+    ("tools/",): ("tools/", "tests/"),
+    ("tests/",): ("tests/",),
+    ("llvm/", "llvm-c/", "lld/"): ("compiler/llvm/",),
+    ("google/protobuf/", "onnx/"): ("compiler/onnx/",),
+}
+
+
+def includes(path: Path) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(path.read_text("utf-8").splitlines(), 1):
+        if match := INCLUDE.match(line):
+            yield number, match[1]
+
+
+def reached_from(header: str) -> set[str]:
+    """The header and all that it includes, following our own headers."""
+    reached, unread = set(), [header]
+    while unread:
+        name = unread.pop()
+        if name not in reached:
+            reached.add(name)
+            if Path(name).is_file():
+                unread += [included for _, included in includes(Path(name))]
+    return reached
+
+
+def violations(file: str) -> Iterator[str]:
+    for number, header in includes(Path(file)):
+        if ".." in Path(header).parts:
+            yield f"{file}:{number}: name {header} from the root of the repository"
+            continue
+        reached = sorted(reached_from(header))
+        for prefixes, folders in RULES.items():
+            barred = [name for name in reached if name.startswith(prefixes)]
+            if barred and not file.startswith(folders):
+                yield f"{file}:{number}: {barred[0]} may be included only in {', '.join(folders)}"
+
+
+def main() -> int:
+    found = [violation for file in sys.argv[1:] for violation in violations(file)]
+    print("\n".join(found) or f"{len(sys.argv) - 1} files keep to their layers")
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,26 @@
+import pytest
+from harness import ROOT, assert_matches
+
+from tools.bench.make_inputs import all_inputs
+from tools.bench.twins import WEIGHTS
+from tools.evaluate.compare import read_arrays, write_arrays
+
+PROGRAMS = ROOT / "tools/bench"
+INPUTS = all_inputs()
+
+
+def expected(name):
+    return list(read_arrays(PROGRAMS / f"expected/{name}.npz").values())
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_with_weights_as_inputs(load, name):
+    assert_matches(load(PROGRAMS / f"{name}.relay")(*INPUTS[name].values()), expected(name))
+
+
+@pytest.mark.parametrize("name", [name for name in INPUTS if WEIGHTS[name]])
+def test_with_weights_bound(relay, name):
+    inputs = dict(INPUTS[name])
+    write_arrays(relay.folder / "weights.npz", {key: inputs.pop(key) for key in WEIGHTS[name]})
+    executable = relay.compile(PROGRAMS / f"{name}.relay", "--params", "weights.npz")
+    assert_matches(relay.run(executable, inputs), expected(name))

@@ -1,0 +1,29 @@
+# Sourced by the scripts in tools/ and .ci/. Moves to the root of the checkout.
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+venv=${RELAY_VENV:-$PWD/.venv}
+python=$venv/bin/python
+
+install_debian_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+# build [TARGET...]
+build() {
+  [[ -f build/build.ninja ]] || cmake -B build -G Ninja >&2
+  ninja -C build -j "$(nproc)" "$@" >&2
+}
+
+# Builds the two programs, unless RELAY_BIN names a folder that already holds them.
+build_programs() {
+  [[ -n ${RELAY_BIN:-} ]] || build bin/relayc bin/relay-vm
+}

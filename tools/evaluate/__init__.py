@@ -1,0 +1,1 @@
+"""Checks and measures relayc and relay-vm on real models, beside other engines."""

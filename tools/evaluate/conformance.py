@@ -1,0 +1,217 @@
+"""Runs the node tests of the onnx package through relayc and relay-vm.
+
+A wrong value or a crash always fails the command; a refusal does so only under --check.
+"""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import Enum
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from .command_line import ROOT, CommandError, compile_model, run
+from .compare import Array, close, mismatch, type_mismatch
+
+NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
+SUPPORT_PAGE = ROOT / "docs/onnx_support.md"
+NPY_TYPES = {
+    getattr(onnx.TensorProto, name)
+    for name in ["BOOL", "FLOAT16", "FLOAT", "DOUBLE"]
+    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+}
+
+
+class Outcome(Enum):
+    EXACT = "passed"
+    RANDOM = "passed by distribution"
+    REFUSED = "refused"
+    FAULT = "FAULT"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    operator: str
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    outcome: Outcome
+    reason: str = ""
+
+
+def graph_of(name: str) -> onnx.GraphProto:
+    return onnx.load(NODE_TESTS / f"test_{name}/model.onnx", load_external_data=False).graph
+
+
+def fits_npy(name: str) -> bool:
+    graph = graph_of(name)
+    return all(v.type.tensor_type.elem_type in NPY_TYPES for v in [*graph.input, *graph.output])
+
+
+def operator_of(name: str) -> str:
+    """An expanded test holds an operator's definition, and counts towards that operator."""
+    plain = name.partition("_expanded")[0]
+    nodes = graph_of(plain if (NODE_TESTS / f"test_{plain}").exists() else name).node
+    return str(nodes[-1].op_type)
+
+
+def read_tensors(folder: Path, prefix: str) -> list[Array]:
+    count = len(list(folder.glob(f"{prefix}_*.pb")))
+    tensors = (onnx.load_tensor(folder / f"{prefix}_{i}.pb") for i in range(count))
+    return [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
+
+
+def plausible(draws: Array, chances: Array) -> bool:
+    """Whether the number of successes is within four standard deviations of its mean."""
+    return bool(abs(np.sum(draws - chances)) <= 4 * np.sqrt(np.sum(chances * (1 - chances))))
+
+
+def bernoulli_problem(inputs: list[Array], got: list[Array]) -> str | None:
+    fits = np.isin(got[0], (0, 1)).all() and plausible(got[0], inputs[0])
+    return None if fits else "the draws do not follow their probabilities"
+
+
+def dropout_problem(inputs: list[Array], got: list[Array]) -> str | None:
+    x, ratio, _ = inputs
+    kept = got[1] if len(got) > 1 else got[0] != 0
+    if not close(got[0], x * kept / (1 - ratio)).all():
+        return "a value is neither dropped nor scaled"
+    return None if plausible(kept, np.full(x.shape, 1 - ratio)) else "the wrong share is dropped"
+
+
+def judge(case: Case, inputs: list[Array], got: list[Array], expected: list[Array]) -> Result:
+    drops = case.operator == "Dropout" and len(inputs) == 3 and inputs[1] > 0 and inputs[2]
+    if drops or case.operator == "Bernoulli":
+        random_problem = dropout_problem if drops else bernoulli_problem
+        passed, problem = (
+            Outcome.RANDOM,
+            type_mismatch(got, expected) or random_problem(inputs, got),
+        )
+    else:
+        passed, problem = Outcome.EXACT, mismatch(got, expected)
+    return Result(case, Outcome.FAULT, problem) if problem else Result(case, passed)
+
+
+def reason_of(error: CommandError) -> str:
+    """The message without its place, so that like failures group and no path reaches the page."""
+    message = error.stderr.partition("error: ")[2] or str(error)
+    return " ".join(re.sub(r"/\S+/", "", message).split())[:200]
+
+
+def run_case(flags: list[str], case: Case) -> Result:
+    source = NODE_TESTS / f"test_{case.name}"
+    result = Result(case, Outcome.FAULT, "the test has no data")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            executable = compile_model(source / "model.onnx", Path(folder, "model.rvm"), *flags)
+            for data in sorted(source.glob("test_data_set_*")):
+                inputs = read_tensors(data, "input")
+                result = judge(case, inputs, run(executable, inputs), read_tensors(data, "output"))
+                if result.outcome is Outcome.FAULT:
+                    break
+        except CommandError as error:
+            refused = error.status == 1 and "internal error" not in error.stderr
+            return Result(case, Outcome.REFUSED if refused else Outcome.FAULT, reason_of(error))
+    return result
+
+
+def failure_lines(results: list[Result]) -> list[str]:
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for result in results:
+        if result.reason:
+            reason = re.sub(r"([|`<*\[\\])", r"\\\1", result.reason)
+            groups[result.case.operator, reason].append(f"`{result.case.name}`")
+    return [f"| {op} | {why} | {', '.join(names)} |" for (op, why), names in sorted(groups.items())]
+
+
+def support_page(results: list[Result], left_out: int) -> str:
+    passes: dict[str, list[bool]] = defaultdict(list)
+    for result in results:
+        passes[result.case.operator].append(not result.reason)
+    whole = [f"{op} ({len(marks)})" for op, marks in sorted(passes.items()) if all(marks)]
+    partly = [f"{op} ({sum(m)} of {len(m)})" for op, m in sorted(passes.items()) if not all(m)]
+    outcomes = [result.outcome for result in results]
+    lines = [
+        "# ONNX support",
+        "",
+        "`tools/evaluate.sh conformance --write` writes this page from the node tests of "
+        f"onnx {onnx.__version__}.",
+        f"Of {len(results)} tests, {outcomes.count(Outcome.EXACT)} give the expected values, and "
+        f"{outcomes.count(Outcome.RANDOM)} of random operators give the expected distribution.",
+        f"Another {left_out} are not run, since `.npy` files cannot hold their inputs or outputs.",
+        "",
+        "## Operators that pass all their tests",
+        "",
+        ", ".join(whole),
+        "",
+        "## Operators with failing tests",
+        "",
+        f"Tests passed: {', '.join(partly)}",
+        "",
+        "| Operator | Reason | Tests |",
+        "| --- | --- | --- |",
+        *failure_lines(results),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def known_failures() -> set[str]:
+    rows = [line for line in SUPPORT_PAGE.read_text().splitlines() if line.startswith("|")]
+    return {name for row in rows for name in re.findall(r"`([^`]+)`", row.split(" | ")[-1])}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="only the tests whose names contain one of these")
+    add("--write", action="store_true", help="rewrite docs/onnx_support.md")
+    add("--check", action="store_true", help="fail on a refusal that the page does not list")
+    add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    add("--relayc-flags", type=shlex.split, default=[], help="as in =-O0")
+    options = parser.parse_args()
+    if options.write and options.names:
+        parser.error("--write needs every test, so it takes no names")
+    if options.check and not SUPPORT_PAGE.exists():
+        parser.error(f"{SUPPORT_PAGE} is missing: make it with --write")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    allowed = known_failures() if options.check else None
+    paths = sorted(NODE_TESTS.glob("test_*"))
+    paths = [p for p in paths if any(part in p.name for part in options.names or [""])]
+    names = [path.name.removeprefix("test_") for path in paths]
+    cases = [Case(name, operator_of(name)) for name in names if fits_npy(name)]
+    if not cases:
+        sys.exit("no test matches")
+    results, failed = [], 0
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for result in pool.map(partial(run_case, options.relayc_flags), cases):
+            results.append(result)
+            name = result.case.name
+            if result.reason and (result.outcome is Outcome.FAULT or name not in (allowed or ())):
+                print(f"{result.outcome.value} {name}: {result.reason}", flush=True)
+                failed += result.outcome is Outcome.FAULT or options.check
+    if options.write:
+        SUPPORT_PAGE.parent.mkdir(exist_ok=True)
+        SUPPORT_PAGE.write_text(support_page(results, len(names) - len(cases)))
+    outcomes = [result.outcome for result in results]
+    print(", ".join(f"{outcomes.count(outcome)} {outcome.value}" for outcome in Outcome))
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,182 @@
+"""Exports PyTorch models to ONNX. Both exporters are used, since their graphs differ widely."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+import transformers
+
+# For each input or output, in order: its name and the names of its dynamic axes.
+Signature = dict[str, dict[int, str]]
+TOKENS = {0: "batch", 1: "length"}
+
+
+class Wrapper(torch.nn.Module):
+    """Gives a model a flat signature of tensors."""
+
+    def __init__(self, model: torch.nn.Module, call: Callable[..., Any]) -> None:
+        super().__init__()
+        self.model = model
+        self.call = call
+
+    def forward(self, *inputs: torch.Tensor) -> Any:
+        return self.call(self.model, *inputs)
+
+
+def by_tracing(
+    model: torch.nn.Module,
+    example: Sequence[torch.Tensor],
+    inputs: Signature,
+    outputs: Signature,
+    path: Path,
+) -> None:
+    with torch.no_grad():
+        torch.onnx.export(
+            model.eval(),
+            tuple(example),
+            path,
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=inputs | outputs,
+            opset_version=17,
+            dynamo=False,
+        )
+
+
+def by_dynamo(
+    model: Wrapper, example: Sequence[torch.Tensor], inputs: Signature, output: str, path: Path
+) -> None:
+    torch.onnx.export(
+        model.eval(),
+        tuple(example),
+        path,
+        input_names=list(inputs),
+        output_names=[output],
+        dynamic_shapes=(tuple(inputs.values()),),
+        external_data=False,
+        dynamo=True,
+        verbose=False,
+    )
+
+
+def classify_by_dynamo(model: Wrapper, path: Path) -> None:
+    by_dynamo(model, [torch.zeros(2, 3, 224, 224)], {"image": {0: "batch"}}, "logits", path)
+
+
+def resnet(repository: str, path: Path) -> None:
+    model = timm.create_model(repository.removeprefix("timm/"), pretrained=True)
+    batch = {0: "batch"}
+    by_tracing(model, [torch.zeros(2, 3, 224, 224)], {"image": batch}, {"logits": batch}, path)
+
+
+def mobilenet_v2(path: Path) -> None:
+    """Seeded weights. Batch norm learns its statistics first, or the activations would fade away."""
+    torch.manual_seed(0)
+    model = timm.create_model("mobilenetv2_100")
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+            # A positive shift keeps a random network from amplifying its rounding errors.
+            torch.nn.init.uniform_(layer.bias, 0.5, 1.5)
+    with torch.no_grad():
+        model.train()(torch.randn(4, 3, 224, 224))
+    classify_by_dynamo(Wrapper(model, lambda model, image: model(image)), path)
+
+
+def vit(repository: str, path: Path) -> None:
+    model = transformers.AutoModelForImageClassification.from_pretrained(repository)
+    classify_by_dynamo(Wrapper(model, lambda model, image: model(image).logits), path)
+
+
+def additive_mask(visible: torch.Tensor) -> torch.Tensor:
+    """Tracing would freeze the sizes in a mask that transformers built, so it is given one."""
+    return (1.0 - visible.float()) * torch.finfo(torch.float32).min
+
+
+def bert(repository: str, path: Path) -> None:
+    def encode(model: Any, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> Any:
+        result = model(ids, additive_mask(mask[:, None, None, :]), types)
+        return result.last_hidden_state, result.pooler_output
+
+    model = transformers.AutoModel.from_pretrained(repository, attn_implementation="eager")
+    by_tracing(
+        Wrapper(model, encode),
+        [torch.ones(2, 5, dtype=torch.int64) for _ in range(3)],
+        dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], TOKENS),
+        {"last_hidden_state": TOKENS, "pooler_output": {0: "batch"}},
+        path,
+    )
+
+
+def gpt2(repository: str, path: Path) -> None:
+    """One graph for the prompt, with an empty cache, and for each later token."""
+
+    def step(
+        model: Any, ids: torch.Tensor, mask: torch.Tensor, places: torch.Tensor, *past: torch.Tensor
+    ) -> Any:
+        cache: Any = transformers.DynamicCache()
+        for layer, (keys, values) in enumerate(zip(past[::2], past[1::2], strict=True)):
+            cache.update(keys, values, layer)
+            # The first update joins its tensors to an empty one, which has no place in the graph.
+            cache.layers[layer].keys, cache.layers[layer].values = keys, values
+        columns = torch.arange(mask.shape[1])
+        causal = columns[None, :] <= columns[past[0].shape[2] :, None]
+        visible = additive_mask(causal & mask[:, None, None, :].bool())
+        result = model(ids, past_key_values=cache, attention_mask=visible, position_ids=places)
+        return result.logits, *(t for layer in cache.layers for t in (layer.keys, layer.values))
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        repository, attn_implementation="eager"
+    )
+    heads, width = model.config.n_head, model.config.n_embd
+    slots = [f"{i}.{kind}" for i in range(model.config.n_layer) for kind in ("key", "value")]
+    by_tracing(
+        Wrapper(model, step),
+        [torch.ones(2, length, dtype=torch.int64) for length in (3, 7, 3)]
+        + [torch.zeros(2, heads, 4, width // heads) for _ in slots],
+        {"input_ids": TOKENS, "attention_mask": {0: "batch", 1: "total"}, "position_ids": TOKENS}
+        | {f"past_key_values.{slot}": {0: "batch", 2: "past"} for slot in slots},
+        {"logits": TOKENS} | {f"present.{slot}": {0: "batch", 2: "total"} for slot in slots},
+        path,
+    )
+
+
+def whisper_encoder(repository: str, path: Path) -> None:
+    model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(repository).model.encoder
+    by_tracing(
+        Wrapper(model, lambda model, features: model(features).last_hidden_state),
+        [torch.zeros(1, 80, 3000)],
+        {"input_features": {0: "batch"}},
+        {"last_hidden_state": {0: "batch"}},
+        path,
+    )
+
+
+def whisper_decoder(repository: str, path: Path) -> None:
+    def decode(model: Any, ids: torch.Tensor, audio: torch.Tensor) -> Any:
+        states = model.model.decoder(input_ids=ids, encoder_hidden_states=audio, use_cache=False)
+        return model.proj_out(states.last_hidden_state)
+
+    model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(repository)
+    by_dynamo(
+        Wrapper(model, decode),
+        [torch.ones(2, 5, dtype=torch.int64), torch.zeros(2, 1500, model.config.d_model)],
+        {"input_ids": TOKENS, "encoder_hidden_states": {0: "batch"}},
+        "logits",
+        path,
+    )
+
+
+def lstm(path: Path) -> None:
+    torch.manual_seed(0)
+    model = torch.nn.LSTM(300, 512)
+    steps = {0: "length", 1: "batch"}
+    by_tracing(
+        Wrapper(model, lambda model, sequence: model(sequence)[0]),
+        [torch.zeros(5, 1, 300)],
+        {"sequence": steps},
+        {"states": steps},
+        path,
+    )

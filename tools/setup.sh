@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Installs what the build needs on Debian 12, and what each GROUP adds. What is present is skipped.
+#
+#   tools/setup.sh [GROUP...]      demo, test, lint, or models (several GB, mostly PyTorch)
+#
+# Python packages go into .venv, or the environment that RELAY_VENV names.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+
+packages=(
+  g++ cmake ninja-build ccache pkg-config python3-venv ca-certificates
+  llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
+  libcli11-dev libdlpack-dev libfmt-dev libxxhash-dev libzip-dev nlohmann-json3-dev
+  libflatbuffers-dev flatbuffers-compiler libonnx-dev libprotobuf-dev protobuf-compiler
+  libgtest-dev libgmock-dev
+)
+requirements=()
+for group in "$@"; do
+  case $group in
+    demo | test) ;;
+    lint) packages+=(git clang-format-19 clang-tidy-19) ;;
+    models) packages+=(espeak-ng) ;;
+    *)
+      echo "setup.sh: no group '$group': choose from demo, test, lint, models" >&2
+      exit 2
+      ;;
+  esac
+  requirements+=(--requirement "tools/requirements/$group.txt")
+done
+
+if ! command -v apt-get >/dev/null; then
+  echo "setup.sh: apt-get is missing. Install the equivalents of: ${packages[*]}" >&2
+  exit 1
+fi
+install_debian_packages "${packages[@]}"
+
+if ((${#requirements[@]})); then
+  [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+  "$python" -m pip install --quiet --disable-pip-version-check "${requirements[@]}" >&2
+fi
