@@ -89,7 +89,7 @@ def latency_table(contests: Sequence[Contest]) -> str:
                 str(c.threads),
                 *map(c.cell, engines),
                 f"{ratio:.2f}" if (ratio := c.speed_up()) else "-",
-                "-" if (error := c.best(OURS, "error")) is None else f"{error:.0e}",
+                "-" if (error := c.best(OURS, "error")) is None else f"{error:.1e}",
             ]
             for c in contests
         ),
@@ -129,7 +129,8 @@ def markdown(contests: Sequence[Contest], relayc_flags: Sequence[str]) -> str:
 
     parts = [
         f"{machine()}; {versions()}; relayc flags: {' '.join(relayc_flags) or 'none'}.",
-        "Speed-up is over the faster other engine. Error is relative, in the Euclidean norm.",
+        "Speed-up is over the faster other engine. Error is relative, in the Euclidean norm; "
+        "a quantised model's is from its float original.",
     ]
     if models := where(lambda c: c.row.kind != "program"):
         threads = max(c.threads for c in models)

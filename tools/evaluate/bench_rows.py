@@ -10,9 +10,9 @@ import onnx
 
 from ..bench.make_inputs import all_inputs
 from ..bench.twins import TWINS, WEIGHTS, lstm_operator
-from .catalogue import MODELS, cached
+from .catalogue import MODELS, QUANTISATION_MARGIN, cached
 from .command_line import ROOT
-from .compare import Array, read_arrays, write_arrays
+from .compare import Array, read_arrays, relative_error, write_arrays
 
 OURS = "relay-vm"
 ENGINE_TITLES = {
@@ -29,6 +29,7 @@ class Workload:
     files: dict[str, tuple[Path, Path]]  # By engine: the model and its inputs.
     expected: list[Array]
     relayc_flags: tuple[object, ...] = ()
+    tolerance: float | None = None  # A relative error, in place of the rule for each value.
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,26 @@ class Row:
     prepare: Callable[[Path], Workload]  # Takes a scratch folder.
 
 
-def model_row(name: str, sample: str, title: str, kind: str = "float32") -> Row:
+def expected_results(name: str, sample: str) -> list[Array]:
+    def make(path: Path) -> None:
+        np.savez(path, *MODELS[name].expected(sample))
+
+    return list(read_arrays(cached(f"expected/{name}_{sample}.npz", make)).values())
+
+
+def model_row(name: str, sample: str, title: str) -> Row:
     model, engines = MODELS[name], (OURS, "onnxruntime", "openvino")
 
     def prepare(_: Path) -> Workload:
-        expected = cached(
-            f"expected/{name}_{sample}.npz", lambda path: np.savez(path, *model.expected(sample))
-        )
         files = dict.fromkeys(engines, (model.path(), model.inputs_path(sample)))
-        return Workload(files, list(read_arrays(expected).values()))
+        expected = expected_results(name, sample)
+        if not model.float_original:
+            return Workload(files, expected)
+        exact = expected_results(model.float_original, sample)
+        tolerance = QUANTISATION_MARGIN * relative_error(expected, exact)
+        return Workload(files, exact, tolerance=tolerance)
 
+    kind = "quantised" if model.float_original else "float32"
     return Row(f"{name}_{sample}", title, kind, engines, prepare)
 
 
@@ -90,7 +101,7 @@ ROWS = [
     model_row("whisper_encoder", "b1", "Whisper-tiny encoder"),
     model_row("silero_vad", "b1", "Silero VAD, 32 ms"),
     model_row("lstm", "25x1", "LSTM 300 to 512, 25 steps"),
-    model_row("minilm_int8", "1x128", "MiniLM int8, 128 tokens", "quantised"),
+    model_row("minilm_int8", "1x128", "MiniLM int8, 128 tokens"),
     program_row("count", "`count`, beside CPython"),
     program_row("fib", "`fib`, beside CPython"),
     program_row("list_fold", "`list_fold`, beside NumPy"),

@@ -21,8 +21,6 @@ from .bench_rows import ENGINE_TITLES, OURS, ROWS, Workload
 from .command_line import RELAY_VM, ROOT, CommandError, call, compile_model
 from .compare import Array, mismatch, read_arrays, relative_error, type_mismatch
 
-# Engines round activations to 8 bits differently. The model suite judges this accuracy.
-QUANTISED_TOLERANCE = 0.15
 SHORTEST_S, LONGEST_S = 0.25, 2.0
 
 
@@ -54,7 +52,7 @@ def disagreement(got: list[Array], expected: list[Array], tolerance: float | Non
     if tolerance is None or type_mismatch(got, expected):
         return mismatch(got, expected)
     error = relative_error(got, expected)
-    return None if error <= tolerance else f"relative error {error:.2g} is over {tolerance}"
+    return None if error <= tolerance else f"relative error {error:.2g} is over {tolerance:.2g}"
 
 
 class Bench:
@@ -99,9 +97,7 @@ class Bench:
             contest.failures[engine] = " ".join(str(error).split())[:200]
             return
         got = list(read_arrays(self.outputs).values())
-        tolerance = self.tolerance if engine == OURS else None
-        if contest.row.kind == "quantised":
-            tolerance = max(tolerance or 0, QUANTISED_TOLERANCE)
+        tolerance = work.tolerance or (self.tolerance if engine == OURS else None)
         if problem := disagreement(got, work.expected, tolerance):
             contest.failures[engine] = f"{problem} (in {report['median_ms']:.3g} ms)"
             return

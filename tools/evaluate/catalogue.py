@@ -31,6 +31,10 @@ PIPER = "rhasspy/piper-voices"
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 WHISPER_PROMPT = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
 
+# A quantised result may be this much further from the float model's than ONNX Runtime's is: two
+# right implementations round differently, so their errors are only about equal.
+QUANTISATION_MARGIN = 1.1
+
 Maker = Callable[[Path], object]
 
 
@@ -54,6 +58,7 @@ class Model:
     name: str
     make: Maker
     samples: dict[str, Callable[[], Feeds]]
+    float_original: str | None = None  # Of a quantised model.
 
     def path(self) -> Path:
         return cached(f"{self.name}.onnx", self.make)
@@ -149,6 +154,7 @@ MODELS: dict[str, Model] = {
             "minilm_int8",
             downloaded(MINILM, "onnx/model_quantized.onnx"),
             texts(MINILM, (1, 16), (3, 37), (1, 128)),
+            float_original="minilm",
         ),
         Model("bert", exported("bert", BERT), texts(BERT, (1, 128), (3, 37))),
         Model(
@@ -180,6 +186,11 @@ MODELS: dict[str, Model] = {
                 "b3": partial(samples.voice_chunks, 3, 16_000),
                 "8khz": partial(samples.voice_chunks, 2, 8_000),
             },
+        ),
+        Model(
+            "silero_sequence",
+            packaged("silero-vad", "silero_vad/data/silero_vad_16k_sequence.onnx"),
+            {str(chunks): partial(samples.voice_sequence, chunks) for chunks in (1, 100)},
         ),
         Model(
             "piper",

@@ -67,9 +67,18 @@ class Erf(OpRun):
         return (torch.erf(torch.tensor(x.copy())).numpy(),)
 
 
+class GatherElements(OpRun):
+    """The evaluator's own refuses indices that are smaller than the data on another axis."""
+
+    def _run(self, data: Array, indices: Array, axis: int = 0) -> tuple[Array]:
+        places = list(np.indices(indices.shape, sparse=True))
+        places[axis] = indices
+        return (data[tuple(places)],)
+
+
 def run_in_float64(path: Path, feeds: Feeds) -> list[Array]:
     model = onnx.load(path)
     widen_graph(model.graph)
     wide = {k: v.astype(np.float64) if v.dtype == np.float32 else v for k, v in feeds.items()}
-    evaluator = ReferenceEvaluator(model, new_ops=[Conv, ConvTranspose, Erf])
+    evaluator = ReferenceEvaluator(model, new_ops=[Conv, ConvTranspose, Erf, GatherElements])
     return [np.asarray(output) for output in evaluator.run(None, wide)]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from . import catalogue, samples
-from .catalogue import MODELS, Model
+from .catalogue import MODELS, QUANTISATION_MARGIN, Model
 from .command_line import CommandError, compile_model, run
 from .compare import Array, largest_error, mismatch, relative_error, type_mismatch
 from .peers import Runner, load_onnxruntime
@@ -21,9 +21,7 @@ from .peers import Runner, load_onnxruntime
 # Bounds on the absolute error, which hold in addition to the general tolerance.
 ERROR_LIMITS = {"minilm": 1e-4, "resnet18": 1e-3}
 CLASSIFIERS = {"resnet18", "resnet50", "vit"}
-FLOAT_ORIGINALS = {"minilm_int8": "minilm"}
 # Two right implementations round differently, so one's error is only about the size of the other's.
-QUANTISATION_MARGIN = 1.1
 ROUNDING_MARGIN = 2.0
 
 Engine = Callable[[Model], Runner]
@@ -64,8 +62,8 @@ def top_five(logits: Array) -> object:
 def judge_sample(model: Model, sample: str, got: list[Array], peer: list[Array]) -> Verdict:
     if problem := type_mismatch(got, peer):
         return Verdict(sample, False, problem)
-    if model.name in FLOAT_ORIGINALS:
-        return judge_quantised(MODELS[FLOAT_ORIGINALS[model.name]], sample, got, peer)
+    if model.float_original:
+        return judge_quantised(MODELS[model.float_original], sample, got, peer)
     error = largest_error(got, peer)
     if not error <= ERROR_LIMITS.get(model.name, np.inf):
         return Verdict(sample, False, f"largest error {error:.1e} is over the limit")
@@ -80,7 +78,7 @@ def generate_text(engine: Engine) -> tuple[list[int], str]:
     """32 greedy tokens, each step on the engine's own cache."""
     step = engine(MODELS["distilgpt2"])
     tokenizer = samples.tokenizer(catalogue.GPT2)
-    unread = tokenizer.encode("The harbour was quiet when the first boat").ids
+    unread = tokenizer.encode("The old engineer opened the door of his workshop and").ids
     tokens: list[int] = []
     key_values: list[Array] = []
     for _ in range(32):

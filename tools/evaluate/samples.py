@@ -96,6 +96,13 @@ def voice_chunks(batch: int, rate: int) -> Feeds:
     }
 
 
+def voice_sequence(chunks: int) -> Feeds:
+    """Consecutive chunks of one recording at 16 kHz."""
+    windows = np.lib.stride_tricks.sliding_window_view(speech(LONG_SENTENCE), 64 + 512)
+    state = np.zeros((1, 1, 128), np.float32)
+    return {"input": windows[::512][:chunks].copy(), "h": state, "c": state}
+
+
 def phonemes(voice_settings: Path, text: str) -> Feeds:
     """Piper's input, with both noise scales at zero so that the sound is repeatable."""
     table = json.loads(voice_settings.read_text("utf-8"))["phoneme_id_map"]
