@@ -71,7 +71,7 @@ class GatherElements(OpRun):
     """The evaluator's own refuses indices that are smaller than the data on another axis."""
 
     def _run(self, data: Array, indices: Array, axis: int = 0) -> tuple[Array]:
-        places = list(np.indices(indices.shape, sparse=True))
+        places: list[Array] = list(np.indices(indices.shape, sparse=True))
         places[axis] = indices
         return (data[tuple(places)],)
 
