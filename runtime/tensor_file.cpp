@@ -49,6 +49,10 @@ NDArray stored_tensor(const Ref<Storage>& file, std::string_view elements, DType
   return tensor;
 }
 
+bool holds_named_tensors(std::string_view path) {
+  return has_extension(path, ".npz") || has_extension(path, ".params") || has_extension(path, ".safetensors");
+}
+
 std::vector<NamedTensor> read_tensors(const std::string& path, const TensorFilter& wanted) {
   std::unordered_set<std::string> seen;
   const TensorFilter wanted_once = [&](const std::string& name) {
@@ -64,13 +68,14 @@ std::vector<NamedTensor> read_tensors(const std::string& path, const TensorFilte
 }
 
 NDArray read_npy(const std::string& path) {
-  return parse_file(path, [](const Ref<Storage>& file) {
-    const std::byte* next = file->data();
-    const auto read = [&](void* buffer, size_t bytes) {
-      std::memcpy(buffer, std::exchange(next, next + bytes), bytes);
-    };
-    return parse_npy(read, file->bytes());
-  });
+  return parse_file(path, [](const Ref<Storage>& file) { return parse_npy(as_text(*file)); });
+}
+
+NDArray parse_npy(std::string_view bytes) {
+  const auto read = [&](void* buffer, size_t count) {
+    bytes.remove_prefix(bytes.copy(static_cast<char*>(buffer), count));
+  };
+  return parse_npy(read, bytes.size());
 }
 
 void write_npy(const std::string& path, const NDArray& tensor) {

@@ -23,6 +23,9 @@ struct NamedTensor {
 /// Chooses tensors by name. It sees every name, in order; what it rejects may be of any type.
 using TensorFilter = std::function<bool(const std::string& name)>;
 
+/// Whether the path ends in .npz, .params or .safetensors.
+bool holds_named_tensors(std::string_view path);
+
 /// Reads a .npz, .params or .safetensors file, by its extension, in the file's order. The tensors may be
 /// read-only views of the mapped file.
 std::vector<NamedTensor> read_tensors(const std::string& path, const TensorFilter& wanted = {});
@@ -30,6 +33,9 @@ std::vector<NamedTensor> read_tensors(const std::string& path, const TensorFilte
 /// Reads versions 1 to 3, in either byte order and either axis order. NumPy has no bfloat16: it saves
 /// ml_dtypes' as two raw bytes ("V2"), and so do we.
 NDArray read_npy(const std::string& path);
+
+/// The same, from a file's bytes. The caller adds the place to an Error.
+NDArray parse_npy(std::string_view bytes);
 
 void write_npy(const std::string& path, const NDArray& tensor);
 

@@ -1,0 +1,87 @@
+#pragma once
+
+// The flags that relay-vm and `relayc --interpret` share. CLI11 is slow to compile, so only the one file of
+// each program that declares its flags includes this.
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <optional>
+
+#include "runtime/error.h"
+#include "tools/common/console.h"
+#include "tools/common/inputs.h"
+#include "tools/common/results.h"
+
+namespace relay {
+
+/// Accepts a number from `least` to `most`. CLI11's own checks let NaN through, and "-1" for an unsigned
+/// flag.
+inline CLI::Validator number_between(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    const bool fits = !text.empty() && *end == '\0' && value >= least && value <= most;
+    return fits ? "" : fmt::format("expected a number from {} to {}, not '{}'", least, most, text);
+  };
+  return {check, ""};
+}
+
+/// Accepts what -o may name when it takes a result.
+inline CLI::Validator result_path() {
+  const auto check = [](const std::string& path) {
+    return is_result_path(path) ? "" : fmt::format("'{}' must end in .npz, .npy or .json", path);
+  };
+  return {check, ""};
+}
+
+/// Adds -i, --fill and --seed.
+inline void add_input_flags(CLI::App& app, InputOptions& options) {
+  app.add_option("-i,--input", options.inputs,
+                 "[NAME=]FILE.npy, FILE.json or a literal; or FILE.npz, by name")
+      ->type_name("INPUT")
+      ->allow_extra_args(false);
+  const std::map<std::string, Fill> fills = {
+      {"zeros", Fill::Zeros}, {"ones", Fill::Ones}, {"random", Fill::Random}};
+  app.add_option_function<std::string>(
+         "--fill", [&options, fills](const std::string& name) { options.fill = fills.at(name); },
+         "Make up the inputs that are not given")
+      ->check(CLI::IsMember(fills).description(""))
+      ->type_name("zeros|ones|random");
+  app.add_option("--seed", options.seed, "Seed for random operators and --fill random (default 0)")
+      ->check(number_between(0, 0x1p64))
+      ->type_name("N");
+}
+
+/// Adds --expect, --rtol and --atol.
+inline void add_expect_flags(CLI::App& app, ResultOptions& options) {
+  CLI::Option* expect = app.add_option("--expect", options.expected,
+                                       "Fail unless the result matches this .npz, .npy or .json file")
+                            ->type_name("FILE");
+  const auto add_tolerance = [&](const char* flag, std::optional<double>& target, const char* help) {
+    app.add_option_function<double>(
+           flag, [&target](double value) { target = value; }, help)
+        ->check(number_between(0, 1e300))
+        ->type_name("X")
+        ->needs(expect);
+  };
+  add_tolerance("--rtol", options.tolerance.relative, "Relative tolerance for --expect");
+  add_tolerance("--atol", options.tolerance.absolute, "Absolute tolerance for --expect");
+}
+
+/// Parses the command line. Returns an exit code if that ends the program: for help, or for bad usage.
+inline std::optional<int> parse_flags(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    return std::nullopt;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> commands = app.get_subcommands();
+    note(fmt::format("{0}: error: {1}\n  see `{0}{2} --help`\n", app.get_name(), error.what(),
+                     commands.empty() ? "" : " " + commands.front()->get_name()));
+    return kExitBadUsage;
+  }
+}
+
+}  // namespace relay

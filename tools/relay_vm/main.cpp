@@ -1,0 +1,177 @@
+// relay-vm's command line.
+
+#include "runtime/thread_pool.h"
+#include "tools/common/flags.h"
+#include "tools/relay_vm/commands.h"
+#include "tools/relay_vm/interrupt.h"
+
+namespace relay {
+namespace {
+
+/// Reads "4096", "64K", "512MB" or "1.5GiB". Units are powers of 1024.
+size_t parse_size(const std::string& text) {
+  char* end = nullptr;
+  double bytes = std::strtod(text.c_str(), &end);
+  const std::string unit = CLI::detail::to_lower(end);
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    const bool matches = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
+    if (matches && bytes >= 1 && bytes <= 0x1p62) return static_cast<size_t>(bytes);
+    bytes *= 1024;
+  }
+  throw CLI::ValidationError("--max-memory",
+                             fmt::format("expected a size such as 512M or 2G, not '{}'", text));
+}
+
+std::pair<std::string, int64_t> parse_dimension(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  int64_t size = -1;
+  if (equals == std::string::npos || equals == 0 ||
+      !CLI::detail::lexical_cast(text.substr(equals + 1), size) || size < 0) {
+    throw CLI::ValidationError("--dim", fmt::format("expected NAME=SIZE, such as batch=8, not '{}'", text));
+  }
+  return {text.substr(0, equals), size};
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "relay-vm " RELAY_VERSION);
+    app_.require_subcommand(0, 1);
+    add_run();
+    add_disasm();
+    add_info();
+    add_bench();
+    add_profile();
+  }
+
+  int run(int argc, char** argv) {
+    if (const std::optional<int> code = parse_flags(app_, argc, argv)) return *code;
+    if (app_.get_subcommands().empty()) {
+      note(app_.help());
+      return kExitBadUsage;
+    }
+    return report_errors(app_.get_name(), actions_.at(app_.get_subcommands().front()->get_name()));
+  }
+
+ private:
+  CLI::App& add_command(const std::string& name, const std::string& summary, std::function<void()> action) {
+    actions_.emplace(name, std::move(action));
+    return *app_.add_subcommand(name, summary);
+  }
+
+  void add_file(CLI::App& command) {
+    command.add_option("FILE", call_.path, "A .rvm file from relayc")->required()->type_name("");
+  }
+
+  void add_json_flag(CLI::App& command) { command.add_flag("--json", json_, "Report as JSON"); }
+
+  void add_call_flags(CLI::App& command) {
+    add_file(command);
+    command.add_option("--function", call_.function, "The function to call (default main)")
+        ->type_name("NAME");
+    add_input_flags(command, call_.inputs);
+    const auto set_dimensions = [this](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) {
+        const auto [name, size] = parse_dimension(text);
+        call_.inputs.dimensions[name] = size;
+      }
+    };
+    command
+        .add_option_function<std::vector<std::string>>("--dim", set_dimensions,
+                                                       "The size of a named dimension for --fill (default 1)")
+        ->type_name("NAME=SIZE")
+        ->allow_extra_args(false)
+        ->needs("--fill");
+    command.add_option("--threads", call_.vm.threads, "Threads for kernels (default: the CPUs available)")
+        ->check(number_between(0, ThreadPool::kMaxThreads))
+        ->type_name("N");
+    add_limit_flags(command, call_.vm.run);
+  }
+
+  static void add_limit_flags(CLI::App& command, RunOptions& limits) {
+    command
+        .add_option_function<std::string>(
+            "--max-memory", [&limits](const std::string& text) { limits.max_memory = parse_size(text); },
+            "Fail a run that needs more than this, weights apart: 512M, 2G")
+        ->type_name("SIZE");
+    command.add_option("--timeout", limits.timeout_seconds, "Fail a run that takes longer than this")
+        ->check(number_between(0, 1e9))
+        ->type_name("SECONDS");
+    command
+        .add_option("--max-depth", limits.max_call_depth,
+                    fmt::format("Fail a run whose calls nest deeper (default {})", limits.max_call_depth))
+        ->check(number_between(1, 1e18))
+        ->type_name("N");
+  }
+
+  void add_repetition_flags(CLI::App& command) {
+    CLI::Option* runs = command.add_option("--runs", repetition_.runs, "Time exactly this many runs")
+                            ->check(number_between(1, 1e8))
+                            ->type_name("N");
+    command.add_option("--seconds", repetition_.seconds, "Time runs for about this long (default 1)")
+        ->check(number_between(0, 1e9))
+        ->type_name("SECONDS")
+        ->excludes(runs);
+  }
+
+  void add_run() {
+    CLI::App& command = add_command("run", "Call a function, and print or save its result",
+                                    [this] { run_command(call_, results_); });
+    add_call_flags(command);
+    command.add_option("-o,--output", results_.output, "Write the result to a .npz, .npy or .json file")
+        ->check(result_path())
+        ->type_name("FILE");
+    add_expect_flags(command, results_);
+  }
+
+  void add_disasm() {
+    CLI::App& command =
+        add_command("disasm", "List the bytecode", [this] { disasm_command(call_.path, listed_function_); });
+    add_file(command);
+    command.add_option("--function", listed_function_, "List only this function")->type_name("NAME");
+  }
+
+  void add_info() {
+    CLI::App& command = add_command("info", "Show signatures, sizes and the CPU features needed",
+                                    [this] { info_command(call_.path, verify_, json_); });
+    add_file(command);
+    command.add_flag("--verify", verify_, "Also check the checksums of large weights");
+    add_json_flag(command);
+  }
+
+  void add_bench() {
+    CLI::App& command = add_command("bench", "Measure latency and memory",
+                                    [this] { bench_command(call_, repetition_, json_); });
+    add_call_flags(command);
+    add_repetition_flags(command);
+    add_json_flag(command);
+  }
+
+  void add_profile() {
+    CLI::App& command = add_command("profile", "Show where the time goes, by kernel",
+                                    [this] { profile_command(call_, repetition_, json_, trace_path_); });
+    add_call_flags(command);
+    add_repetition_flags(command);
+    add_json_flag(command);
+    command.add_option("--trace", trace_path_, "Write a trace that Perfetto opens")->type_name("FILE");
+  }
+
+  CLI::App app_{"Runs, inspects and measures the .rvm files that relayc makes.", "relay-vm"};
+  std::map<std::string, std::function<void()>> actions_;
+  CallOptions call_;
+  ResultOptions results_;
+  Repetition repetition_;
+  std::string listed_function_;
+  std::string trace_path_;
+  bool json_ = false;
+  bool verify_ = false;
+};
+
+}  // namespace
+}  // namespace relay
+
+int main(int argc, char** argv) {
+  const int code = relay::CommandLine().run(argc, argv);
+  relay::exit_if_interrupted();
+  return code;
+}
