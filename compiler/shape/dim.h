@@ -58,6 +58,8 @@ class Dim {
   /// The value is constant_term() plus the sum of terms().
   int64_t constant_term() const { return constant_; }
   std::span<const Term> terms() const;
+  /// Every symbol in it, in order of creation.
+  std::span<const AtomRef> symbols() const;
 
   Interval bounds() const;
   Fingerprint fingerprint() const;
@@ -72,6 +74,7 @@ class Dim {
   /// Brings any sum of terms into the normal form.
   static Dim from_terms(int64_t constant, std::vector<Term> terms);
   static Dim from_atom(AtomRef atom);
+  Dim plus_constant(int64_t addend) const;
 
  private:
   int64_t constant_ = 0;

@@ -1,0 +1,98 @@
+// Finding and replacing the symbols in a Dim.
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/shape/polynomial.h"
+
+namespace relay::compiler {
+namespace {
+
+constexpr int64_t kTypicalSize = 32;
+
+class Substitution {
+ public:
+  explicit Substitution(const SymbolMap& replacement) : replacement_(replacement) {}
+
+  Dim of(const Dim& dim) {
+    const auto changes = [&](const AtomRef& symbol) { return of(symbol).atom() != symbol.get(); };
+    if (std::ranges::none_of(dim.symbols(), changes)) return dim;
+    Dim sum = dim.constant_term();
+    for (const Term& term : dim.terms()) {
+      Dim value = term.coefficient;
+      for (const AtomRef& factor : term.factors) value = value * of(factor);
+      sum = sum + value;
+    }
+    return sum;
+  }
+
+ private:
+  const Dim& of(const AtomRef& atom) {
+    if (const auto found = done_.find(atom.get()); found != done_.end()) return found->second;
+    Dim result;
+    if (atom->operands.empty()) {
+      result = Dim::from_atom(atom);
+      if (atom->kind == AtomKind::Symbol) result = replacement_(result).value_or(result);
+    } else {
+      Shape operands;
+      for (const Dim& operand : atom->operands) operands.push_back(of(operand));
+      result = operands == atom->operands ? Dim::from_atom(atom) : compiler::apply(atom->kind, operands);
+    }
+    return done_.emplace(atom.get(), std::move(result)).first->second;
+  }
+
+  const SymbolMap& replacement_;
+  std::unordered_map<const Atom*, Dim> done_;
+};
+
+}  // namespace
+
+Dim substitute(const Dim& dim, const SymbolMap& replacement) {
+  if (dim.is_constant()) return dim;
+  if (dim.is_symbol()) return replacement(dim).value_or(dim);
+  return Substitution(replacement).of(dim);
+}
+
+Shape substitute(std::span<const Dim> shape, const SymbolMap& replacement) {
+  Shape result;
+  result.reserve(shape.size());
+  for (const Dim& dim : shape) result.push_back(substitute(dim, replacement));
+  return result;
+}
+
+Dim substitute(const Dim& dim, const Dim& symbol, const Dim& replacement) {
+  if (!depends_on(dim, symbol)) return dim;
+  return substitute(dim, [&](const Dim& found) { return found == symbol ? std::optional(replacement) : std::nullopt; });
+}
+
+void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
+  for (const AtomRef& symbol : dim.symbols()) {
+    if (std::ranges::find(symbols, symbol.get(), &Dim::atom) == symbols.end()) {
+      symbols.push_back(Dim::from_atom(symbol));
+    }
+  }
+}
+
+bool depends_on(const Dim& dim, const Dim& symbol) {
+  const Atom* wanted = symbol.atom();
+  for (const AtomRef& found : dim.symbols()) {
+    if (found.get() == wanted) return true;
+  }
+  return false;
+}
+
+std::optional<Dim> stride_of(const Dim& dim, const Dim& symbol) {
+  if (!depends_on(dim, symbol)) return Dim(0);
+  const auto form = split_on(dim, *symbol.atom());
+  if (!form || depends_on(form->coefficient, symbol) || depends_on(form->rest, symbol)) return std::nullopt;
+  return form->coefficient;
+}
+
+int64_t estimate(const Dim& dim) {
+  const Dim value = substitute(dim, [](const Dim& symbol) -> std::optional<Dim> {
+    return std::min(kTypicalSize, symbol.bounds().high);
+  });
+  return value.constant().value_or(kTypicalSize);
+}
+
+}  // namespace relay::compiler
