@@ -5,6 +5,11 @@ endif()
 # Sizes, scalar expressions and kernel descriptions: all that the kernel generators know of the compiler.
 relay_library(relay_tir support shape tir)
 target_link_libraries(relay_tir PUBLIC relay_runtime)
+if(RELAY_QUICK_BUILD)
+  # Every stage spends its time in these.
+  file(GLOB hot_sources shape/*.cpp support/fingerprint.cpp tir/scalar.cpp interpreter/map_evaluator.cpp)
+  set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 
 # The IR, and the operators with their plain evaluation.
 include("${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake")

@@ -1,5 +1,6 @@
 #include "compiler/support/fingerprint.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <array>

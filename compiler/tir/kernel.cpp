@@ -43,40 +43,43 @@ Shape joined(Shape symbols, std::initializer_list<Dim> more) {
 /// The symbols that the kernel's own loops bind.
 Shape loop_symbols(const Kernel& kernel) {
   return std::visit(
-      Overloaded{[](const MapKernel& map) { return map.loops; },
-                 [](const MatMulKernel& m) { return joined(m.batch, {m.row, m.column, m.depth}); },
-                 [](const ConvolutionKernel& c) { return Shape{c.pixel, c.channel}; },
-                 [](const AttentionKernel& a) { return joined(a.batch, {a.row, a.position, a.depth, a.column}); },
-                 [](const LoopNest& nest) {
-                   Shape symbols;
-                   for_each_statement(nest.body, [&](const Statement& statement) {
-                     if (const auto* loop = std::get_if<ForLoop>(&statement.node)) symbols.push_back(loop->index);
-                   });
-                   return symbols;
-                 }},
+      Overloaded{
+          [](const MapKernel& map) { return map.loops; },
+          [](const MatMulKernel& m) { return joined(m.batch, {m.row, m.column, m.depth}); },
+          [](const ConvolutionKernel& c) { return Shape{c.pixel, c.channel}; },
+          [](const AttentionKernel& a) { return joined(a.batch, {a.row, a.position, a.depth, a.column}); },
+          [](const LoopNest& nest) {
+            Shape symbols;
+            for_each_statement(nest.body, [&](const Statement& statement) {
+              if (const auto* loop = std::get_if<ForLoop>(&statement.node)) symbols.push_back(loop->index);
+            });
+            return symbols;
+          }},
       kernel.body);
 }
 
 /// The sizes and offsets in the body that are part of no expression.
 Shape body_dims(const Kernel& kernel) {
   Shape dims = std::visit(
-      Overloaded{[](const MapKernel&) { return Shape{}; },
-                 [](const MatMulKernel& m) { return Shape{m.left.offset, m.right.offset, m.epilogue.offset}; },
-                 [](const AttentionKernel& a) {
-                   return Shape{a.query.offset, a.key.offset, a.value.offset, a.epilogue.offset};
-                 },
-                 [](const ConvolutionKernel& c) {
-                   Shape sizes = {c.batch, c.epilogue.offset};
-                   for (const auto& axis : c.axes) sizes.insert(sizes.end(), {axis.input, axis.output, axis.padding_before});
-                   return sizes;
-                 },
-                 [](const LoopNest& nest) {
-                   Shape sizes;
-                   for (const auto& temporary : nest.temporaries) {
-                     sizes.insert(sizes.end(), temporary.buffer.shape.begin(), temporary.buffer.shape.end());
-                   }
-                   return sizes;
-                 }},
+      Overloaded{
+          [](const MapKernel&) { return Shape{}; },
+          [](const MatMulKernel& m) { return Shape{m.left.offset, m.right.offset, m.epilogue.offset}; },
+          [](const AttentionKernel& a) {
+            return Shape{a.query.offset, a.key.offset, a.value.offset, a.epilogue.offset};
+          },
+          [](const ConvolutionKernel& c) {
+            Shape sizes = {c.batch, c.epilogue.offset};
+            for (const auto& axis : c.axes)
+              sizes.insert(sizes.end(), {axis.input, axis.output, axis.padding_before});
+            return sizes;
+          },
+          [](const LoopNest& nest) {
+            Shape sizes;
+            for (const auto& temporary : nest.temporaries) {
+              sizes.insert(sizes.end(), temporary.buffer.shape.begin(), temporary.buffer.shape.end());
+            }
+            return sizes;
+          }},
       kernel.body);
   for (const Dim& symbol : loop_symbols(kernel)) dims.push_back(symbol.extent());
   return dims;
@@ -100,7 +103,8 @@ Dim map_operations(const MapKernel& map) {
 
 const Buffer& Kernel::buffer(int slot) const {
   const auto index = static_cast<size_t>(slot);
-  return index < buffers.size() ? buffers[index] : std::get<LoopNest>(body).temporaries.at(index - buffers.size()).buffer;
+  return index < buffers.size() ? buffers[index]
+                                : std::get<LoopNest>(body).temporaries.at(index - buffers.size()).buffer;
 }
 
 Expr element_offset(const Kernel& kernel, int slot, std::span<const Expr> indices) {
@@ -152,7 +156,8 @@ std::vector<std::string> check_messages(const Kernel& kernel) {
 KernelCost cost_of(const Kernel& kernel) {
   KernelCost cost;
   cost.operations = std::visit(
-      Overloaded{[](const LoopNest&) { return Dim(0); }, map_operations,
+      Overloaded{[](const LoopNest&) { return Dim(0); },
+                 [](const MapKernel& map) { return map_operations(map); },
                  [&](const MatMulKernel&) { return 2 * points_of(loop_symbols(kernel)); },
                  [](const ConvolutionKernel& c) {
                    Dim count = 2 * c.pixel.extent() * c.channel.extent() * (c.input_channels / c.groups);
@@ -160,7 +165,8 @@ KernelCost cost_of(const Kernel& kernel) {
                    return count;
                  },
                  [](const AttentionKernel& a) {
-                   return 2 * points_of(joined(a.batch, {a.row, a.position})) * (a.depth.extent() + a.column.extent());
+                   return 2 * points_of(joined(a.batch, {a.row, a.position})) *
+                          (a.depth.extent() + a.column.extent());
                  }},
       kernel.body);
 
