@@ -127,6 +127,19 @@ class Builder {
 
  private:
   class State;
+
+  Value add_parameter(const Type& annotation, std::string name, std::vector<Parameter>& parameters);
+  void define_field_symbols(Value value, const Type& declared);
+  void expect(Value value, const Type& expected, std::string_view what);
+  void expect_arguments(const Values& args, std::span<const Type> expected, std::string_view callee);
+  Type content_type(Value reference) const;
+  Type join_results(const Type& so_far, const Block& next) const;
+  void bind_pattern(Pattern& pattern, const Type& subject, Values& variables);
+  Expr known_element(Value value, int64_t offset) const;
+  std::optional<Dim> known_dim(Value value, int64_t offset) const;
+  Shape read_dims(Value value, Dim (*make_symbol)(std::string));
+  Value call_primitive(const Op& op, Values args, Attrs attrs);
+
   std::unique_ptr<State> state_;
 };
 

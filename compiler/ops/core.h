@@ -36,6 +36,9 @@ Value full(Builder& b, DType dtype, const Shape& shape, double value);
 /// The `cast` operator, or `x` if it has the type.
 Value cast(Builder& b, Value x, DType dtype);
 
+/// The type in which sums of `dtype` are kept: float32 for 16-bit floats, else itself.
+DType accumulator_for(DType dtype);
+
 /// core.reduce. `kind` is "sum", "prod", "min", "max" or "mean". 16-bit floats accumulate in float32.
 Value reduce(Builder& b, Value x, std::string_view kind, const Axes& axes, bool keep_axes);
 /// core.softmax.

@@ -1,0 +1,136 @@
+#include "compiler/interpreter/evaluate.h"
+
+#include <algorithm>
+
+#include "compiler/interpreter/expr_evaluator.h"
+#include "compiler/ops/expand.h"
+
+namespace relay::compiler {
+namespace {
+
+constexpr int64_t kLanes = 256;
+
+NDArray allocate(DType dtype, std::span<const Dim> shape) {
+  const auto sizes = constant_shape(shape);
+  if (!sizes) internal_error("a tensor is evaluated before its sizes are known");
+  return NDArray::empty(dtype, *sizes);
+}
+
+void fill(ExprEvaluator& evaluator, const MapKernel& map, const NDArray& result) {
+  const ExprEvaluator::Handle value = evaluator.prepare(map.value);
+  std::vector<ExprEvaluator::Handle> loops;
+  for (const Dim& symbol : map.loops) loops.push_back(evaluator.prepare(Expr(symbol)));
+  const std::span<const int64_t> shape = result.shape();
+  for (int64_t start = 0; start < result.size(); start += kLanes) {
+    const int count = static_cast<int>(std::min(kLanes, result.size() - start));
+    int64_t stride = 1;
+    for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+      Scalar* lanes = evaluator.input(loops[axis]).data();
+      int64_t index = start / stride % shape[axis];
+      for (int64_t lane = 0, run = stride - start % stride; lane < count; lane += run, run = stride) {
+        std::fill_n(lanes + lane, std::min(run, count - lane), Scalar{.bits = index});
+        if (++index == shape[axis]) index = 0;
+      }
+    }
+    int64_t offset = start;
+    for (const Scalar element : evaluator.evaluate(value, count)) write_element(result.data(), result.dtype(), offset++, element);
+  }
+}
+
+/// Runs statements, one point at a time.
+class LoopRunner {
+ public:
+  LoopRunner(ExprEvaluator& evaluator, std::span<const NDArray> buffers) : evaluator_(evaluator), buffers_(buffers) {}
+
+  void run(const Statements& statements) {
+    for (const Statement& statement : statements) std::visit([&](const auto& kind) { run(kind); }, statement.node);
+  }
+
+ private:
+  Scalar value(const Expr& expr) { return evaluator_.evaluate(evaluator_.prepare(expr), 1)[0]; }
+  void set(const Expr& leaf, Scalar scalar) { evaluator_.input(evaluator_.prepare(leaf))[0] = scalar; }
+
+  void run(const ForLoop& loop) {
+    const int64_t extent = value(loop.extent).bits;
+    const Expr index = loop.index;
+    for (int64_t turn = 0; turn < extent; ++turn) {
+      set(index, {.bits = turn});
+      run(loop.body);
+    }
+  }
+
+  void run(const WhileLoop& loop) {
+    while (value(loop.condition).bits != 0) run(loop.body);
+  }
+
+  void run(const Conditional& choice) { run(value(choice.condition).bits != 0 ? choice.then : choice.otherwise); }
+
+  void run(const Store& store) {
+    const NDArray& buffer = buffers_[store.buffer];
+    int64_t offset = 0;
+    for (size_t axis = 0; axis < store.indices.size(); ++axis) {
+      offset = (axis == 0 ? 0 : offset * buffer.shape()[axis]) + value(store.indices[axis]).bits;
+    }
+    ensure(offset >= 0 && offset < buffer.size(), "an operator writes outside a tensor");
+    write_element(buffer.data(), buffer.dtype(), offset, value(store.value));
+  }
+
+  void run(const Assignment& assignment) {
+    set(Expr::variable(assignment.value.dtype(), assignment.variable), value(assignment.value));
+  }
+
+  void run(const Assertion& assertion) {
+    if (value(assertion.condition).bits == 0) fail("{}", assertion.message);
+  }
+
+  ExprEvaluator& evaluator_;
+  std::span<const NDArray> buffers_;
+};
+
+int lanes_for(const NDArray& result) { return static_cast<int>(std::clamp<int64_t>(result.size(), 1, kLanes)); }
+
+}  // namespace
+
+std::vector<NDArray> evaluate_op(const Op& op, std::span<const NDArray> inputs, const Attrs& attrs) {
+  std::vector<TensorType> types;
+  for (const NDArray& input : inputs) types.push_back({input.dtype(), to_shape(input.shape())});
+  const Expansion meaning = expand(op, types, attrs);
+  if (meaning.kernel) return evaluate_kernel(*meaning.kernel, inputs, {});
+  const auto* type = meaning.type.as<TensorType>();
+  if (const auto sizes = constant_shape(type->shape); sizes && meaning.is_reshape) return {inputs[0].reshaped(*sizes)};
+  NDArray result = allocate(type->dtype, type->shape);
+  if (result.size() > 0 && !(op.evaluation && op.evaluation(inputs, attrs, result))) {
+    ExprEvaluator evaluator(inputs, lanes_for(result));
+    fill(evaluator, {meaning.loops, meaning.element}, result);
+  }
+  return {result};
+}
+
+std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArray> inputs, std::span<const int64_t> sizes) {
+  const SymbolMap given = [&](const Dim& symbol) -> std::optional<Dim> {
+    const auto found = std::ranges::find(kernel.sizes, symbol);
+    return found == kernel.sizes.end() ? std::nullopt : std::optional<Dim>(sizes[found - kernel.sizes.begin()]);
+  };
+  std::vector<NDArray> outputs;
+  for (const Buffer& buffer : kernel.outputs()) outputs.push_back(allocate(buffer.dtype, substitute(buffer.shape, given)));
+  std::vector<NDArray> buffers(inputs.begin(), inputs.end());
+  buffers.insert(buffers.end(), outputs.begin(), outputs.end());
+  const auto* nest = std::get_if<LoopNest>(&kernel.body);
+  for (size_t i = 0; nest != nullptr && i < nest->temporaries.size(); ++i) {
+    const Buffer& buffer = nest->temporaries[i].buffer;
+    buffers.push_back(allocate(buffer.dtype, substitute(buffer.shape, given)));
+  }
+
+  ExprEvaluator evaluator(buffers, nest != nullptr ? 1 : lanes_for(outputs[0]));
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    std::ranges::fill(evaluator.input(evaluator.prepare(Expr(kernel.sizes[i]))), Scalar{.bits = sizes[i]});
+  }
+  if (nest != nullptr) {
+    LoopRunner(evaluator, buffers).run(nest->body);
+  } else {
+    fill(evaluator, std::get<MapKernel>(kernel.body), outputs[0]);
+  }
+  return outputs;
+}
+
+}  // namespace relay::compiler

@@ -1,0 +1,152 @@
+#include "compiler/ir/type.h"
+
+#include <algorithm>
+
+#include "compiler/support/overloaded.h"
+#include "runtime/error.h"
+
+namespace relay::compiler {
+namespace {
+
+template <typename Kind>
+std::shared_ptr<const TypeNode> node_of(Kind type) {
+  return std::make_shared<const TypeNode>(TypeNode{std::move(type)});
+}
+
+std::string listed(std::span<const Type> types, const SymbolNamer& name) {
+  std::string text;
+  for (const Type& type : types) text += (text.empty() ? "" : ", ") + to_string(type, name);
+  return text;
+}
+
+std::vector<Type> children_of(const Type& type) {
+  std::vector<Type> children;
+  map_children(type, [&](const Type& child) { return children.emplace_back(child); });
+  return children;
+}
+
+/// Whether two types are the same apart from their dimensions and the types inside them.
+bool same_head(const Type& a, const Type& b) {
+  if (!a || !b) return false;
+  if (const auto* tensor = a.as<TensorType>()) {
+    const auto* other = b.as<TensorType>();
+    return other != nullptr && other->dtype == tensor->dtype && other->rank() == tensor->rank();
+  }
+  const auto blank = [](const Type&) { return Type(); };
+  return map_children(a, blank) == map_children(b, blank);
+}
+
+}  // namespace
+
+Type::Type(TensorType type) : node_(node_of(std::move(type))) {}
+Type::Type(TupleType type) : node_(node_of(std::move(type))) {}
+Type::Type(FunctionType type) : node_(node_of(std::move(type))) {}
+Type::Type(DataType type) : node_(node_of(std::move(type))) {}
+Type::Type(RefType type) : node_(node_of(std::move(type))) {}
+Type::Type(TypeVariable type) : node_(node_of(std::move(type))) {}
+
+bool Type::operator==(const Type& other) const {
+  return node_ == other.node_ || (node_ && other.node_ && node_->kind == other.node_->kind);
+}
+
+std::string to_string(const Type& type, const SymbolNamer& name) {
+  if (!type) return "_";
+  return std::visit(
+      Overloaded{[&](const TensorType& tensor) {
+                   if (tensor.shape.empty()) return std::string(to_string(tensor.dtype));
+                   return fmt::format("Tensor[{}, {}]", to_string(tensor.shape, name), to_string(tensor.dtype));
+                 },
+                 [&](const TupleType& tuple) {
+                   return fmt::format("({}{})", listed(tuple.fields, name), tuple.fields.size() == 1 ? "," : "");
+                 },
+                 [&](const FunctionType& function) {
+                   std::string variables;
+                   for (const std::string& variable : function.type_parameters) {
+                     variables += (variables.empty() ? "[" : ", ") + variable;
+                   }
+                   return fmt::format("fn {}{}({}) -> {}", variables, variables.empty() ? "" : "]",
+                                      listed(function.parameters, name), to_string(function.result, name));
+                 },
+                 [&](const DataType& data) { return fmt::format("{}[{}]", data.name, listed(data.arguments, name)); },
+                 [&](const RefType& ref) { return fmt::format("ref({})", to_string(ref.content, name)); },
+                 [](const TypeVariable& variable) { return variable.name; }},
+      type.node().kind);
+}
+
+Type map_children(const Type& type, const std::function<Type(const Type&)>& change) {
+  if (!type) return type;
+  const auto change_all = [&](std::vector<Type> types) {
+    for (Type& child : types) child = change(child);
+    return types;
+  };
+  return std::visit(Overloaded{[&](const TupleType& tuple) -> Type { return TupleType{change_all(tuple.fields)}; },
+                               [&](const FunctionType& function) -> Type {
+                                 return FunctionType{change_all(function.parameters), change(function.result),
+                                                     function.type_parameters};
+                               },
+                               [&](const DataType& data) -> Type { return DataType{data.name, change_all(data.arguments)}; },
+                               [&](const RefType& ref) -> Type { return RefType{change(ref.content)}; },
+                               [&](const auto&) { return type; }},
+                    type.node().kind);
+}
+
+Type map_dims(const Type& type, const std::function<Dim(const Dim&)>& change) {
+  const auto* tensor = type.as<TensorType>();
+  if (tensor == nullptr) return map_children(type, [&](const Type& child) { return map_dims(child, change); });
+  Shape shape = tensor->shape;
+  for (Dim& dim : shape) dim = change(dim);
+  return shape == tensor->shape ? type : TensorType{tensor->dtype, std::move(shape)};
+}
+
+Type erase_symbols(const Type& type) {
+  return map_dims(type, [](const Dim& dim) { return dim.is_constant() ? dim : Dim::any(); });
+}
+
+Type instantiate(const Type& type, std::span<const std::string> variables, std::span<const Type> arguments) {
+  if (const auto* variable = type.as<TypeVariable>()) {
+    const auto found = std::ranges::find(variables, variable->name);
+    return found == variables.end() ? type : arguments[found - variables.begin()];
+  }
+  return map_children(type, [&](const Type& child) { return instantiate(child, variables, arguments); });
+}
+
+void collect_symbols(const Type& type, std::vector<Dim>& symbols) {
+  map_dims(type, [&](const Dim& dim) {
+    collect_symbols(dim, symbols);
+    return dim;
+  });
+}
+
+Type join(const Type& a, const Type& b) {
+  if (a == b) return a;
+  if (!same_head(a, b)) return {};
+  if (const auto* tensor = a.as<TensorType>()) {
+    Shape shape = tensor->shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != b.as<TensorType>()->shape[axis]) shape[axis] = Dim::any();
+    }
+    return TensorType{tensor->dtype, std::move(shape)};
+  }
+  const std::vector<Type> others = children_of(b);
+  size_t next = 0;
+  bool joined = true;
+  Type result = map_children(a, [&](const Type& child) {
+    Type both = join(child, others[next++]);
+    joined = joined && both;
+    return both;
+  });
+  return joined ? result : Type();
+}
+
+bool compatible(const Type& a, const Type& b) {
+  if (a == b) return true;
+  if (!same_head(a, b)) return false;
+  if (const auto* tensor = a.as<TensorType>()) {
+    return std::ranges::equal(tensor->shape, b.as<TensorType>()->shape, [](const Dim& x, const Dim& y) {
+      return x.is_any() || y.is_any() || equal(x, y) != 0;
+    });
+  }
+  return std::ranges::equal(children_of(a), children_of(b), compatible);
+}
+
+}  // namespace relay::compiler

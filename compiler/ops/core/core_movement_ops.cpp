@@ -1,0 +1,222 @@
+// The core operators that move elements, or make them from indices.
+
+#include <algorithm>
+
+#include "compiler/ops/op.h"
+
+namespace relay::compiler {
+namespace {
+
+Shape dims_per_axis(const TensorCall& call, std::string_view name) {
+  Shape dims = call.attrs.dims(name);
+  if (dims.size() != call.inputs[0].shape.size()) {
+    fail("needs an entry of {} for each of {} axes, not {}", name, call.inputs[0].rank(), dims.size());
+  }
+  return dims;
+}
+
+Tensor reshape(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const Shape shape = call.attrs.dims("shape");
+  call.require(equal(product(shape), x.size()), "cannot reshape {} to {}\nthe first has {} elements, the second {}",
+               x.shape, shape, x.size(), product(shape));
+  // Axes that both shapes start or end with keep their indices, which may come from data.
+  const size_t shorter = std::min(shape.size(), x.shape.size());
+  size_t head = 0;
+  size_t tail = 0;
+  while (head < shorter && shape[head] == x.shape[head]) ++head;
+  while (head + tail < shorter && shape.rbegin()[tail] == x.shape.rbegin()[tail]) ++tail;
+  return {x.dtype, shape, [=](const Indices& at) {
+            const auto middle = [&](const auto& all) { return std::span(all).subspan(head, all.size() - head - tail); };
+            Indices source = unflatten(flat_offset(middle(at), middle(shape)), middle(x.shape));
+            source.insert(source.begin(), at.begin(), at.begin() + static_cast<ptrdiff_t>(head));
+            source.insert(source.end(), at.end() - static_cast<ptrdiff_t>(tail), at.end());
+            return x.at(source);
+          }};
+}
+
+Tensor transpose(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const std::vector<int64_t> axes = call.attrs.integers("axes");
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axes.size() != x.shape.size() || std::ranges::count(axes, axis) != 1) {
+      fail("cannot reorder {} by the axes {}\neach axis must be named once", to_string(x.shape), to_string(to_shape(axes)));
+    }
+  }
+  for (const int64_t axis : axes) shape.push_back(x.shape.at(normalize_axis(axis, x.rank())));
+  return {x.dtype, shape, [=](const Indices& at) {
+            Indices source(at.size());
+            for (size_t axis = 0; axis < at.size(); ++axis) source[axes[axis]] = at[axis];
+            return x.at(source);
+          }};
+}
+
+Tensor broadcast(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const Shape shape = call.attrs.dims("shape");
+  call.require(Dim(shape.size() >= x.shape.size()), "cannot broadcast {} to {}", x.shape, shape);
+  for (size_t axis = 0; axis < x.shape.size(); ++axis) {
+    const Dim& size = x.shape[axis];
+    call.require(equal(size, shape[shape.size() - x.shape.size() + axis]) || equal(size, 1), "cannot broadcast {} to {}", x.shape, shape);
+  }
+  return {x.dtype, shape, [=](const Indices& at) { return x.broadcast_at(at, shape); }};
+}
+
+Tensor slice(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const Shape begin = dims_per_axis(call, "begin");
+  const Shape step = dims_per_axis(call, "step");
+  const Shape shape = dims_per_axis(call, "shape");
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    // A run-time check would only repeat the caller's clamping, so only what is provably wrong is refused.
+    const Dim last = begin[axis] + (shape[axis] - 1) * step[axis];
+    if (provably(shape[axis] > 0) && provably(min(begin[axis], last) < 0 || max(begin[axis], last) >= x.shape[axis])) {
+      fail("cannot take {} from {} of {}", to_string(shape), to_string(begin), to_string(x.shape));
+    }
+  }
+  return {x.dtype, shape, [=](Indices at) {
+            for (size_t axis = 0; axis < at.size(); ++axis) at[axis] = at[axis] * step[axis] + begin[axis];
+            return x.at(at);
+          }};
+}
+
+/// Halves the parts at each test, so that the expression is shallow however many there are.
+Expr concat_element(std::span<const Tensor> parts, std::span<const Dim> starts, int axis, const Indices& at) {
+  if (parts.size() == 1) return parts[0].at(with_index(at, axis, at[axis] - starts[0]));
+  const size_t half = parts.size() / 2;
+  const auto first = [&] { return concat_element(parts.first(half), starts, axis, at); };
+  const auto second = [&] { return concat_element(parts.subspan(half), starts.subspan(half), axis, at); };
+  const Expr in_first = at[axis] < starts[half];
+  if (in_first.is_constant()) return in_first->dim == 1 ? first() : second();
+  const Expr then = first();
+  return guard(in_first, then, second());
+}
+
+Tensor concat(TensorCall& call) {
+  const Tensor& first = call.inputs[0];
+  const int axis = normalize_axis(call.attrs.integer("axis"), first.rank());
+  Shape shape = first.shape;
+  shape[axis] = 0;
+  std::vector<Tensor> parts;
+  Shape starts;
+  for (const Tensor& part : call.inputs) {
+    if (part.dtype != first.dtype || part.rank() != first.rank()) {
+      fail("cannot join {} with {}", to_string(TensorType{first.dtype, first.shape}), to_string(TensorType{part.dtype, part.shape}));
+    }
+    for (int other = 0; other < first.rank(); ++other) {
+      if (other == axis) continue;
+      call.require(equal(part.shape[other], shape[other]), "cannot join {} with {} along axis {}\nthe other sizes must be equal",
+                   first.shape, part.shape, axis);
+      if (part.shape[other].is_constant()) shape[other] = part.shape[other];
+    }
+    if (part.shape[axis] == 0) continue;
+    parts.push_back(part);
+    starts.push_back(shape[axis]);
+    shape[axis] = shape[axis] + part.shape[axis];
+  }
+  const DType dtype = first.dtype;
+  return {dtype, shape, [=](const Indices& at) {
+            return parts.empty() ? Expr::integer(dtype, 0) : concat_element(parts, starts, axis, at);
+          }};
+}
+
+enum class PadMode : uint8_t { Constant, Edge, Reflect, Symmetric, Wrap };
+
+/// Where a padded position, which may be outside 0 to `length` - 1, reads from.
+Expr padding_source(PadMode mode, const Expr& position, const Dim& length, const Dim& reach) {
+  if (mode == PadMode::Edge) return clamp(position, 0, length - 1);
+  if (mode == PadMode::Wrap) return floor_mod(position, length);
+  const Dim repeat = mode == PadMode::Symmetric ? 1 : 0;
+  const Dim period = 2 * (length - 1 + repeat);
+  const Expr folded = provably(reach < length + repeat) ? max(position, -position - repeat) : floor_mod(position, max(period, 1));
+  return min(folded, period - repeat - folded);
+}
+
+Tensor pad(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const Tensor fill = call.inputs[1];
+  const Shape before = dims_per_axis(call, "before");
+  const Shape after = dims_per_axis(call, "after");
+  const auto mode = static_cast<PadMode>(call.attrs.choice("mode", {"constant", "edge", "reflect", "symmetric", "wrap"}));
+  if (fill.rank() != 0 || fill.dtype != x.dtype) fail("needs a scalar {} to pad with", to_string(x.dtype));
+  Shape shape = x.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    shape[axis] = before[axis] + shape[axis] + after[axis];
+    if (mode == PadMode::Constant) continue;
+    call.require(x.shape[axis] > 0 || equal(shape[axis], 0), "cannot repeat the edge of the empty tensor {}", x.shape);
+  }
+  return {x.dtype, shape, [=](Indices at) {
+            Expr inside = true;
+            for (size_t axis = 0; axis < at.size(); ++axis) {
+              at[axis] = at[axis] - before[axis];
+              const Dim reach = max(before[axis], after[axis]);
+              if (provably(reach <= 0)) continue;
+              if (mode == PadMode::Constant) {
+                inside = inside && at[axis] >= 0 && at[axis] < x.shape[axis];
+              } else {
+                at[axis] = padding_source(mode, at[axis], x.shape[axis], reach);
+              }
+            }
+            const Expr element = x.at(at);
+            return mode == PadMode::Constant ? guard(inside, element, fill()) : element;
+          }};
+}
+
+Tensor take(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const Tensor indices = call.inputs[1];
+  const int axis = normalize_axis(call.attrs.integer("axis"), x.rank());
+  const int mode = call.attrs.choice("mode", {"clip", "wrap", "check"});
+  if (!is_integer(indices.dtype)) fail("needs integer indices, not {}", to_string(indices.dtype));
+  const Dim length = x.shape[axis];
+  Shape shape = x.shape;
+  shape.insert(shape.erase(shape.begin() + axis), indices.shape.begin(), indices.shape.end());
+  if (mode != 2) call.require(length > 0 || equal(product(shape), 0), "cannot take from an empty axis of {}", x.shape);
+  return {x.dtype, shape, [=](Indices at) {
+            const auto first = at.begin() + axis;
+            const auto last = first + indices.rank();
+            Expr index = indices.at({first, last});
+            if (indices.dtype == DType::UInt64) index = mode == 1 ? index % cast(DType::UInt64, length) : min(index, INT64_MAX);
+            index = cast(DType::Int64, index);
+            if (mode == 2) {
+              index = checked_index(select(index < 0, index + length, index), length, "an index is out of range");
+            } else {
+              index = mode == 0 ? clamp(index, 0, length - 1) : floor_mod(index, length);
+            }
+            at.insert(at.erase(first, last), index);
+            return x.at(at);
+          }};
+}
+
+/// A list of sizes gives a vector, and one alone a scalar.
+Tensor dims(TensorCall& call) {
+  const Shape values = call.attrs.dims("values");
+  if (!std::holds_alternative<Attr::List>(call.attrs.get("values").value)) {
+    return {DType::Int64, {}, [value = call.attrs.dim("values")](const Indices&) { return Expr(value); }};
+  }
+  return {DType::Int64, {values.size()}, [=](const Indices& at) {
+            Expr element = values.empty() ? Dim(0) : values[0];
+            for (size_t i = 1; i < values.size(); ++i) element = select(at[0] == i, values[i], element);
+            return element;
+          }};
+}
+
+}  // namespace
+
+void define_core_movement_ops(OpTable& ops) {
+  ops.add("core.reshape", 1).attr("shape").computes(reshape);
+  ops.add("core.transpose", 1).attr("axes").computes(transpose);
+  ops.add("core.broadcast", 1).attr("shape").computes(broadcast);
+  ops.add("core.slice", 1).attr("begin").attr("step").attr("shape").computes(slice);
+  ops.add("core.concat", 1, kVariadic).attr("axis").computes(concat);
+  ops.add("core.pad", 2).attr("before").attr("after").attr("mode").computes(pad);
+  ops.add("core.take", 2).attr("axis").attr("mode").computes(take);
+  ops.add("core.dims", 0).attr("values").computes(dims);
+  ops.add("core.iota", 0).attr("length").computes([](TensorCall& call) {
+    return Tensor{DType::Int64, {call.attrs.dim("length")}, [](const Indices& at) { return at[0]; }};
+  });
+  ops.add("cast", 1).attr("dtype").elementwise(Operands::Any, [](Scalars x, const Attrs& attrs) { return cast(attrs.dtype("dtype"), x[0]); });
+}
+
+}  // namespace relay::compiler
