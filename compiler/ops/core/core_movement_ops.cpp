@@ -52,7 +52,7 @@ Tensor transpose(TensorCall& call) {
           }};
 }
 
-Tensor broadcast(TensorCall& call) {
+Tensor broadcast_to(TensorCall& call) {
   const Tensor x = call.inputs[0];
   const Shape shape = call.attrs.dims("shape");
   call.require(Dim(shape.size() >= x.shape.size()), "cannot broadcast {} to {}", x.shape, shape);
@@ -207,7 +207,7 @@ Tensor dims(TensorCall& call) {
 void define_core_movement_ops(OpTable& ops) {
   ops.add("core.reshape", 1).attr("shape").computes(reshape);
   ops.add("core.transpose", 1).attr("axes").computes(transpose);
-  ops.add("core.broadcast", 1).attr("shape").computes(broadcast);
+  ops.add("core.broadcast", 1).attr("shape").computes(broadcast_to);
   ops.add("core.slice", 1).attr("begin").attr("step").attr("shape").computes(slice);
   ops.add("core.concat", 1, kVariadic).attr("axis").computes(concat);
   ops.add("core.pad", 2).attr("before").attr("after").attr("mode").computes(pad);
