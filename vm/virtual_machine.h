@@ -17,7 +17,7 @@ class Machine;
 
 /// What may change from one run to the next.
 struct RunOptions {
-  static constexpr int64_t kDefaultMaxCallDepth = 10'000'000;
+  static constexpr int64_t kDefaultMaxCallDepth = 5'000'000;
 
   int64_t max_call_depth = kDefaultMaxCallDepth;  ///< Tail calls do not count.
   /// Bytes of tensors, objects and stack that this VM made and that are still alive; 0 for no limit.

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <span>
+
+#include "runtime/kernel_abi.h"
+#include "runtime/storage.h"
+#include "runtime/thread_pool.h"
+
+namespace relay {
+
+/// Why a run must stop.
+enum class Stop : int32_t { No, Cancelled, TimedOut };
+
+/// What a VM lends its kernels: threads, scratch memory and the flag that stops a run.
+class KernelHost : public KernelContext {
+ public:
+  KernelHost(int thread_count, std::span<const int> cpus);
+
+  /// Throws the error that made the last request for scratch memory fail.
+  [[noreturn]] void rethrow_scratch_error();
+  void release_scratch() { scratch_ = nullptr; }
+
+  std::atomic<Stop> stop = Stop::No;
+
+ private:
+  static int32_t run_tasks(KernelContext* context, KernelTask task, const void* closure, int64_t count);
+  static void* provide_scratch(KernelContext* context, int64_t bytes);
+
+  ThreadPool pool_;
+  Ref<Storage> scratch_;
+  std::exception_ptr scratch_error_;
+};
+
+}  // namespace relay

@@ -1,0 +1,50 @@
+#include "vm/machine.h"
+
+namespace relay {
+
+void fail_operand(std::string_view expected) {
+  fail("the bytecode is invalid: an instruction expected {}", expected);
+}
+
+Machine::Machine(Ref<Executable> program, const VMOptions& options)
+    : executable(std::move(program)),
+      linked(executable->linked()),
+      host(options.threads, options.cpus),
+      buffers(linked.longest_instruction),
+      sizes(linked.longest_instruction) {}
+
+void Machine::fail_stopped() const {
+  if (host.stop == Stop::TimedOut) {
+    throw Cancelled(fmt::format("the timeout of {:g} s is exceeded", options.timeout_seconds));
+  }
+  throw Cancelled("the run was cancelled");
+}
+
+void Machine::fail_with_message(Register* registers, Code message) {
+  std::string_view format = executable->program().strings[*message++];
+  std::string text;
+  // Each "{}" takes the next value, and "{{" is a brace.
+  std::span<const int64_t> values = integers_at(registers, message);
+  while (!format.empty()) {
+    if (format.starts_with("{}") && !values.empty()) {
+      text += std::to_string(values.front());
+      values = values.subspan(1);
+      format.remove_prefix(2);
+    } else {
+      text += format.front();
+      format.remove_prefix(format.starts_with("{{") ? 2 : 1);
+    }
+  }
+  throw Error(text);
+}
+
+void Machine::fail_kernel(uint32_t kernel, int32_t status) {
+  if (status == kKernelOk || status == kKernelCancelled) fail_stopped();
+  if (status == kKernelOutOfMemory) host.rethrow_scratch_error();
+  const KernelInfo& info = executable->program().kernels[kernel];
+  const auto check = static_cast<size_t>(int64_t{status} - kFirstKernelCheck);
+  if (check < info.checks.size()) throw Error(info.checks[check]);
+  fail("the kernel {} failed with status {}", info.name, status);
+}
+
+}  // namespace relay

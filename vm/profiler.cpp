@@ -1,0 +1,74 @@
+#include "vm/profiler.h"
+
+#include <chrono>
+#include <utility>
+
+#include "vm/opcodes.h"
+
+namespace relay {
+namespace {
+
+int64_t now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double evaluate(const CostFormula& formula, const int64_t* sizes) {
+  double sum = 0;
+  for (const CostTerm& term : formula) {
+    double product = term.coefficient;
+    for (const uint32_t size : term.sizes) product *= static_cast<double>(sizes[size]);
+    sum += product;
+  }
+  return sum;
+}
+
+}  // namespace
+
+Profiler::Profiler(const Program& program, bool trace) : program_(program), trace_(trace), origin_(now()) {
+  profile_.kernels.resize(program.kernels.size());
+}
+
+void Profiler::start_run() {
+  ++profile_.runs;
+  total_ = &profile_.vm_nanoseconds;
+  last_switch_ = now();
+}
+
+void Profiler::step(const uint32_t* pc, const int64_t* sizes) {
+  ++profile_.instructions;
+  int64_t* next = &profile_.vm_nanoseconds;
+  switch (static_cast<Opcode>(*pc)) {
+    case Opcode::CallKernel:
+      switch_to(&profile_.kernels[pc[1]].nanoseconds, sizes);
+      kernel_ = pc + 1;
+      return;
+    case Opcode::Arena:
+    case Opcode::ArenaExtend:
+    case Opcode::Allocate:
+    case Opcode::Drop: next = &profile_.allocation_nanoseconds; break;
+    case Opcode::Append: next = &profile_.copy_nanoseconds; break;
+    default: break;
+  }
+  if (next != total_) switch_to(next, sizes);
+}
+
+void Profiler::end_run(const int64_t* sizes) { switch_to(nullptr, sizes); }
+
+void Profiler::switch_to(int64_t* next, const int64_t* sizes) {
+  const int64_t start = std::exchange(last_switch_, now());
+  const int64_t elapsed = last_switch_ - start;
+  *std::exchange(total_, next) += elapsed;
+  profile_.total_nanoseconds += elapsed;
+  if (kernel_ == nullptr) return;
+
+  const uint32_t kernel = *std::exchange(kernel_, nullptr);
+  KernelProfile& totals = profile_.kernels[kernel];
+  ++totals.calls;
+  totals.flops += evaluate(program_.kernels[kernel].flops, sizes);
+  totals.bytes += evaluate(program_.kernels[kernel].bytes, sizes);
+  if (trace_ && profile_.trace.size() < Profile::kMaxTraceEvents) {
+    profile_.trace.push_back({kernel, start - origin_, elapsed});
+  }
+}
+
+}  // namespace relay

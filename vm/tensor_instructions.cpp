@@ -1,0 +1,187 @@
+// The instructions that check, allocate and read tensors, and call kernels.
+
+#include <algorithm>
+#include <cstring>
+
+#include "vm/machine.h"
+
+namespace relay {
+namespace {
+
+using Kind = Operand::Kind;
+
+/// Larger than any memory, and small enough that sums of such sizes cannot wrap unnoticed.
+constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
+
+NDArray own_tensor(Register value) {
+  ObjectRef object = to_object(value);
+  if (!object.is<NDArray>()) fail_operand("a tensor");
+  return NDArray(std::move(object));
+}
+
+/// The bytes from the tensor's first element that may be overwritten, which is none if others can see them.
+size_t writable_bytes(const NDArray& tensor) {
+  if (!tensor.is_sole_owner()) return 0;
+  const auto* storage = tensor.owner().as<Storage>();
+  if (storage == nullptr) return 0;
+  return static_cast<size_t>(storage->data() + storage->bytes() - tensor.data_as<std::byte>());
+}
+
+}  // namespace
+
+std::span<const int64_t> Machine::integers_at(Register* registers, Code& pc) {
+  const uint32_t count = *pc++;
+  int64_t* values = sizes.data();
+  for (uint32_t i = 0; i < count; ++i) values[i] = integer_at(registers, *pc++);
+  return {values, count};
+}
+
+std::span<const std::byte> Machine::buffer_at(Register* registers, uint32_t word) const {
+  const Operand operand{word};
+  if (operand.kind() == Kind::Arena || operand.kind() == Kind::ArenaAt) {
+    const size_t offset = operand.kind() == Kind::Arena ? operand.index() * Operand::kArenaUnit
+                                                        : registers[operand.index()].bits;
+    if (offset > arena.size()) fail_operand("a place inside the arena");
+    return {arena.data() + offset, arena.size() - offset};
+  }
+  const Register& slot =
+      (operand.kind() == Kind::Constant ? linked.constants.data() : registers)[operand.index()];
+  if (!slot.holds_object()) return std::as_bytes(std::span(&slot.bits, 1));
+  const auto& tensor = object_in<NDArray::Container>(slot, Tag::Tensor);
+  return {static_cast<const std::byte*>(tensor.data()), tensor.bytes()};
+}
+
+Code Machine::check_shape(Register* registers, Code pc) {
+  const auto shape = object_in<NDArray::Container>(at(registers, pc[1]), Tag::Tensor).shape();
+  pc += 2;
+  const auto expected = integers_at(registers, pc);
+  const auto fits = [](int64_t size, int64_t wanted) { return wanted == Dimension::kAny || size == wanted; };
+  if (std::equal(shape.begin(), shape.end(), expected.begin(), expected.end(), fits)) return pc;
+  std::string wanted;
+  for (const int64_t size : expected) {
+    wanted += (wanted.empty() ? "" : ", ") + (size == Dimension::kAny ? "?" : std::to_string(size));
+  }
+  fail("a tensor has shape {} where its type says ({}{})", format_shape(shape), wanted,
+       expected.size() == 1 ? "," : "");
+}
+
+Code Machine::arena_extend(Register* registers, Code pc) {
+  const Code offsets = pc + 2;
+  pc = offsets + pc[1];
+  const auto requests = integers_at(registers, pc);
+  auto end = static_cast<int64_t>(arena.size());
+  for (size_t i = 0; i < requests.size(); ++i) {
+    at(registers, offsets[i]).assign({end, tag_of(DType::Int64)});
+    // A negative size belongs to a tensor that a later check refuses.
+    const int64_t bytes = std::max<int64_t>(requests[i], 0);
+    if (bytes > kMaxArenaBytes - end) fail("out of memory: cannot allocate {} bytes", bytes);
+    end += bytes + (-bytes & (Operand::kArenaUnit - 1));
+  }
+  arena.resize(static_cast<size_t>(end));
+  return pc;
+}
+
+Code Machine::allocate(Register* registers, Code pc) {
+  Code next = pc + 3;
+  NDArray tensor = NDArray::empty(static_cast<DType>(pc[2]), integers_at(registers, next));
+  at(registers, pc[1]).assign(Register::holding(tensor.detach(), Tag::Tensor));
+  return next;
+}
+
+Code Machine::reshape(Register* registers, Code pc) {
+  Code next = pc + 3;
+  const auto shape = integers_at(registers, next);
+  at(registers, pc[1]).assign(to_register(own_tensor(value_at(registers, pc[2])).reshaped(shape)));
+  return next;
+}
+
+Code Machine::append(Register* registers, Code pc) {
+  const size_t axis = pc[4];
+  const int64_t added = integer_at(registers, pc[5]);
+  const NDArray head = own_tensor(value_at(registers, pc[2]));
+  const std::span<const std::byte> tail = buffer_at(registers, pc[3]);
+  if (axis >= head.shape().size() || added < 0) fail_operand("an axis of the tensor, and a length");
+
+  if (sizes.size() < head.shape().size()) sizes.resize(head.shape().size());
+  const std::span<int64_t> shape(sizes.data(), head.shape().size());
+  std::copy(head.shape().begin(), head.shape().end(), shape.begin());
+  if (__builtin_add_overflow(shape[axis], added, &shape[axis])) fail("a size does not fit in 64 bits");
+  const size_t bytes = static_cast<size_t>(element_count(shape)) * size_of(head.dtype());
+  if (tail.size() < bytes - head.bytes()) fail_operand("a longer buffer");
+
+  // A tensor that is appended to will be again, so a new block has room to spare.
+  const bool in_place = bytes != 0 && bytes <= writable_bytes(head);
+  NDArray result = in_place ? NDArray::view(head.owner(), head.data(), head.dtype(), shape)
+                            : NDArray::view(Storage::allocate(bytes + (bytes / 2)), 0, head.dtype(), shape);
+  if (bytes != 0) {
+    const auto rows = static_cast<size_t>(element_count(shape.first(axis)));
+    const size_t head_row = head.bytes() / rows;
+    const size_t tail_row = (bytes / rows) - head_row;
+    // From the last row, since in place each moves up over those after it. The first stays where it is.
+    for (size_t row = rows; row-- > 0;) {
+      std::byte* to = result.data_as<std::byte>() + (row * (head_row + tail_row));
+      const std::byte* from = head.data_as<std::byte>() + (row * head_row);
+      if (to != from && head_row != 0) std::memmove(to, from, head_row);
+      std::copy_n(tail.data() + (row * tail_row), tail_row, to + head_row);
+    }
+  }
+  at(registers, pc[1]).assign(Register::holding(result.detach(), Tag::Tensor));
+  return pc + 6;
+}
+
+Code Machine::element(Register* registers, Code pc) {
+  const auto dtype = static_cast<DType>(pc[2]);
+  const std::span<const std::byte> buffer = buffer_at(registers, pc[3]);
+  const auto index = static_cast<size_t>(integer_at(registers, pc[4]));
+  const size_t width = size_of(dtype);
+  if (index >= buffer.size() || index * width + width > buffer.size()) {
+    fail("index {} is out of range for {} elements", static_cast<int64_t>(index), buffer.size() / width);
+  }
+  at(registers, pc[1]).assign(load_scalar(dtype, buffer.data() + (index * width)));
+  return pc + 5;
+}
+
+Code Machine::store(Register* registers, Code pc) {
+  const size_t width = size_of(static_cast<DType>(pc[1]));
+  const std::span<const std::byte> buffer = buffer_at(registers, pc[2]);
+  const Kind kind = Operand{pc[2]}.kind();
+  if (kind == Kind::Constant ||
+      (kind == Kind::Register &&
+       !object_in<NDArray::Container>(at(registers, pc[2]), Tag::Tensor).is_sole_owner())) {
+    fail_operand("a buffer that may be written");
+  }
+  pc += 3;
+  const auto values = integers_at(registers, pc);
+  if (values.size() * width > buffer.size()) fail_operand("a longer buffer");
+  auto* next = const_cast<std::byte*>(buffer.data());
+  for (const int64_t& value : values)
+    next = std::copy_n(reinterpret_cast<const std::byte*>(&value), width, next);
+  return pc;
+}
+
+Code Machine::call_kernel(Register* registers, Code pc) {
+  const uint32_t kernel = pc[1];
+  const uint32_t count = pc[2];
+  void** pointers = buffers.data();
+  pc += 3;
+  for (uint32_t i = 0; i < count; ++i) {
+    const Operand operand{*pc++};
+    if (operand.kind() == Kind::Arena) {
+      pointers[i] = arena.data() + (operand.index() * Operand::kArenaUnit);
+    } else if (operand.kind() == Kind::Constant) {
+      pointers[i] = linked.constant_data[operand.index()];
+    } else if (Register& slot = registers[operand.index()]; operand.kind() == Kind::ArenaAt) {
+      pointers[i] = arena.data() + slot.bits;
+    } else {
+      pointers[i] =
+          slot.holds_object() ? object_in<NDArray::Container>(slot, Tag::Tensor).data() : &slot.bits;
+    }
+  }
+  const int32_t status = linked.kernels[kernel](pointers, integers_at(registers, pc).data(), &host);
+  if (status != kKernelOk || host.stop.load(std::memory_order_relaxed) != Stop::No) [[unlikely]] {
+    fail_kernel(kernel, status);
+  }
+  return pc;
+}
+
+}  // namespace relay
