@@ -17,3 +17,8 @@ include("${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake")
 relay_library(relay_ir ir ops interpreter)
 relay_operator_list(relay_ir "${CMAKE_CURRENT_SOURCE_DIR}/ops")
 target_link_libraries(relay_ir PUBLIC relay_tir)
+
+# The ONNX importer, and the only user of protobuf.
+include(onnx)
+relay_library(relay_onnx onnx)
+target_link_libraries(relay_onnx PUBLIC relay_ir PRIVATE onnx_proto)

@@ -1,0 +1,77 @@
+#include "compiler/onnx/check_support.h"
+
+#include <set>
+
+#include "compiler/onnx/converter.h"
+
+namespace relay::compiler::onnx {
+namespace {
+
+constexpr int64_t kNewestOpset = 27;
+
+std::string_view advice_for(const GraphNode& node) {
+  const std::string& domain = node.domain();
+  if (domain == "com.microsoft" || domain.starts_with("com.microsoft.") || domain.starts_with("com.ms.")) {
+    return "com.microsoft operators come from ONNX Runtime's optimiser: compile the model as it was exported";
+  }
+  if (domain == "ai.onnx.ml")
+    return "ai.onnx.ml (classical machine learning) is out of scope: use ONNX Runtime";
+  if (domain.ends_with(".training")) return "training is out of scope: export the model for inference";
+  if (!domain.empty())
+    return "export an operator of another domain as standard operators, or as a local function";
+  if (node.op().starts_with("String") || node.op() == "RegexFullMatch" || node.op() == "TfIdfVectorizer") {
+    return "text is out of scope: turn it into tensors before the model";
+  }
+  if (node.op() == "ImageDecoder") return "decode images before the model";
+  return "";
+}
+
+void check_opset(int64_t opset) {
+  if (opset > kNewestOpset) {
+    fail("opset {} is newer than this compiler, which knows up to {}: export the model with an older one",
+         opset, kNewestOpset);
+  }
+}
+
+}  // namespace
+
+void check_support(const Model& model) {
+  check_opset(model.opset);
+  std::set<std::string> missing;
+  std::set<std::string_view> advice;
+  std::set<OperatorId> called;
+  std::vector<const Graph*> pending = {&model.graph};
+  auto add_graphs = [&](const Attributes& attributes) {
+    for (const auto& [name, value] : attributes) {
+      if (const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value))
+        pending.push_back(graph->get());
+    }
+  };
+  while (!pending.empty()) {
+    const Graph& graph = *pending.back();
+    pending.pop_back();
+    for (const GraphNode& node : graph.nodes) {
+      add_graphs(node.attributes);
+      if (const auto function = model.functions.find(node.id); function != model.functions.end()) {
+        if (!called.insert(node.id).second) continue;
+        check_opset(function->second.opset);
+        add_graphs(function->second.defaults);
+        pending.push_back(&function->second.body);
+      } else if (!node.domain().empty() || (node.op() != "If" && !find_converter(node.op()))) {
+        missing.insert(node.domain().empty() ? node.op() : node.domain() + "." + node.op());
+        advice.insert(advice_for(node));
+      } else if (&graph == &model.graph && model.opset < 1) {
+        fail("the model does not say which opset it uses");
+      }
+    }
+  }
+  if (missing.empty()) return;
+
+  std::string message;
+  for (const std::string& name : missing) message += (message.empty() ? "" : ", ") + name;
+  advice.erase("");
+  for (const std::string_view line : advice) message += fmt::format("\n{}", line);
+  fail("unsupported ONNX operator{}: {}", missing.size() == 1 ? "" : "s", message);
+}
+
+}  // namespace relay::compiler::onnx

@@ -1,0 +1,125 @@
+#include "compiler/onnx/containers.h"
+
+namespace relay::compiler::onnx {
+namespace {
+
+constexpr int kEmpty = 0;
+constexpr int kFilled = 1;
+
+std::string name_of(Container kind) { return kind == Container::Sequence ? "OnnxSequence" : "OnnxOptional"; }
+
+TypeDefinition definition_of(Container kind) {
+  const Type content = TypeVariable{"A"};
+  if (kind == Container::Optional) return {name_of(kind), {"A"}, {{"OnnxNone", {}}, {"OnnxSome", {content}}}};
+  const Type rest = DataType{name_of(kind), {content}};
+  return {name_of(kind), {"A"}, {{"OnnxEmpty", {}}, {"OnnxAppend", {rest, content}}}};
+}
+
+ConstructorId constructor_of(const Builder& b, const Type& container, int index) {
+  return {b.module().find_type(container.as<DataType>()->name).value(), index};
+}
+
+Type without_lengths(const Type& type) {
+  return map_dims(type, [](const Dim&) { return Dim::any(); });
+}
+
+Var match_container(Var container, const std::function<Value()>& if_empty,
+                    const std::function<Value(const Values&)>& if_filled) {
+  Builder& b = container.builder();
+  Pattern filled{.kind = Pattern::Kind::Constructor,
+                 .constructor = constructor_of(b, container.type(), kFilled)};
+  filled.fields.resize(b.module().constructor(filled.constructor).fields.size(), {Pattern::Kind::Variable});
+  std::vector<Clause> clauses;
+  clauses.push_back(b.clause(container, filled, if_filled));
+  clauses.push_back(b.clause(container, Pattern(), [&](const Values&) { return if_empty(); }));
+  return container.with(b.match(container, std::move(clauses), true));
+}
+
+}  // namespace
+
+Type container_type(Module& module, Container kind, const Type& content) {
+  const TypeDefinition wanted = definition_of(kind);
+  if (const auto existing = module.find_type(wanted.name)) {
+    const auto& constructors = module.types[*existing].constructors;
+    if (constructors.size() != wanted.constructors.size() || !constructors[kEmpty].fields.empty() ||
+        constructors[kFilled].fields != wanted.constructors[kFilled].fields) {
+      fail("the program defines a type {} of its own, and ONNX models need that name", wanted.name);
+    }
+  } else {
+    module.types.push_back(wanted);
+  }
+  return DataType{wanted.name, {content ? without_lengths(content) : Type(TupleType{})}};
+}
+
+bool is_container(const Type& type, Container kind) {
+  return type.as<DataType>() && type.as<DataType>()->name == name_of(kind);
+}
+
+Type content_type(const Type& container) {
+  const Type& content = container.as<DataType>()->arguments.front();
+  return content.as<TupleType>() ? Type() : content;
+}
+
+Var empty_container(Builder& b, const Type& type) {
+  return {b, b.construct(constructor_of(b, type, kEmpty), *type.as<DataType>(), {})};
+}
+
+Var filled_container(const Type& type, const Vars& fields) {
+  Builder& b = fields.front().builder();
+  return {b, b.construct(constructor_of(b, type, kFilled), *type.as<DataType>(), to_values(fields))};
+}
+
+std::optional<Vars> known_fields(Var container) {
+  if (!content_type(container.type())) return Vars();
+  const Binding* made = container.builder().definition(container);
+  if (!made || !made->as<node::Construct>()) return std::nullopt;
+  return to_vars(container.builder(), made->args);
+}
+
+Var is_filled(Var container) {
+  Builder& b = container.builder();
+  if (const auto fields = known_fields(container)) return {b, b.integer(DType::Bool, !fields->empty())};
+  return match_container(
+      container, [&] { return b.integer(DType::Bool, 0); },
+      [&](const Values&) { return b.integer(DType::Bool, 1); });
+}
+
+Vars open_container(Var container, std::string_view failure) {
+  if (auto fields = known_fields(container)) {
+    if (fields->empty()) fail("{}", failure);
+    return *std::move(fields);
+  }
+  Builder& b = container.builder();
+  const Type type = container.type();
+  const TupleType fields{b.module().field_types(constructor_of(b, type, kFilled), *type.as<DataType>())};
+  const Var opened = match_container(
+      container, [&] { return b.failure(Message("{}", failure), fields); },
+      [&](const Values& values) { return b.tuple(values); });
+  return to_vars(b, b.fields(opened));
+}
+
+Type unify(const Type& a, const Type& b) {
+  if (Type both = join(a, b)) return both;
+  for (const auto& [narrow, wide] : {std::pair(a, b), std::pair(b, a)}) {
+    if (!wide.as<DataType>()) continue;
+    const bool is_alike = narrow.as<DataType>() && narrow.as<DataType>()->name == wide.as<DataType>()->name;
+    if (is_alike && !content_type(narrow)) return wide;
+    if (!is_alike && is_container(wide, Container::Optional) && !is_container(narrow, Container::Optional)) {
+      const Type content = without_lengths(narrow);
+      if (!content_type(wide) || content_type(wide) == content)
+        return DataType{name_of(Container::Optional), {content}};
+    }
+  }
+  return {};
+}
+
+Var coerce(Var value, const Type& type) {
+  const Type given = value.type();
+  if (!type.as<DataType>() || given == type) return value;
+  if (is_container(type, Container::Optional) && !is_container(given, Container::Optional)) {
+    return filled_container(type, {value});
+  }
+  return content_type(given) ? value : empty_container(value.builder(), type);
+}
+
+}  // namespace relay::compiler::onnx

@@ -1,0 +1,177 @@
+#include <limits>
+
+#include "compiler/onnx/converter.h"
+#include "compiler/ops/op.h"
+
+namespace relay::compiler::onnx {
+namespace {
+
+struct Renaming {
+  const char* onnx;
+  const char* relay;
+};
+
+constexpr Renaming kUnary[] = {{"Abs", "abs"},
+                               {"Acos", "acos"},
+                               {"Acosh", "acosh"},
+                               {"Asin", "asin"},
+                               {"Asinh", "asinh"},
+                               {"Atan", "atan"},
+                               {"Atanh", "atanh"},
+                               {"BitwiseNot", "bitwise_not"},
+                               {"Ceil", "ceil"},
+                               {"Cos", "cos"},
+                               {"Cosh", "cosh"},
+                               {"Erf", "erf"},
+                               {"Exp", "exp"},
+                               {"Floor", "floor"},
+                               {"IsNaN", "isnan"},
+                               {"Log", "log"},
+                               {"Neg", "negative"},
+                               {"Not", "logical_not"},
+                               {"Relu", "nn.relu"},
+                               {"Sigmoid", "sigmoid"},
+                               {"Sin", "sin"},
+                               {"Sinh", "sinh"},
+                               {"Sqrt", "sqrt"},
+                               {"Tan", "tan"},
+                               {"Tanh", "tanh"},
+                               {"Sign", "onnx.sign"},
+                               {"Round", "onnx.round"},
+                               {"Mish", "onnx.mish"},
+                               {"Softplus", "onnx.softplus"},
+                               {"Softsign", "onnx.softsign"},
+                               {"HardSwish", "onnx.hard_swish"}};
+
+constexpr Renaming kBinary[] = {{"Add", "add"},
+                                {"Sub", "subtract"},
+                                {"Mul", "multiply"},
+                                {"Div", "divide"},
+                                {"And", "logical_and"},
+                                {"Or", "logical_or"},
+                                {"Xor", "logical_xor"},
+                                {"BitwiseAnd", "bitwise_and"},
+                                {"BitwiseOr", "bitwise_or"},
+                                {"BitwiseXor", "bitwise_xor"},
+                                {"Equal", "equal"},
+                                {"Less", "less"},
+                                {"LessOrEqual", "less_equal"},
+                                {"Greater", "greater"},
+                                {"GreaterOrEqual", "greater_equal"}};
+
+/// These operators have ONNX's attributes and defaults.
+constexpr Renaming kActivations[] = {{"Celu", "onnx.celu"},
+                                     {"Elu", "onnx.elu"},
+                                     {"HardSigmoid", "onnx.hard_sigmoid"},
+                                     {"Selu", "onnx.selu"},
+                                     {"Shrink", "onnx.shrink"},
+                                     {"Swish", "onnx.swish"},
+                                     {"ThresholdedRelu", "onnx.thresholded_relu"}};
+
+/// Before opset 7, an attribute could align the second operand with any axis of the first.
+Var second_operand(const NodeCall& call) {
+  const Var operand = call.input(1);
+  if (call.opset >= 7 || !call.has("axis") || !call.flag("broadcast")) return operand;
+  const int trailing = call.input(0).rank() - call.input(0).axis(call.integer("axis")) - operand.rank();
+  return operand.reshape(joined(operand.shape(), Shape(std::max(trailing, 0), 1)));
+}
+
+Var activation(const NodeCall& call, std::string_view op) {
+  Attrs attrs;
+  for (const auto& [name, fallback] : find_op(op)->defaults.entries()) {
+    if (call.has(name)) attrs.set(name, call.number(name));
+  }
+  return call.input(0).call(op, {}, attrs);
+}
+
+Var combine_all(const NodeCall& call, std::string_view op) {
+  Var result = call.input(0);
+  for (const Var operand : call.inputs_from(1)) result = result.call(op, {operand});
+  return result;
+}
+
+Var power(const NodeCall& call) {
+  const Var base = call.input(0);
+  const Var exponent = second_operand(call);
+  const auto known =
+      exponent.size() == 1 && exponent.rank() <= base.rank() ? call.b.known_numbers(exponent) : std::nullopt;
+  if (known && known->front() == 1) return base;
+  if (known && known->front() == 2) return base * base;
+  if (known && known->front() == 3) return base * base * base;
+  return base.call("onnx.power", {exponent});
+}
+
+Var clip(const NodeCall& call) {
+  Var x = call.input(0);
+  if (call.opset < 11) {
+    const double limit = std::numeric_limits<float>::max();
+    return minimum(maximum(x, x.number(call.number("min", -limit))), x.number(call.number("max", limit)));
+  }
+  if (const Var low = call.optional(1)) x = maximum(x, low.scalar());
+  if (const Var high = call.optional(2)) x = minimum(x, high.scalar());
+  return x;
+}
+
+Var is_infinite(const NodeCall& call) {
+  return call.input(0).call(
+      "onnx.is_infinite", {},
+      {{"negative", call.flag("detect_negative", true)}, {"positive", call.flag("detect_positive", true)}});
+}
+
+Var parametric_relu(const NodeCall& call) {
+  const Var x = call.input(0);
+  Var slope = call.input(1);
+  if (call.opset < 7 && slope.rank() == 1 && x.rank() > 1) slope = slope.along(1, x.rank());
+  return where(x < x.number(0.0), x * slope, x);
+}
+
+}  // namespace
+
+void add_elementwise_converters(Converters& table) {
+  for (const Renaming& op : kUnary) {
+    table[op.onnx] = [&op](const NodeCall& call) { return call.input(0).call(op.relay); };
+  }
+  for (const Renaming& op : kBinary) {
+    table[op.onnx] = [&op](const NodeCall& call) {
+      return call.input(0).call(op.relay, {second_operand(call)});
+    };
+  }
+  for (const Renaming& op : kActivations) {
+    table[op.onnx] = [&op](const NodeCall& call) { return activation(call, op.relay); };
+  }
+  table["Max"] = [](const NodeCall& call) { return combine_all(call, "maximum"); };
+  table["Min"] = [](const NodeCall& call) { return combine_all(call, "minimum"); };
+  table["Sum"] = [](const NodeCall& call) { return combine_all(call, "add"); };
+  table["Mean"] = [](const NodeCall& call) {
+    const Var sum = combine_all(call, "add");
+    return sum / sum.number(Dim(call.inputs.size()));
+  };
+  table["Mod"] = [](const NodeCall& call) {
+    return call.input(0).call(call.flag("fmod") ? "trunc_mod" : "floor_mod", {call.input(1)});
+  };
+  table["BitShift"] = [](const NodeCall& call) {
+    const bool is_left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+    return call.input(0).call(is_left ? "left_shift" : "right_shift", {call.input(1)});
+  };
+  table["Reciprocal"] = [](const NodeCall& call) { return call.input(0).number(1.0) / call.input(0); };
+  table["LeakyRelu"] = [](const NodeCall& call) {
+    return call.input(0).call("nn.leaky_relu", {}, {{"alpha", call.number("alpha", 0.01F)}});
+  };
+  table["Gelu"] = [](const NodeCall& call) {
+    return call.input(0).call("onnx.gelu", {},
+                              {{"tanh", call.choice("approximate", {"none", "tanh"}) == "tanh"}});
+  };
+  table["Pow"] = power;
+  table["Clip"] = clip;
+  table["IsInf"] = is_infinite;
+  table["PRelu"] = parametric_relu;
+  table["Where"] = [](const NodeCall& call) { return where(call.input(0), call.input(1), call.input(2)); };
+  table["Identity"] = [](const NodeCall& call) { return call.input(0); };
+  table["Cast"] = [](const NodeCall& call) { return call.input(0).cast(call.dtype("to")); };
+  table["CastLike"] = [](const NodeCall& call) { return call.input(0).cast(call.input(1).dtype()); };
+  table["BitCast"] = [](const NodeCall& call) {
+    return call.input(0).call("reinterpret", {}, {{"dtype", call.dtype("to")}});
+  };
+}
+
+}  // namespace relay::compiler::onnx

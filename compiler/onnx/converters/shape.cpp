@@ -1,0 +1,288 @@
+// Operators that read shapes, or move elements by a rule that does not depend on data.
+
+#include <algorithm>
+#include <climits>
+
+#include "compiler/onnx/converter.h"
+#include "compiler/onnx/sizes.h"
+
+namespace relay::compiler::onnx {
+namespace {
+
+Var shape_of(const NodeCall& call) {
+  const Var x = call.input(0);
+  const auto clamped = [&](int64_t axis) {
+    return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank()));
+  };
+  const int begin = clamped(call.integer("start", 0));
+  const int end = std::max(begin, clamped(call.integer("end", x.rank())));
+  return call.var(call.b.from_dims(sub_shape(x.shape(), begin, end)));
+}
+
+Var reshape(const NodeCall& call) {
+  Builder& b = call.b;
+  const Var x = call.input(0);
+  const Shape wanted = call.required_dims("shape", 1);
+  Shape shape = wanted;
+  Shape is_inferred(shape.size(), 0);
+  Dim inferred_count = 0;
+  for (int i = 0; i < std::ssize(shape); ++i) {
+    // A length taken from another shape is meant as it is. Reading a 0 there as "copy this axis" could only
+    // matter for an empty tensor, and would hide that two lengths are equal.
+    if (!shape[i].is_constant() && is_made_of_sizes(shape[i])) continue;
+    b.require(shape[i] >= -1, "cannot reshape {} to {}", x.shape(), wanted);
+    is_inferred[i] = equal(shape[i], -1);
+    inferred_count = inferred_count + is_inferred[i];
+    Dim length = max(shape[i], 0);
+    if (!call.flag("allowzero") && i < x.rank()) length = select(equal(shape[i], 0), x.dim(i), length);
+    shape[i] = select(is_inferred[i], 1, length);
+  }
+  b.require(inferred_count <= 1, "cannot reshape to {}, which has more than one -1", wanted);
+  if (inferred_count == 0) return x.reshape(shape);
+  const Dim rest = cancelled_quotient(x.shape(), shape);
+  for (size_t i = 0; i < shape.size(); ++i) shape[i] = select(is_inferred[i], rest, shape[i]);
+  return x.reshape(shape);
+}
+
+Var flatten(const NodeCall& call) {
+  const Var x = call.input(0);
+  const int64_t given = call.integer("axis", 1);
+  const int axis = given == x.rank() ? x.rank() : x.axis(given);
+  return x.reshape({product(sub_shape(x.shape(), 0, axis)), product(sub_shape(x.shape(), axis, x.rank()))});
+}
+
+Var squeeze(const NodeCall& call) {
+  const Var x = call.input(0);
+  const Shape axes = call.dims("axes", 1).value_or(Shape());
+  if (!axes.empty()) {
+    const AxisSet set(call.b, axes, x.rank());
+    for (const Dim& length : set.gather(x.shape())) {
+      call.b.require(equal(length, 1), "cannot squeeze the axes {} of {}", axes, x.shape());
+    }
+    return x.reshape(set.removed_from(x.shape()));
+  }
+  // The rank must be settled now. A vector of unknown length is squeezed to get its one element; any other
+  // unknown axis is taken to stay.
+  if (x.rank() == 1 && !x.dim(0).is_constant()) return x.scalar();
+  Shape shape = x.shape();
+  std::erase(shape, 1);
+  for (const Dim& length : shape) {
+    call.b.require(!equal(length, 1),
+                   "Squeeze without axes would change the rank of {}: fix that length when compiling",
+                   x.shape());
+  }
+  return x.reshape(shape);
+}
+
+Var unsqueeze(const NodeCall& call) {
+  const Var x = call.input(0);
+  const Shape axes = call.required_dims("axes", 1);
+  return x.reshape(AxisSet(call.b, axes, x.rank() + static_cast<int>(axes.size())).inserted_into(x.shape()));
+}
+
+Var transpose(const NodeCall& call) {
+  const Var x = call.input(0);
+  Axes axes = axis_range(0, x.rank());
+  std::ranges::reverse(axes);
+  if (call.has("perm")) axes = call.integers("perm");
+  for (int64_t& axis : axes) axis = x.axis(axis);
+  if (!std::ranges::is_permutation(axes, axis_range(0, x.rank()))) {
+    fail("'perm' is {}, which does not order the axes of {}", to_string(to_shape(axes)),
+         to_string(x.shape()));
+  }
+  return x.transpose(axes);
+}
+
+Var expand(const NodeCall& call) {
+  const Var x = call.input(0);
+  const Shape wanted = as_sizes(call.b, call.input(1).to_dims());
+  Shape shape = joined(Shape(std::max<int64_t>(std::ssize(wanted) - x.rank(), 0), 1), x.shape());
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    Dim& length = shape[shape.size() - wanted.size() + i];
+    call.b.require(equal(length, wanted[i]) || equal(length, 1) || equal(wanted[i], 1),
+                   "cannot expand {} to {}", x.shape(), wanted);
+    length = broadcast(length, wanted[i]);
+  }
+  return x.broadcast_to(shape);
+}
+
+Var tile(const NodeCall& call) {
+  const Var x = call.input(0);
+  const Shape repeats = as_sizes(call.b, call.input(1).to_dims());
+  if (std::ssize(repeats) != x.rank())
+    fail("{} repeats are given for {}", repeats.size(), to_string(x.shape()));
+  Shape spread;
+  Shape repeated;
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (repeats[axis] != 1) {
+      spread.emplace_back(1);
+      repeated.push_back(repeats[axis]);
+    }
+    spread.push_back(x.dim(axis));
+    repeated.push_back(x.dim(axis));
+    shape.push_back(repeats[axis] * x.dim(axis));
+  }
+  return x.reshape(spread).broadcast_to(repeated).reshape(shape);
+}
+
+/// A slice's bound, counted from the front and clamped to `low` and `length` + `high`.
+Dim slice_bound(Builder& b, const Dim& bound, const Dim& length, const Dim& low, const Dim& high) {
+  // Exporters write "to the end" as a huge number. The check folds or never fails, and keeps the size simple.
+  constexpr int64_t kHuge = INT32_MAX - 1;
+  constexpr int64_t kBeyondAnyLength = int64_t{1} << 60;
+  if (const auto known = bound.constant();
+      known && !length.is_constant() && (*known >= kHuge || *known <= -kHuge)) {
+    const int64_t reach = std::abs(std::clamp(*known, -kBeyondAnyLength, kBeyondAnyLength));
+    if (reach < kBeyondAnyLength) b.require(length < reach, "cannot slice an axis as long as {}", length);
+    return *known > 0 ? length + high : low;
+  }
+  return select(bound < 0, max(max(bound, -kBeyondAnyLength) + length, low), min(bound, length + high));
+}
+
+Var slice(const NodeCall& call) {
+  Builder& b = call.b;
+  const Var x = call.input(0);
+  const Shape starts = call.required_dims("starts", 1);
+  const Shape ends = call.required_dims("ends", 2);
+  Shape steps = call.dims("steps", 4).value_or(Shape(starts.size(), 1));
+  const AxisSet axes(
+      b, call.dims("axes", 3).value_or(to_shape(axis_range(0, static_cast<int>(starts.size())))), x.rank());
+  const Shape lengths = axes.gather(x.shape());
+  if (starts.size() != lengths.size() || ends.size() != lengths.size() || steps.size() != lengths.size()) {
+    fail("starts, ends, axes and steps must be equally long");
+  }
+  Shape begins;
+  Shape counts;
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    b.require(!equal(steps[i], 0), "a slice's step cannot be 0");
+    constexpr int64_t kLongestStep = int64_t{1} << 48;
+    steps[i] = clamp(steps[i], -kLongestStep, kLongestStep);
+    const Dim is_backward = steps[i] < 0;
+    const Dim shift = select(is_backward, -1, 0);
+    const Dim begin = slice_bound(b, starts[i], lengths[i], 0, shift);
+    const Dim end = slice_bound(b, ends[i], lengths[i], shift, shift);
+    const Dim span = select(is_backward, min(begin - end, lengths[i]), end - begin);
+    begins.push_back(begin);
+    counts.push_back(ceil_div(max(span, 0), select(is_backward, -steps[i], steps[i])));
+  }
+  const Shape zeros(x.rank(), 0);
+  const Shape ones(x.rank(), 1);
+  const Shape begin = axes.scatter(begins, zeros);
+  const Shape step = axes.scatter(steps, ones);
+  const Shape shape = axes.scatter(counts, x.shape());
+  if (begin == zeros && step == ones && shape == x.shape()) return x;
+  return call.var(core::slice(b, x, begin, step, shape));
+}
+
+Vars split(const NodeCall& call) {
+  const Var x = call.input(0);
+  const int axis = x.axis(call.integer("axis", 0));
+  const Dim length = x.dim(axis);
+  const int64_t count = std::ssize(call.node.outputs);
+  Shape parts = call.dims("split", 1).value_or(Shape());
+  if (parts.empty() && count > 0) {
+    const Dim part = call.opset < 18 ? floor_div(length, count) : ceil_div(length, count);
+    parts.assign(count, part);
+    if (call.opset >= 18) parts.back() = length - part * (count - 1);
+  }
+  if (std::ssize(parts) != count || call.integer("num_outputs", count) != count) {
+    fail("the node has {} outputs, which is not its number of parts", count);
+  }
+  parts = as_sizes(call.b, parts);
+  Shape begins = {0};
+  for (const Dim& part : parts) begins.push_back(begins.back() + part);
+  call.b.require(equal(begins.back(), length), "cannot split a length of {} into {}", length, parts);
+  Vars outputs;
+  for (int64_t i = 0; i < count; ++i) outputs.push_back(x.slice(axis, begins[i], parts[i]));
+  return outputs;
+}
+
+Var concatenate(const NodeCall& call) {
+  Vars parts = call.inputs_from(0);
+  // PyTorch's exporter leaves in the empty vector that `torch.cat` skips.
+  const auto is_placeholder = [](Var part) { return part.shape() == Shape{0}; };
+  if (!std::ranges::all_of(parts, is_placeholder)) std::erase_if(parts, is_placeholder);
+  return concat(parts, call.integer("axis"));
+}
+
+Var pad(const NodeCall& call) {
+  const Var x = call.input(0);
+  const Shape pads = call.required_dims("pads", 1);
+  const AxisSet axes(call.b, call.dims("axes", 3).value_or(to_shape(axis_range(0, x.rank()))), x.rank());
+  if (std::ssize(pads) != 2 * axes.size()) fail("{} pads are given for {} axes", pads.size(), axes.size());
+  const Shape zeros(x.rank(), 0);
+  const Shape before = axes.scatter(sub_shape(pads, 0, axes.size()), zeros);
+  const Shape after = axes.scatter(sub_shape(pads, axes.size(), 2 * axes.size()), zeros);
+  if (before == zeros && after == zeros) return x;
+  const Var fill = call.optional(2) ? call.input(2).scalar() : x.number(call.number("value", 0));
+  return call.var(core::pad(call.b, x, before, after,
+                            call.choice("mode", {"constant", "edge", "reflect", "wrap"}), fill));
+}
+
+Var center_crop_pad(const NodeCall& call) {
+  const Var x = call.input(0);
+  const AxisSet axes(call.b, to_shape(call.has("axes") ? call.integers("axes") : axis_range(0, x.rank())),
+                     x.rank());
+  const Shape shape = axes.scatter(as_sizes(call.b, call.input(1).to_dims()), x.shape());
+  Shape before;
+  Shape after;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim growth = shape[axis] - x.dim(axis);
+    before.push_back(select(growth < 0, -floor_div(-growth, 2), floor_div(growth, 2)));
+    after.push_back(growth - before.back());
+  }
+  return call.var(core::pad(call.b, x, before, after, "constant", x.number(0.0)));
+}
+
+Var depth_to_space(const NodeCall& call) {
+  const Var x = call.input(0, 4);
+  const Dim block = call.positive("blocksize");
+  const Dim channels = floor_div(x.dim(1), block * block);
+  const Var blocks =
+      call.choice("mode", {"DCR", "CRD"}) == "DCR"
+          ? x.reshape({x.dim(0), block, block, channels, x.dim(2), x.dim(3)}).transpose({0, 3, 4, 1, 5, 2})
+          : x.reshape({x.dim(0), channels, block, block, x.dim(2), x.dim(3)}).transpose({0, 1, 4, 2, 5, 3});
+  return blocks.reshape({x.dim(0), channels, x.dim(2) * block, x.dim(3) * block});
+}
+
+Var space_to_depth(const NodeCall& call) {
+  const Var x = call.input(0, 4);
+  const Dim block = call.positive("blocksize");
+  const Dim height = floor_div(x.dim(2), block);
+  const Dim width = floor_div(x.dim(3), block);
+  return x.reshape({x.dim(0), x.dim(1), height, block, width, block})
+      .transpose({0, 3, 5, 1, 2, 4})
+      .reshape({x.dim(0), x.dim(1) * block * block, height, width});
+}
+
+Var triangle(const NodeCall& call) {
+  const Var x = call.input(0);
+  const Var offset = iota(call.b, x.dim(-1)) - iota(call.b, x.dim(-2)).unsqueeze(1);
+  const Var diagonal = call.optional(1) ? call.input(1).scalar() : offset.number(0.0);
+  return where(call.flag("upper", true) ? offset < diagonal : diagonal < offset, x.number(0.0), x);
+}
+
+}  // namespace
+
+void add_shape_converters(Converters& table) {
+  table["Shape"] = shape_of;
+  table["Size"] = [](const NodeCall& call) { return call.var(call.b.from_dim(call.input(0).size())); };
+  table["Reshape"] = reshape;
+  table["Flatten"] = flatten;
+  table["Squeeze"] = squeeze;
+  table["Unsqueeze"] = unsqueeze;
+  table["Transpose"] = transpose;
+  table["Expand"] = expand;
+  table["Tile"] = tile;
+  table["Slice"] = slice;
+  table["Split"] = split;
+  table["Concat"] = concatenate;
+  table["Pad"] = pad;
+  table["CenterCropPad"] = center_crop_pad;
+  table["DepthToSpace"] = depth_to_space;
+  table["SpaceToDepth"] = space_to_depth;
+  table["Trilu"] = triangle;
+}
+
+}  // namespace relay::compiler::onnx

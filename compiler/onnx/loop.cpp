@@ -1,0 +1,157 @@
+#include "compiler/onnx/loop.h"
+
+#include <algorithm>
+
+#include "compiler/onnx/containers.h"
+
+namespace relay::compiler::onnx {
+namespace {
+
+using Body = std::function<Trip(const Dim&, const Vars&)>;
+using Types = std::vector<Type>;
+
+bool is_true(Var condition) {
+  return !condition || condition.builder().known_integers(condition) == std::vector<int64_t>{1};
+}
+
+/// What holds on every trip. Lengths are `?`, or use only symbols from outside the loop.
+struct Invariant {
+  Types state;
+  std::vector<TensorType> rows;
+  bool always_proceeds = false;
+};
+
+Types erased(Types types) {
+  for (Type& type : types) type = erase_symbols(type);
+  return types;
+}
+
+Vars refined(Builder& b, std::span<const Value> values, const Types& types) {
+  Vars vars;
+  for (size_t i = 0; i < types.size(); ++i)
+    vars.emplace_back(b, b.refine(values[i], types[i], "the loop's state"));
+  return vars;
+}
+
+/// The type, with `?` for each length that uses a symbol newer than `marker`.
+TensorType seen_from_outside(TensorType type, const Dim& marker) {
+  for (Dim& dim : type.shape) {
+    std::vector<Dim> symbols;
+    collect_symbols(dim, symbols);
+    if (std::ranges::any_of(symbols, [&](const Dim& s) { return s.atom()->id > marker.atom()->id; })) {
+      dim = Dim::any();
+    }
+  }
+  return type;
+}
+
+/// Builds one trip from `state` and drops it, to see what it gives.
+Invariant try_trip(Builder& b, const Types& state, const Body& body) {
+  const Dim marker = Dim::size();
+  Invariant next;
+  Types parameters = erased(state);
+  parameters.emplace_back(TensorType{DType::Int64, {}});
+  b.block([&] {
+    return b.lambda(parameters, {}, [&](Value, const Values& values) {
+      const Trip trip = body(b.to_size(values.back()), refined(b, values, state));
+      for (size_t i = 0; i < state.size(); ++i) {
+        next.state.push_back(unify(state[i], trip.state[i].type()));
+        if (!next.state.back()) {
+          fail("the loop's state {} starts as {} and becomes {}; only its lengths may change", i,
+               to_string(state[i]), to_string(trip.state[i].type()));
+        }
+      }
+      for (const Var row : trip.rows) next.rows.push_back(seen_from_outside(b.tensor_type(row), marker));
+      next.always_proceeds = is_true(trip.proceed);
+      return b.tuple({});
+    });
+  });
+  return next;
+}
+
+Invariant find_invariant(Builder& b, const Vars& initial, const Body& body) {
+  Types state;
+  for (const Var value : initial) state.push_back(value.type());
+  while (true) {
+    Invariant next = try_trip(b, state, body);
+    if (next.state == state) return next;
+    state = std::move(next.state);
+  }
+}
+
+Var empty_stack(Builder& b, const TensorType& row) {
+  Shape shape = joined({0}, row.shape);
+  std::ranges::replace_if(shape, &Dim::is_any, 0);
+  return full(b, row.dtype, shape, 0);
+}
+
+Var appended(Var stack, Var row) {
+  const Dim count = stack.dim(0);
+  const Shape earlier = sub_shape(stack.shape(), 1, stack.rank());
+  for (int axis = 0; axis < row.rank(); ++axis) {
+    stack.builder().require(equal(count, 0) || equal(earlier[axis], row.dim(axis)),
+                            "a scan output has the shape {} on one trip and {} on the next", earlier,
+                            row.shape());
+  }
+  return concat({stack.reshape(joined({count}, row.shape())), row.unsqueeze(0)}, 0);
+}
+
+}  // namespace
+
+LoopResult build_loop(Builder& b, const std::optional<Dim>& limit, Var start, const Vars& initial,
+                      const Body& body) {
+  if (limit == Dim(1) && is_true(start)) {
+    Trip only = body(0, initial);
+    for (Var& row : only.rows) row = row.unsqueeze(0);
+    return {only.state, only.rows};
+  }
+
+  // The closure carries the state and the stacks, then takes the trip's number and whether to make it.
+  const Invariant invariant = find_invariant(b, initial, body);
+  const size_t state_count = initial.size();
+  Types carried = invariant.state;
+  Values arguments;
+  for (size_t i = 0; i < state_count; ++i) arguments.push_back(coerce(initial[i], carried[i]));
+  for (const TensorType& row : invariant.rows) {
+    carried.emplace_back(TensorType{row.dtype, joined({Dim::any()}, row.shape)});
+    arguments.push_back(empty_stack(b, row));
+  }
+  Types parameters = erased(carried);
+  const Type result_type = TupleType{parameters};
+  parameters.emplace_back(TensorType{DType::Int64, {}});
+  parameters.emplace_back(TensorType{DType::Bool, {}});
+  arguments.push_back(b.from_dim(0));
+  arguments.push_back(start ? start : b.integer(DType::Bool, 1));
+
+  const Value loop = b.lambda(parameters, result_type, [&](Value self, const Values& values) {
+    const Dim number = b.to_size(values[carried.size()]);
+    Var wanted(b, values.back());
+    if (limit) wanted = wanted.call("logical_and", {Var(b, b.from_dim(number)) < Var(b, b.from_dim(*limit))});
+    Block again = b.block([&] {
+      const Vars current = refined(b, values, carried);
+      const Trip trip = body(number, Vars(current.begin(), current.begin() + std::ssize(initial)));
+      Values next;
+      for (size_t i = 0; i < state_count; ++i) next.push_back(coerce(trip.state[i], carried[i]));
+      for (size_t i = 0; i < trip.rows.size(); ++i)
+        next.push_back(appended(current[state_count + i], trip.rows[i]));
+      next.push_back(b.from_dim(number + 1));
+      next.push_back(trip.proceed ? trip.proceed : b.integer(DType::Bool, 1));
+      return b.apply(self, next);
+    });
+    Block done =
+        b.block([&] { return b.tuple(Values(values.begin(), values.begin() + std::ssize(carried))); });
+    return b.branch(wanted, std::move(again), std::move(done));
+  });
+
+  if (limit && is_true(start) && invariant.always_proceeds) {
+    for (size_t i = 0; i < invariant.rows.size(); ++i) {
+      carried[state_count + i] =
+          TensorType{invariant.rows[i].dtype, joined({max(*limit, 0)}, invariant.rows[i].shape)};
+    }
+  }
+  const Vars results = refined(b, b.fields(b.apply(loop, arguments)), carried);
+  const auto first_stack = results.begin() + std::ssize(initial);
+  return {{results.begin(), first_stack}, {first_stack, results.end()}};
+}
+
+}  // namespace relay::compiler::onnx

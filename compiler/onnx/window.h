@@ -1,0 +1,22 @@
+#pragma once
+
+// The sliding window that convolution and pooling nodes describe.
+
+#include "compiler/onnx/converter.h"
+
+namespace relay::compiler::onnx {
+
+/// The lengths of the axes after batch and channels. Throws an Error if there are none.
+Shape spatial_shape(Var x);
+
+/// The node's strides, dilations and `pads`.
+core::Window explicit_window(const NodeCall& call, size_t axes);
+/// The same, with `auto_pad` worked out.
+core::Window window_over(const NodeCall& call, const Shape& input, const Shape& kernel);
+/// The length that a dilated kernel covers.
+Dim span_of(const core::Window& window, const Shape& kernel, size_t axis);
+
+/// Convolves operands in ONNX's layouts, and gives the result with its channels last.
+Var convolve(Var x, Var weights, const core::Window& window, int64_t groups, DType dtype);
+
+}  // namespace relay::compiler::onnx

@@ -1,0 +1,123 @@
+// Elementwise operators of ONNX that Relay lacks, or gives another meaning. Defaults are ONNX's.
+
+#include <numbers>
+
+#include "compiler/ops/op.h"
+
+namespace relay::compiler {
+namespace {
+
+using Formula = Expr (*)(const Expr& x, const Attrs& attrs);
+
+/// A formula of several steps, which rounds only once for 16-bit floats.
+Op& add_activation(OpTable& ops, std::string name, Formula formula) {
+  return ops.add(std::move(name), 1).elementwise(Operands::Float, [formula](Scalars x, const Attrs& attrs) {
+    const DType dtype = x[0].dtype();
+    return cast(dtype, formula(dtype == DType::Float64 ? x[0] : cast(DType::Float32, x[0]), attrs));
+  });
+}
+
+Expr expm1(const Expr& x) { return unary(ExprKind::Expm1, x); }
+
+Expr softplus(const Expr& x) { return max(x, 0.0) + unary(ExprKind::Log1p, exp(-abs(x))); }
+
+Expr gelu(const Expr& x, const Attrs& attrs) {
+  if (!attrs.flag("tanh")) return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1.0);
+  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * 0.5 * (tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi) + 1.0);
+}
+
+/// Exact, and wrapping, by repeated squaring. A negative exponent gives the truncated reciprocal.
+Expr integer_power(const Expr& base, const Expr& exponent) {
+  const Expr one = Expr::integer(base.dtype(), 1);
+  const Expr wide = cast(DType::Int64, exponent);
+  const auto factor = [&](const Expr& square, int bit) {
+    return select((wide & (int64_t{1} << bit)) != 0, square, one);
+  };
+  // Any base but 0, 1 and -1 has overflowed by the power of 64, and for these the higher bits count as one.
+  constexpr int kBits = 6;
+  Expr result = one;
+  Expr square = base;
+  for (int bit = 0; bit < kBits; ++bit) {
+    result = result * factor(square, bit);
+    square = square * square;
+  }
+  result = result * select(wide >= (1 << kBits), square, one);
+  return select(wide < 0, select(base * base == one, factor(base, 0), one - one), result);
+}
+
+Expr power(Scalars x, const Attrs&) {
+  const DType dtype = x[0].dtype();
+  if (dtype == DType::Bool || x[1].dtype() == DType::Bool) fail("cannot take bool operands");
+  if (is_float(dtype)) {
+    const DType wide = dtype == DType::Float64 ? dtype : DType::Float32;
+    return cast(dtype, pow(cast(wide, x[0]), cast(wide, x[1])));
+  }
+  if (is_integer(x[1].dtype())) return integer_power(x[0], x[1]);
+  return cast(dtype, pow(cast(DType::Float64, x[0]), cast(DType::Float64, x[1])));
+}
+
+}  // namespace
+
+void define_activation_ops(OpTable& ops) {
+  add_activation(ops, "onnx.celu", [](const Expr& x, const Attrs& attrs) {
+    return max(x, 0.0) + min(expm1(x / attrs.number("alpha")) * attrs.number("alpha"), 0.0);
+  }).attr("alpha", 1.0);
+  add_activation(ops, "onnx.elu", [](const Expr& x, const Attrs& attrs) {
+    return select(x < 0.0, expm1(x) * attrs.number("alpha"), x);
+  }).attr("alpha", 1.0);
+  add_activation(ops, "onnx.selu",
+                 [](const Expr& x, const Attrs& attrs) {
+                   return select(x < 0.0, expm1(x) * attrs.number("alpha"), x) * attrs.number("gamma");
+                 })
+      .attr("alpha", 1.67326319217681884765625)
+      .attr("gamma", 1.05070102214813232421875);
+  add_activation(ops, "onnx.hard_sigmoid",
+                 [](const Expr& x, const Attrs& attrs) {
+                   return clamp(x * attrs.number("alpha") + attrs.number("beta"), 0.0, 1.0);
+                 })
+      .attr("alpha", 0.2)
+      .attr("beta", 0.5);
+  add_activation(ops, "onnx.hard_swish",
+                 [](const Expr& x, const Attrs&) { return x * clamp(x * (1.0 / 6) + 0.5, 0.0, 1.0); });
+  add_activation(ops, "onnx.swish", [](const Expr& x, const Attrs& attrs) {
+    return x * sigmoid(x * attrs.number("alpha"));
+  }).attr("alpha", 1.0);
+  add_activation(ops, "onnx.thresholded_relu", [](const Expr& x, const Attrs& attrs) {
+    return select(x > attrs.number("alpha"), x, 0.0);
+  }).attr("alpha", 1.0);
+  add_activation(ops, "onnx.softplus", [](const Expr& x, const Attrs&) { return softplus(x); });
+  add_activation(ops, "onnx.softsign", [](const Expr& x, const Attrs&) { return x / (abs(x) + 1.0); });
+  add_activation(ops, "onnx.mish", [](const Expr& x, const Attrs&) { return x * tanh(softplus(x)); });
+  add_activation(ops, "onnx.gelu", gelu).attr("tanh", false);
+  add_activation(ops, "onnx.round", [](const Expr& x, const Attrs&) { return round_even(x); });
+
+  ops.add("onnx.shrink", 1)
+      .attr("bias", 0.0)
+      .attr("lambd", 0.5)
+      .elementwise(Operands::Numeric, [](Scalars x, const Attrs& attrs) {
+        const Expr value = cast(
+            size_of(x[0].dtype()) < 4 || x[0].dtype() == DType::Float32 ? DType::Float32 : DType::Float64,
+            x[0]);
+        const double limit = attrs.number("lambd");
+        const double bias = attrs.number("bias");
+        return cast(x[0].dtype(),
+                    select(value < -limit, value + bias, select(value > limit, value - bias, 0.0)));
+      });
+  // NaN stays NaN.
+  ops.add("onnx.sign", 1).elementwise(Operands::Numeric, [](Scalars x, const Attrs&) {
+    const DType dtype = x[0].dtype();
+    return select(x[0] > 0, Expr::integer(dtype, 1), select(x[0] < 0, Expr::integer(dtype, -1), x[0]));
+  });
+  ops.add("onnx.is_infinite", 1)
+      .attr("negative", true)
+      .attr("positive", true)
+      .elementwise(Operands::Float, [](Scalars x, const Attrs& attrs) {
+        return (Expr(attrs.flag("negative")) && x[0] == Expr::lowest(x[0].dtype())) ||
+               (Expr(attrs.flag("positive")) && x[0] == Expr::highest(x[0].dtype()));
+      });
+  // The exponent may have any type; the result has the base's.
+  ops.add("onnx.power", 2).elementwise(Operands::Mixed, power);
+}
+
+}  // namespace relay::compiler
