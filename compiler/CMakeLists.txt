@@ -22,3 +22,12 @@ target_link_libraries(relay_ir PUBLIC relay_tir)
 include(onnx)
 relay_library(relay_onnx onnx)
 target_link_libraries(relay_onnx PUBLIC relay_ir PRIVATE onnx_proto)
+
+# Targets and schedules: the choices that are made for a kernel before its code is generated.
+relay_library(relay_kernels kernels)
+target_link_libraries(relay_kernels PUBLIC relay_tir relay_vm)
+
+# The kernel generators. Nothing else may use LLVM.
+include(llvm)
+relay_library(relay_llvm llvm)
+target_link_libraries(relay_llvm PUBLIC relay_kernels PRIVATE llvm_and_lld)

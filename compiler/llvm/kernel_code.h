@@ -4,6 +4,7 @@
 
 #include "compiler/kernels/target.h"
 #include "compiler/llvm/builder/memory.h"
+#include "compiler/llvm/expr/dependencies.h"
 #include "compiler/tir/kernel.h"
 
 namespace relay::compiler::codegen {
@@ -21,11 +22,23 @@ class KernelCode {
   Pointer buffer(int slot) const { return buffers_.at(slot); }
   /// The slot of the first output.
   int output_slot() const { return kernel_.input_count; }
+  /// Gives a loop nest's temporary its memory.
+  void set_buffer(int slot, Pointer first);
+  /// The value of the kernel's size with this position.
+  Value size(size_t position) const;
+  /// Whether `dim` depends on the kernel's sizes alone.
+  bool is_known_on_entry(const Dim& dim) const;
+  /// The status that reports the check or assertion with this message.
+  Value status_of(const std::string& message) const;
+
+  Dependencies& dependencies() { return dependencies_; }
 
  private:
   const Kernel& kernel_;
   const Target& target_;
   std::vector<Pointer> buffers_;
+  std::vector<std::string> check_messages_;
+  Dependencies dependencies_;
 };
 
 }  // namespace relay::compiler::codegen

@@ -36,6 +36,9 @@ void parallel_for(Value count, const std::function<void(Value task, Value worker
 void parallel_ranges(Value count, Value cycles,
                      const std::function<void(Value begin, Value end, Value worker)>& body);
 
+/// False if `cycles` is a constant too small for parallel_ranges to use threads.
+bool may_use_threads(Value cycles);
+
 /// The pool's size, as an int64. Every `worker` is less.
 Value thread_count();
 
@@ -43,5 +46,8 @@ Value thread_count();
 Pointer scratch(DType dtype, Value count);
 
 void exit_if_cancelled();
+
+/// Tells the kernel and its tasks apart.
+const void* current_function();
 
 }  // namespace relay::compiler::codegen

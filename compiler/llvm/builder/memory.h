@@ -4,6 +4,9 @@
 
 namespace relay::compiler::codegen {
 
+/// Up to this stride, loading whole vectors and shuffling them beats loading each element.
+inline constexpr int kMaxShuffledStride = 4;
+
 /// The address of an element. It may stray outside its buffer, so long as no access does.
 class Pointer {
  public:
@@ -44,6 +47,8 @@ Pointer select(Value condition, Pointer then, Pointer otherwise);
 /// Pointers are kept in variables and tables as int64.
 Value address_of(Pointer pointer);
 Pointer pointer_at(Value address, DType dtype);
+/// Reads the address of a `dtype` element from memory.
+Pointer load_pointer(Pointer at, DType dtype);
 void copy_elements(Pointer to, Pointer from, Value count);
 void zero_elements(Pointer to, Value count);
 

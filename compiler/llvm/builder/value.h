@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "compiler/kernels/target.h"
 #include "runtime/dtype.h"
 
 struct LLVMOpaqueValue;
@@ -51,6 +53,8 @@ class Value {
   int lanes_ = 1;
 };
 
+bool is_constant(Value x);
+
 Value operator-(Value x);
 /// Logical for bool, bitwise for integers.
 Value operator~(Value x);
@@ -86,6 +90,8 @@ Value select(Value condition, Value then, Value otherwise);
 
 /// Converts as ExprKind::Cast does.
 Value cast(DType dtype, Value x);
+/// A float as a signed integer, more cheaply than `cast`; the result is arbitrary if it does not fit.
+Value truncate_in_range(DType dtype, Value x);
 /// The same bits. If the elements differ in size, the number of lanes changes.
 Value bitcast(DType dtype, Value x);
 
@@ -94,7 +100,7 @@ Value splat(Value x, int lanes);
 Value extract(Value vector, Value lane);
 Value insert(Value vector, Value lane, Value x);
 /// Picks from the lanes of `a` followed by those of `b`, which is as wide. -1 means any value.
-Value shuffle(Value a, Value b, std::span<const int> picks);
+Value permute(Value a, Value b, std::span<const int> picks);
 Value slice(Value vector, int first, int count);
 Value concatenate(std::span<const Value> parts);
 /// Lane 0 of each part, then lane 1 of each, and so on.
@@ -114,5 +120,9 @@ Value any_lane(Value mask);
 
 /// Calls an LLVM intrinsic that is overloaded on its result's type alone, or not at all: "llvm.sqrt".
 Value intrinsic(std::string_view name, DType result, int lanes, std::span<const Value> arguments);
+/// Calls a C function on scalars. It must be one of the imports that link.cpp lists.
+Value call_library(const std::string& name, DType result, std::span<const Value> arguments);
+
+const Target& current_target();
 
 }  // namespace relay::compiler::codegen

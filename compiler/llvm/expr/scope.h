@@ -33,8 +33,12 @@ class Scope {
   Scope& bind_lanes(const Dim& symbol, Value first, int lanes, Value mask = {});
   /// The Accumulator: a scalar, or a vector with the scope's lanes.
   Scope& bind_accumulator(Value value);
+  /// A loop nest's variable, likewise.
+  Scope& bind_variable(int slot, Value value);
   /// Turns more lanes off. At least one must stay on.
   Scope& restrict_lanes(Value mask);
+  /// Says that a Reduce with this extent is not empty here, which lets more be hoisted out of it.
+  Scope& assume_positive(const Dim& extent);
   /// Says that `expr`, with the symbols as they are bound now, has this value.
   void define(const Expr& expr, Value value);
 
@@ -52,21 +56,84 @@ class Scope {
   /// Emits here the parts of `expr` that need only the symbols bound so far, so that inner loops reuse them.
   /// Those loops must run at least once, since the parts may load.
   void hoist(const Expr& expr);
+  /// The nodes of `expr` that are always evaluated, need only the symbols bound so far and have no value yet.
+  /// Each comes after those inside it.
+  std::vector<Expr> ready_nodes(const Expr& expr) const;
 
   KernelCode& code() const { return code_; }
   int lanes() const { return lanes_; }
   Value mask() const { return mask_; }
   /// Whether `expr` may differ between lanes.
   bool varies(const Expr& expr) const;
-  /// The symbol that has lanes, if lanes() is more than 1.
+  /// Whether the lane symbol is the only cause of that.
+  bool varies_by_symbol_alone(const Expr& expr) const;
+  /// The symbol that has lanes, and its value in lane 0, if lanes() is more than 1.
   const Dim& lane_symbol() const { return lane_symbol_; }
+  Value first_lane() const;
 
  private:
+  template <typename T>
+  using Table = std::unordered_map<Fingerprint, T, Fingerprint::Hash>;
+
+  /// A Reduce that inner loops share but may never need. The first to need it computes it.
+  struct Deferred {
+    Variable known;
+    Variable value;
+    Value mask;
+    const void* function;
+  };
+
+  struct Binding {
+    InputId input;
+    Value value;
+  };
+
+  Scope& bind_input(InputId input, Value value);
+  /// The innermost scope that binds the input, and its value there.
+  std::pair<const Scope*, Value> find_binding(InputId input) const;
+  bool binds_all(const Inputs& inputs) const;
+  bool varies(const Inputs& inputs) const;
+  bool is_positive(const Expr& extent) const;
+  /// The entry of the nearest scope that has one made with today's bindings of `inputs`.
+  template <typename T>
+  const T* recall(Table<T> Scope::* table, const Fingerprint& key, const Inputs& inputs) const {
+    for (const Scope* scope = this; scope != nullptr; scope = scope->parent_) {
+      if (const auto found = (scope->*table).find(key); found != (scope->*table).end()) return &found->second;
+      for (const Binding& binding : scope->bindings_) {
+        if (contains(inputs, binding.input)) return nullptr;
+      }
+    }
+    return nullptr;
+  }
+
+  // In scope.cpp.
+  const Value* known_value(const Expr& expr) const;
+  Value value_of(const Expr& expr);
+  Value emit_node(const Expr& expr);
+  Value emit_guard(const Expr& guard);
+  Value emit_shared_reduce(const Expr& reduce);
+  void defer_reductions(const Expr& expr);
+
+  // In dims.cpp.
+  Value emit_atom(const AtomRef& atom);
+  Value emit_condition(const Dim& dim);
+  Value emit_comparison(const Atom& atom);
+  int depth_of(const Inputs& inputs) const;
+
+  // In access.cpp.
+  Value offset_of_first_lane(const Expr& offset);
+
   KernelCode& code_;
   Scope* parent_ = nullptr;
   Dim lane_symbol_;
   int lanes_ = 1;
   Value mask_;
+  int depth_ = 0;
+  std::vector<Binding> bindings_;
+  std::vector<Dim> positive_;
+  Table<Value> values_;
+  Table<Value> atoms_;
+  Table<Deferred> deferred_;
 };
 
 }  // namespace relay::compiler::codegen

@@ -1,0 +1,37 @@
+#include "compiler/llvm/kernel_code.h"
+
+#include <algorithm>
+
+#include "compiler/llvm/builder/unit.h"
+#include "runtime/error.h"
+#include "runtime/kernel_abi.h"
+
+namespace relay::compiler::codegen {
+
+KernelCode::KernelCode(const Kernel& kernel, const Target& target)
+    : kernel_(kernel), target_(target), check_messages_(check_messages(kernel)) {
+  const Pointer table = Unit::current().function().buffers;
+  for (const Buffer& buffer : kernel.buffers)
+    buffers_.push_back(load_pointer(table + buffers_.size(), buffer.dtype));
+}
+
+void KernelCode::set_buffer(int slot, Pointer first) {
+  if (slot >= std::ssize(buffers_)) buffers_.resize(slot + 1);
+  buffers_[slot] = first;
+}
+
+Value KernelCode::size(size_t position) const { return (Unit::current().function().sizes + position).load(); }
+
+bool KernelCode::is_known_on_entry(const Dim& dim) const {
+  std::vector<Dim> symbols = kernel_.sizes;
+  collect_symbols(dim, symbols);
+  return symbols.size() == kernel_.sizes.size();
+}
+
+Value KernelCode::status_of(const std::string& message) const {
+  const auto found = std::find(check_messages_.begin(), check_messages_.end(), message);
+  ensure(found != check_messages_.end(), "a check that the kernel does not list");
+  return kFirstKernelCheck + (found - check_messages_.begin());
+}
+
+}  // namespace relay::compiler::codegen

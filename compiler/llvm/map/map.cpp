@@ -1,0 +1,152 @@
+#include "compiler/llvm/generators.h"
+#include "compiler/llvm/map/plan.h"
+#include "compiler/llvm/map/row_cache.h"
+#include "compiler/llvm/map/transposed_store.h"
+#include "compiler/llvm/map/whole_reductions.h"
+
+namespace relay::compiler::codegen {
+
+namespace {
+
+/// A lone row up to this long keeps its cache, and gives up threads for it.
+constexpr int64_t kMaxSerialRow = 16384;
+/// What one core streams from beyond its own caches.
+constexpr double kBytesPerCycle = 32;
+
+class MapEmitter {
+ public:
+  MapEmitter(Scope& scope, const MapKernel& kernel)
+      : root_(scope), map_(simplify_loops(scope.code(), kernel)), plan_(plan_map(scope.code(), map_)) {
+    if (plan_.order == map_.loops && plan_.vector_level == map_.loops.size() - 1) use_row_cache();
+  }
+
+  void emit() {
+    for (const Dim& loop : map_.loops) root_.assume_positive(loop.extent());
+    if (!cached_.defined() || map_.loops.size() > 1) share_whole_reductions(root_, map_.value);
+
+    const Value cycles = run_time_cycles();
+    if (!may_use_threads(cycles)) plan_.parallel_levels = 0;
+    if (plan_.parallel_levels == 0) return emit_level(root_, 0, {});
+    hoist(root_);
+    parallel_ranges(turns_between(0), cycles, [&](Value begin, Value end, Value) {
+      Scope task(root_);
+      emit_level(task, 0, {begin, end});
+    });
+  }
+
+ private:
+  /// Turns of the parallel loops from some level on, counted as if they were one loop.
+  struct Range {
+    Value begin;
+    Value end;
+  };
+
+  void use_row_cache() {
+    if (map_.loops.size() == 1 && map_.loops[0].extent().bounds().high > kMaxSerialRow) return;
+    const std::optional<RowCache> cache = find_row_cache(root_.code(), map_);
+    if (!cache) return;
+    cached_ = cache->cached;
+    map_.value = cache->value;
+    plan_.parallel_levels = std::min(plan_.parallel_levels, map_.loops.size() - 1);
+  }
+
+  /// The plan's time, scaled from typical sizes to this call's.
+  Value run_time_cycles() {
+    const KernelCost cost = cost_of(root_.code().kernel());
+    const Dim work = cost.operations + cost.bytes;
+    const double typical = std::max(plan_.cycles, static_cast<double>(estimate(cost.bytes)) / kBytesPerCycle);
+    const double scale = typical / static_cast<double>(std::max<int64_t>(estimate(work), 1));
+    return cast(DType::Int64, cast(DType::Float64, root_.emit(work)) * scale);
+  }
+
+  int lanes_at(size_t level) const { return level == plan_.vector_level ? plan_.lanes : 1; }
+
+  /// The length of a Range that covers the parallel loops from `level` on.
+  Value turns_between(size_t level) {
+    Value turns = 1;
+    for (; level < plan_.parallel_levels; ++level) {
+      Scope sizes(root_);
+      turns = turns * ceil_div(sizes.emit(plan_.order[level].extent()), lanes_at(level));
+    }
+    return turns;
+  }
+
+  void hoist(Scope& scope) {
+    if (cached_.defined()) scope.hoist(cached_);
+    scope.hoist(map_.value);
+  }
+
+  void store(Scope& scope, const Expr& value) {
+    scope.store(scope.code().output_slot(), map_.offset(), scope.emit(value));
+  }
+
+  void fill_row_cache(Scope& scope) {
+    const Dim& inner = map_.loops.back();
+    scope.hoist(cached_);
+    vector_loop(0, scope.emit(inner.extent()), plan_.lanes, [&](Value first, Value mask) {
+      Scope inside(scope);
+      store(inside.bind_lanes(inner, first, plan_.lanes, mask), cached_);
+    });
+  }
+
+  /// Emits the loops from `level` on. `rows` is the number of lanes that are on.
+  void emit_level(Scope& scope, size_t level, const Range& range, Value rows = {}) {
+    if (level == plan_.order.size()) return store(scope, map_.value);
+    const bool is_last = level + 1 == plan_.order.size();
+    if (is_last && cached_.defined()) fill_row_cache(scope);
+    hoist(scope);
+    if (is_last && plan_.transposes) return emit_transposed_rows(scope, map_, rows);
+
+    const Dim& symbol = plan_.order[level];
+    const int lanes = lanes_at(level);
+    const Value extent = scope.emit(symbol.extent());
+    const Value rest = extent % lanes;
+    const Value whole_end = extent - rest;
+
+    const bool is_shared = level < plan_.parallel_levels;
+    const Value inner_turns = turns_between(level + 1);
+    const Value begin = is_shared ? range.begin / inner_turns * lanes : 0;
+    const Value end = is_shared ? ceil_div(range.end, inner_turns) * lanes : extent;
+
+    const auto turn = [&](Value first, Value count, Value mask) {
+      Scope inside(scope);
+      if (lanes == 1) {
+        inside.bind(symbol, first);
+      } else {
+        inside.bind_lanes(symbol, first, lanes, mask);
+      }
+      Range inner;
+      if (level + 1 < plan_.parallel_levels) {
+        const Value done = first / lanes * inner_turns;
+        inner = {max(range.begin - done, 0), min(range.end - done, inner_turns)};
+      }
+      emit_level(inside, level + 1, inner, lanes == 1 ? rows : count);
+    };
+    if (lanes == 1) return loop(begin, end, 1, [&](Value index) { turn(index, 1, {}); });
+    if (whole_end.constant() != 0) {
+      loop(begin, min(end, whole_end), lanes, [&](Value first) { turn(first, lanes, {}); });
+    }
+    if (rest.constant() != 0 && floor_mod(symbol.extent(), lanes) != Dim(0)) {
+      when((rest > 0) & (end > whole_end), [&] { turn(whole_end, rest, first_lanes(rest, lanes)); });
+    }
+  }
+
+  Scope& root_;
+  MapLoops map_;
+  MapPlan plan_;
+  Expr cached_;
+};
+
+}  // namespace
+
+void generate(Scope& scope, const MapKernel& map) {
+  Value has_elements = true;
+  for (const Dim& extent : scope.code().kernel().outputs()[0].shape)
+    has_elements = has_elements & (scope.emit(extent) > 0);
+  when(has_elements, [&] {
+    Scope inside(scope);
+    MapEmitter(inside, map).emit();
+  });
+}
+
+}  // namespace relay::compiler::codegen
