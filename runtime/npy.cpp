@@ -5,6 +5,7 @@
 #include <charconv>
 #include <optional>
 
+#include "runtime/dlpack.h"
 #include "runtime/error.h"
 #include "runtime/tensor_formats.h"
 
@@ -118,22 +119,9 @@ void swap_bytes(const NDArray& tensor) {
 /// Reorders elements that lie with the first axis varying fastest.
 NDArray from_fortran_order(const NDArray& stored) {
   const std::span<const int64_t> shape = stored.shape();
-  const int64_t width = size_of(stored.dtype());
-  std::vector<int64_t> strides(shape.size(), width);
+  std::vector<int64_t> strides(shape.size(), 1);
   for (size_t axis = 1; axis < shape.size(); ++axis) strides[axis] = strides[axis - 1] * shape[axis - 1];
-
-  NDArray result = NDArray::empty(stored.dtype(), shape);
-  std::vector<int64_t> index(shape.size());
-  int64_t offset = 0;
-  for (int64_t i = 0; i < result.size(); ++i) {
-    std::memcpy(result.data_as<std::byte>() + (i * width), stored.data_as<std::byte>() + offset, width);
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      offset += strides[axis];
-      if (++index[axis] < shape[axis]) break;
-      offset -= strides[axis] * std::exchange(index[axis], 0);
-    }
-  }
-  return result;
+  return gather_strided(stored.dtype(), shape, strides, stored.data());
 }
 
 }  // namespace

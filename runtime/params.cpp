@@ -1,5 +1,6 @@
 // TVM's .params files and the tensor records in them: little-endian and unpadded.
 
+#include "runtime/dlpack.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 #include "runtime/tensor_formats.h"
@@ -31,11 +32,7 @@ struct Record {
   std::string_view elements;
 
   NDArray tensor(const Ref<Storage>& file) const {
-    const std::optional<DType> dtype = from_dlpack(type);
-    if (!dtype)
-      fail("the element type (code {}, {} bits, {} lanes) is not supported", type.code, type.bits,
-           type.lanes);
-    return stored_tensor(file, elements, *dtype, shape);
+    return stored_tensor(file, elements, from_dlpack_or_fail(type), shape);
   }
 };
 
