@@ -2,9 +2,11 @@ cmake_minimum_required(VERSION 3.25)
 project(RelayVM VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RELAY_BUILD_COMPILER "Build relayc, which needs LLVM and protobuf" ON)
+option(RELAY_BUILD_PIPELINE "Build the pipeline executor" ON)
 option(RELAY_BUILD_TESTS "Build the test suites" ON)
 option(RELAY_QUICK_BUILD "Leave the compiler unoptimised, for a short edit cycle" OFF)
 
+include(GNUInstallDirs)
 include(cmake/settings.cmake)
 include(cmake/targets.cmake)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/third_party")

@@ -15,6 +15,12 @@ function(relay_program name folder)
 endfunction()
 
 relay_program(relay-vm relay_vm)
+if(RELAY_BUILD_PIPELINE)
+  target_link_libraries(relay-vm PRIVATE relay_pipeline)
+else()
+  set_source_files_properties(relay_vm/pipeline.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()
+
 if(RELAY_BUILD_COMPILER AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/relayc/main.cpp")
   relay_program(relayc relayc relay_compiler)
 endif()

@@ -7,10 +7,17 @@ add_custom_command(
   COMMAND "${FLATC_PROGRAM}" --cpp -o "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/tables.fbs"
   DEPENDS tables.fbs)
 
-relay_library(relay_vm .)
+# Not relay_library(), which would take the subfolders too.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(relay_vm STATIC ${sources})
 target_sources(relay_vm PRIVATE "${schema_header}")
 target_include_directories(relay_vm PRIVATE "${PROJECT_BINARY_DIR}")
 target_link_libraries(relay_vm PUBLIC relay_runtime ${CMAKE_DL_LIBS})
 
 # A register's two words are stored one by one, and loading them as one vector would stall.
 target_compile_options(relay_vm PRIVATE -fno-tree-slp-vectorize)
+
+if(RELAY_BUILD_PIPELINE)
+  add_subdirectory(pipeline)
+endif()
+add_subdirectory(c_api)

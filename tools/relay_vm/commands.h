@@ -26,6 +26,13 @@ struct Repetition {
   int64_t least_runs = 3;
 };
 
+struct PipelineOptions {
+  std::string config_path;
+  std::string input_folder;  ///< If empty, the configuration is only checked.
+  std::string output_folder;
+  std::vector<std::pair<std::string, std::string>> params;  ///< Parameter groups, and their files.
+};
+
 void run_command(const CallOptions& call, const ResultOptions& results);
 
 /// An empty `function` means the whole program.
@@ -37,5 +44,7 @@ void bench_command(const CallOptions& call, const Repetition& repetition, bool j
 
 void profile_command(const CallOptions& call, const Repetition& repetition, bool json,
                      const std::string& trace_path);
+
+void pipeline_command(const PipelineOptions& options, bool json);
 
 }  // namespace relay

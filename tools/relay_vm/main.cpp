@@ -42,6 +42,9 @@ class CommandLine {
     add_info();
     add_bench();
     add_profile();
+#ifdef RELAY_HAS_PIPELINE
+    add_pipeline();
+#endif
   }
 
   int run(int argc, char** argv) {
@@ -156,11 +159,41 @@ class CommandLine {
     command.add_option("--trace", trace_path_, "Write a trace that Perfetto opens")->type_name("FILE");
   }
 
+  void add_pipeline() {
+    CLI::App& command = add_command("pipeline", "Stream a folder of inputs through several modules",
+                                    [this] { pipeline_command(pipeline_, json_); });
+    command.add_option("CONFIG", pipeline_.config_path, "A JSON configuration, ours or TVM's")
+        ->required()
+        ->type_name("");
+    CLI::Option* input =
+        command.add_option("-i,--input", pipeline_.input_folder,
+                           "A folder with a file for each item; without it, only check CONFIG");
+    CLI::Option* output =
+        command.add_option("-o,--output", pipeline_.output_folder, "A folder for a .npz file of each result");
+    input->type_name("FOLDER")->needs(output);
+    output->type_name("FOLDER")->needs(input);
+    const auto set_params = [this](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) {
+        const size_t equals = text.find('=');
+        if (equals == std::string::npos)
+          throw CLI::ValidationError("--params", fmt::format("expected GROUP=FILE, not '{}'", text));
+        pipeline_.params.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+      }
+    };
+    command
+        .add_option_function<std::vector<std::string>>("--params", set_params,
+                                                       "Tensors for a parameter group")
+        ->type_name("GROUP=FILE")
+        ->allow_extra_args(false);
+    add_json_flag(command);
+  }
+
   CLI::App app_{"Runs, inspects and measures the .rvm files that relayc makes.", "relay-vm"};
   std::map<std::string, std::function<void()>> actions_;
   CallOptions call_;
   ResultOptions results_;
   Repetition repetition_;
+  PipelineOptions pipeline_;
   std::string listed_function_;
   std::string trace_path_;
   bool json_ = false;

@@ -1,0 +1,116 @@
+#include "runtime/adt.h"
+#include "runtime/dlpack.h"
+#include "runtime/reference.h"
+#include "vm/c_api/boundary.h"
+
+using namespace relay;
+using namespace relay::c_api;
+
+namespace {
+
+template <typename T>
+const T* value_as(const RelayValue* value) {
+  return is_a<T>(object_of(value)) ? static_cast<const T*>(object_of(value)) : nullptr;
+}
+
+std::span<const RelayConstructor* const> constructors_of(const RelayType& type) {
+  return {type.constructors, type.num_constructors};
+}
+
+}  // namespace
+
+RelayValue* relay_value_retain(RelayValue* value) {
+  if (value != nullptr) object_of(value)->retain();
+  return value;
+}
+
+void relay_value_release(RelayValue* value) {
+  if (value != nullptr) object_of(value)->release();
+}
+
+RelayKind relay_value_kind(const RelayValue* value) {
+  if (const auto* adt = value_as<ADT>(value)) return adt->is_tuple() ? RELAY_KIND_TUPLE : RELAY_KIND_ADT;
+  if (is_a<Reference>(object_of(value))) return RELAY_KIND_REFERENCE;
+  return is_a<NDArray>(object_of(value)) ? RELAY_KIND_TENSOR : RELAY_KIND_FUNCTION;
+}
+
+RelayStatus relay_tensor_new(DLDataType dtype, size_t rank, const int64_t* shape, RelayValue** out) {
+  return give_value(out, [&] {
+    if (rank != 0) required(shape, "shape");
+    return NDArray::zeros(from_dlpack_or_fail(dtype), std::span(shape, rank));
+  });
+}
+
+RelayStatus relay_tensor_wrap(const DLTensor* tensor, RelayValue** out) {
+  return give_value(out, [&] { return import_tensor(*required(tensor, "tensor"), nullptr); });
+}
+
+RelayStatus relay_tensor_from_dlpack(DLManagedTensor* tensor, RelayValue** out) {
+  return guarded([&] {
+    NDArray array = import_tensor(required(tensor, "tensor"));
+    required(out, "out");
+    *out = handle_of(array.detach());
+  });
+}
+
+RelayStatus relay_tensor_to_dlpack(RelayValue* value, DLManagedTensor** out) {
+  return guarded([&] {
+    required(out, "out");
+    *out = export_tensor(shared_tensor(value, "value"));
+  });
+}
+
+const DLTensor* relay_tensor_get(const RelayValue* value) {
+  if (!is_a<NDArray>(object_of(value))) return nullptr;
+  return &NDArray(ObjectRef::share(object_of(value))).dl_tensor();
+}
+
+RelayStatus relay_tuple_new(RelayValue* const* fields, size_t num_fields, RelayValue** out) {
+  return give_value(out, [&] { return ADT::tuple(shared(fields, num_fields, "fields")); });
+}
+
+RelayStatus relay_adt_new(const RelayType* type, const char* constructor, RelayValue* const* fields,
+                          size_t num_fields, RelayValue** out) {
+  return give_value(out, [&] {
+    const std::string_view name = required(constructor, "constructor");
+    for (const RelayConstructor* candidate : constructors_of(*required(type, "type"))) {
+      if (candidate->name != name) continue;
+      if (candidate->num_fields != num_fields)
+        fail("the number of fields of {} is {}, not {}", name, candidate->num_fields, num_fields);
+      return ADT::make(candidate->tag, shared(fields, num_fields, "fields"));
+    }
+    fail("{} has no constructor named '{}'", type->text, name);
+  });
+}
+
+const RelayConstructor* relay_adt_constructor(const RelayType* type, const RelayValue* value) {
+  const auto* adt = value_as<ADT>(value);
+  if (type == nullptr || adt == nullptr) return nullptr;
+  for (const RelayConstructor* constructor : constructors_of(*type)) {
+    if (constructor->tag == adt->tag()) return constructor;
+  }
+  return nullptr;
+}
+
+size_t relay_value_num_fields(const RelayValue* value) {
+  const auto* adt = value_as<ADT>(value);
+  return adt != nullptr ? adt->size() : 0;
+}
+
+RelayValue* relay_value_field(const RelayValue* value, size_t index) {
+  const auto* adt = value_as<ADT>(value);
+  return adt != nullptr && index < adt->size() ? handle_of(adt->field(index).get()) : nullptr;
+}
+
+RelayStatus relay_reference_new(RelayValue* content, RelayValue** out) {
+  return give_value(out, [&] { return make_object<Reference>(shared(content, "content")); });
+}
+
+RelayStatus relay_reference_read(RelayValue* reference, RelayValue** out) {
+  return give_value(out, [&] {
+    const auto* cell = value_as<Reference>(required(reference, "reference"));
+    if (cell == nullptr)
+      fail("`reference` is {}, not a reference", describe(object_of(reference)->type_index()));
+    return cell->read();
+  });
+}

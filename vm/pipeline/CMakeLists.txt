@@ -1,0 +1,3 @@
+relay_library(relay_pipeline .)
+target_link_libraries(relay_pipeline PUBLIC relay_vm)
+target_compile_definitions(relay_pipeline INTERFACE RELAY_HAS_PIPELINE)

@@ -1,0 +1,95 @@
+#include "vm/pipeline/pipeline.h"
+
+#include <algorithm>
+
+#include "vm/pipeline/scheduler.h"
+
+namespace relay {
+
+Pipeline::Pipeline(const PipelineConfig& config)
+    : graph_(build_pipeline_graph(config)),
+      inputs_(graph_.inputs.size()),
+      scheduler_(std::make_unique<PipelineScheduler>(graph_, config.queue_size, config.max_pending)) {
+  for (const PipelineGraph::Module& module : graph_.modules) arguments_.push_back(module.params);
+}
+
+Pipeline::~Pipeline() = default;
+
+size_t Pipeline::input_index(std::string_view name) const {
+  const auto found = std::ranges::find(graph_.inputs, name, &PipelinePort::name);
+  if (found != graph_.inputs.end()) return found - graph_.inputs.begin();
+  std::string names;
+  for (const PipelinePort& input : graph_.inputs) names += (names.empty() ? "" : ", ") + input.name;
+  fail("the pipeline has no input '{}'; it has {}", name, names.empty() ? "none" : names);
+}
+
+void Pipeline::set_input(std::string_view name, ObjectRef value) {
+  const size_t index = input_index(name);
+  const std::vector<PipelineGraph::Wire>& wires = graph_.input_wires[index];
+  inputs_[index] = nullptr;
+  // The first check also vouches that the value is plain data, which is all that can be copied.
+  check_parameter(graph_.modules[wires.front().module], wires.front().parameter, value);
+  if (const auto* tensor = value.as<NDArray::Container>(); tensor == nullptr || !tensor->is_sole_owner()) {
+    value = snapshot(value);
+  }
+  for (const PipelineGraph::Wire& wire : wires) {
+    ObjectRef argument = retag(value, wire.tags);
+    if (&wire != &wires.front()) check_parameter(graph_.modules[wire.module], wire.parameter, argument);
+    arguments_[wire.module][wire.parameter] = std::move(argument);
+  }
+  inputs_[index] = std::move(value);
+}
+
+void Pipeline::set_params(std::string_view group, std::span<const NamedTensor> tensors) {
+  const auto members = graph_.param_groups.find(group);
+  if (members == graph_.param_groups.end()) {
+    std::string names;
+    for (const auto& [name, modules] : graph_.param_groups) names += (names.empty() ? "" : ", ") + name;
+    fail("the pipeline has no parameter group '{}'; it has {}", group, names.empty() ? "none" : names);
+  }
+  auto updated = arguments_;  // All of the tensors take effect, or none.
+  bool any_taken = false;
+  for (const auto& [name, tensor] : tensors) {
+    NDArray copy;
+    for (const size_t index : members->second) {
+      const PipelineGraph::Module& module = graph_.modules[index];
+      const std::vector<Parameter>& parameters = module.signature().parameters;
+      const size_t parameter = std::ranges::find(parameters, name, &Parameter::name) - parameters.begin();
+      if (parameter == parameters.size()) continue;
+      if (module.wired[parameter])
+        fail("{}.{} is connected, so parameter group '{}' cannot feed it too", module.config.name, name,
+             group);
+      check_parameter(module, parameter, tensor);
+      if (!copy) copy = tensor.clone();
+      updated[index][parameter] = copy;
+      any_taken = true;
+    }
+  }
+  if (!any_taken && !tensors.empty())
+    fail("no module in parameter group '{}' has an input named as any of these tensors", group);
+  arguments_ = std::move(updated);
+}
+
+int64_t Pipeline::run() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i]) fail("the pipeline's input '{}' is not set", graph_.inputs[i].name);
+  }
+  for (size_t index = 0; index < arguments_.size(); ++index) {
+    const PipelineGraph::Module& module = graph_.modules[index];
+    for (size_t i = 0; i < module.wired.size(); ++i) {
+      if (module.wired[i] || arguments_[index][i]) continue;
+      fail("nothing feeds {}.{}: it is not connected, and no parameter group has set it", module.config.name,
+           module.signature().parameters[i].name);
+    }
+  }
+  return scheduler_->submit(arguments_);
+}
+
+std::optional<PipelineResult> Pipeline::get_output() { return scheduler_->collect(); }
+bool Pipeline::wait_for_room(double seconds) { return scheduler_->wait_for_room(seconds); }
+bool Pipeline::wait_for_output(double seconds) { return scheduler_->wait_for_result(seconds); }
+void Pipeline::stop(double drain_seconds) { scheduler_->stop(drain_seconds); }
+void Pipeline::cancel() noexcept { scheduler_->cancel(); }
+std::vector<StageStatistics> Pipeline::statistics() const { return scheduler_->statistics(); }
+
+}  // namespace relay
