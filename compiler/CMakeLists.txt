@@ -16,7 +16,7 @@ endif()
 include("${PROJECT_SOURCE_DIR}/cmake/operator_list.cmake")
 relay_library(relay_ir ir ops interpreter)
 relay_operator_list(relay_ir "${CMAKE_CURRENT_SOURCE_DIR}/ops")
-target_link_libraries(relay_ir PUBLIC relay_tir)
+target_link_libraries(relay_ir PUBLIC relay_tir relay_vm)
 
 # The ONNX importer, and the only user of protobuf.
 include(onnx)

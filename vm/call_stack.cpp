@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/error.h"
+#include "vm/failure_report.h"
 
 namespace relay {
 namespace {
@@ -13,9 +14,6 @@ namespace {
 constexpr size_t kFirstFrames = 64;
 constexpr size_t kFirstRegisters = 256;
 constexpr size_t kKeptBytes = size_t{4} << 20;
-
-/// A long call stack shows this many lines from each end.
-constexpr size_t kShownCalls = 8;
 
 const FunctionInfo& function_at(const Program& program, const uint32_t* pc) {
   for (const FunctionInfo& function : program.functions) {
@@ -25,23 +23,19 @@ const FunctionInfo& function_at(const Program& program, const uint32_t* pc) {
   internal_error("an instruction is in no function");
 }
 
-/// "model.relay:14:9", or nothing if it is not known.
-std::string source_at(const Program& program, const FunctionInfo& function, const uint32_t* pc) {
-  const CodeLocation* found = nullptr;
-  for (const CodeLocation& location : function.locations) {
-    if (location.offset <= pc - function.code.data()) found = &location;
-  }
-  if (found == nullptr) return {};
-  const std::string& source = program.strings[found->source];
-  return found->line == 0 ? source : fmt::format("{}:{}:{}", source, found->line, found->column);
-}
-
-std::string describe_calls(const Program& program, const uint32_t* pc, size_t repeats) {
+std::vector<CallSite> calls_at(const Program& program, const uint32_t* pc) {
   const FunctionInfo& function = function_at(program, pc);
-  std::string text = "\n  in @" + function.name;
-  if (const std::string source = source_at(program, function, pc); !source.empty()) text += " at " + source;
-  if (repeats > 1) text += fmt::format(" ({} times)", repeats);
-  return text;
+  std::vector<CallSite> calls;
+  uint32_t start = 0;
+  for (const CodeLocation& at : function.locations) {
+    if (at.offset > pc - function.code.data()) break;
+    if (std::exchange(start, at.offset) != at.offset) calls.clear();
+    const std::string& source = program.strings[at.source];
+    calls.push_back({at.inlined == 0 ? function.name : program.strings[at.inlined - 1],
+                     at.line == 0 ? source : fmt::format("{}:{}:{}", source, at.line, at.column)});
+  }
+  if (calls.empty()) calls.push_back({function.name, {}});
+  return calls;
 }
 
 }  // namespace
@@ -67,11 +61,7 @@ void CallStack::limit_frames() {
 
 void CallStack::grow_frames() {
   const auto depth = static_cast<size_t>(next_frame - first_frame());
-  if (depth >= max_depth_) {
-    fail(
-        "the call depth limit of {} is exceeded\n  if the recursion does end, raise it with --max-call-depth",
-        max_depth_);
-  }
+  if (depth >= max_depth_) fail_call_depth(max_depth_);
   Ref<Storage> grown = Storage::allocate(std::min(2 * depth, max_depth_) * sizeof(Frame));
   next_frame = std::copy(first_frame(), next_frame, reinterpret_cast<Frame*>(grown->data()));
   frames_ = std::move(grown);
@@ -107,31 +97,12 @@ void CallStack::trim() {
 
 std::string CallStack::describe_failure(const Program& program, const uint32_t* pc,
                                         std::string_view cause) const {
-  const std::string source = source_at(program, function_at(program, pc), pc);
-  std::string text = source.empty() ? std::string(cause) : fmt::format("{}: error: {}", source, cause);
-
-  struct Run {
-    const uint32_t* pc;
-    size_t repeats;
-  };
-  std::vector<Run> runs = {{pc, 1}};
-  size_t hidden = 0;
-  for (const Frame* frame = next_frame - 1; frame != first_frame(); --frame) {
-    if (runs.back().pc == frame->resume - 1) {
-      ++runs.back().repeats;
-      continue;
-    }
-    if (runs.size() == 2 * kShownCalls) {
-      hidden += runs[kShownCalls].repeats;
-      runs.erase(runs.begin() + kShownCalls);
-    }
-    runs.push_back({frame->resume - 1, 1});
-  }
-  for (size_t i = 0; i < runs.size(); ++i) {
-    if (i == kShownCalls && hidden != 0) text += fmt::format("\n  ... {} more calls ...", hidden);
-    text += describe_calls(program, runs[i].pc, runs[i].repeats);
-  }
-  return text;
+  FailureReport report;
+  report.add_frame(pc);
+  for (const Frame* frame = next_frame - 1; frame != first_frame(); --frame)
+    report.add_frame(frame->resume - 1);
+  return report.describe(cause,
+                         [&](const void* at) { return calls_at(program, static_cast<const uint32_t*>(at)); });
 }
 
 }  // namespace relay

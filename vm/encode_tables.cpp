@@ -65,7 +65,7 @@ class Encoder {
     std::vector<stored::Location> places;
     places.reserve(function.locations.size());
     for (const CodeLocation& at : function.locations)
-      places.emplace_back(at.offset, at.source, at.line, at.column);
+      places.emplace_back(at.offset, at.source, at.line, at.column, at.inlined);
     const auto name = add(function.name);
     const auto parameters = add_all(function.signature.parameters);
     const auto output_names = add_all(function.signature.output_names);

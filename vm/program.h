@@ -18,6 +18,9 @@ struct CodeLocation {
   uint32_t source = 0;  ///< Index of a string: a file's name, or a node's where the source has no lines.
   uint32_t line = 0;    ///< From 1; 0 if there is none.
   uint32_t column = 0;
+  /// In an inlined function: 1 more than the index of its name, and the next location, which has the same
+  /// offset, is that of its call. Otherwise 0.
+  uint32_t inlined = 0;
 };
 
 struct FunctionInfo {

@@ -100,6 +100,7 @@ class FunctionVerifier {
     if (function_.exported && function_.captures != 0) fail("it is exported, but has captures");
     for (const CodeLocation& location : function_.locations) {
       check_index(location.source, program_.strings.size(), "string");
+      check_index(location.inlined, program_.strings.size() + 1, "string");
     }
   }
 

@@ -10,22 +10,33 @@ namespace {
 
 constexpr int64_t kLanes = 256;
 
-NDArray allocate(DType dtype, std::span<const Dim> shape) {
-  const auto sizes = constant_shape(shape);
+std::vector<int64_t> known_sizes(std::span<const Dim> shape) {
+  auto sizes = constant_shape(shape);
   if (!sizes) internal_error("a tensor is evaluated before its sizes are known");
-  return NDArray::empty(dtype, *sizes);
+  return *std::move(sizes);
 }
 
-void fill(ExprEvaluator& evaluator, const MapKernel& map, const NDArray& result) {
-  const ExprEvaluator::Handle value = evaluator.prepare(map.value);
+NDArray allocate(DType dtype, std::span<const Dim> shape) {
+  return NDArray::empty(dtype, known_sizes(shape));
+}
+
+/// A map's value and its loops, in an evaluator.
+struct PreparedMap {
+  PreparedMap(ExprEvaluator& evaluator, const MapKernel& map) : value(evaluator.prepare(map.value)) {
+    for (const Dim& symbol : map.loops) loops.push_back(evaluator.prepare(Expr(symbol)));
+  }
+
+  ExprEvaluator::Handle value;
   std::vector<ExprEvaluator::Handle> loops;
-  for (const Dim& symbol : map.loops) loops.push_back(evaluator.prepare(Expr(symbol)));
+};
+
+void fill(ExprEvaluator& evaluator, const PreparedMap& map, const NDArray& result) {
   const std::span<const int64_t> shape = result.shape();
   for (int64_t start = 0; start < result.size(); start += kLanes) {
     const int count = static_cast<int>(std::min(kLanes, result.size() - start));
     int64_t stride = 1;
     for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
-      Scalar* lanes = evaluator.input(loops[axis]).data();
+      Scalar* lanes = evaluator.input(map.loops[axis]).data();
       int64_t index = start / stride % shape[axis];
       for (int64_t lane = 0, run = stride - start % stride; lane < count; lane += run, run = stride) {
         std::fill_n(lanes + lane, std::min(run, count - lane), Scalar{.bits = index});
@@ -33,17 +44,20 @@ void fill(ExprEvaluator& evaluator, const MapKernel& map, const NDArray& result)
       }
     }
     int64_t offset = start;
-    for (const Scalar element : evaluator.evaluate(value, count)) write_element(result.data(), result.dtype(), offset++, element);
+    for (const Scalar element : evaluator.evaluate(map.value, count))
+      write_element(result.data(), result.dtype(), offset++, element);
   }
 }
 
 /// Runs statements, one point at a time.
 class LoopRunner {
  public:
-  LoopRunner(ExprEvaluator& evaluator, std::span<const NDArray> buffers) : evaluator_(evaluator), buffers_(buffers) {}
+  LoopRunner(ExprEvaluator& evaluator, std::span<const NDArray> buffers)
+      : evaluator_(evaluator), buffers_(buffers) {}
 
   void run(const Statements& statements) {
-    for (const Statement& statement : statements) std::visit([&](const auto& kind) { run(kind); }, statement.node);
+    for (const Statement& statement : statements)
+      std::visit([&](const auto& kind) { run(kind); }, statement.node);
   }
 
  private:
@@ -63,7 +77,9 @@ class LoopRunner {
     while (value(loop.condition).bits != 0) run(loop.body);
   }
 
-  void run(const Conditional& choice) { run(value(choice.condition).bits != 0 ? choice.then : choice.otherwise); }
+  void run(const Conditional& choice) {
+    run(value(choice.condition).bits != 0 ? choice.then : choice.otherwise);
+  }
 
   void run(const Store& store) {
     const NDArray& buffer = buffers_[store.buffer];
@@ -87,32 +103,63 @@ class LoopRunner {
   std::span<const NDArray> buffers_;
 };
 
-int lanes_for(const NDArray& result) { return static_cast<int>(std::clamp<int64_t>(result.size(), 1, kLanes)); }
+int lanes_for(const NDArray& result) {
+  return static_cast<int>(std::clamp<int64_t>(result.size(), 1, kLanes));
+}
 
 }  // namespace
 
-std::vector<NDArray> evaluate_op(const Op& op, std::span<const NDArray> inputs, const Attrs& attrs) {
+struct PreparedOp::State {
+  const Op& op;
+  Attrs attrs;
+  Expansion meaning;
+  std::vector<int64_t> shape;
+  std::optional<ExprEvaluator> evaluator;
+  std::optional<PreparedMap> map;
+  std::vector<NDArray> outputs;
+};
+
+PreparedOp::PreparedOp(const Op& op, std::span<const NDArray> inputs, Attrs attrs)
+    : state_(new State{op, std::move(attrs)}) {
   std::vector<TensorType> types;
   for (const NDArray& input : inputs) types.push_back({input.dtype(), to_shape(input.shape())});
-  const Expansion meaning = expand(op, types, attrs);
-  if (meaning.kernel) return evaluate_kernel(*meaning.kernel, inputs, {});
-  const auto* type = meaning.type.as<TensorType>();
-  if (const auto sizes = constant_shape(type->shape); sizes && meaning.is_reshape) return {inputs[0].reshaped(*sizes)};
-  NDArray result = allocate(type->dtype, type->shape);
-  if (result.size() > 0 && !(op.evaluation && op.evaluation(inputs, attrs, result))) {
-    ExprEvaluator evaluator(inputs, lanes_for(result));
-    fill(evaluator, {meaning.loops, meaning.element}, result);
-  }
-  return {result};
+  state_->meaning = expand(op, types, state_->attrs);
+  if (state_->meaning.tensor) state_->shape = known_sizes(state_->meaning.tensor->shape);
 }
 
-std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArray> inputs, std::span<const int64_t> sizes) {
+PreparedOp::~PreparedOp() = default;
+
+std::span<NDArray> PreparedOp::operator()(std::span<const NDArray> inputs) {
+  auto& [op, attrs, meaning, shape, evaluator, map, outputs] = *state_;
+  if (meaning.kernel) return outputs = evaluate_kernel(*meaning.kernel, inputs, {});
+  outputs.assign(
+      1, meaning.is_reshape ? inputs[0].reshaped(shape) : NDArray::empty(meaning.tensor->dtype, shape));
+  NDArray& result = outputs[0];
+  if (meaning.is_reshape || result.size() == 0 || (op.evaluation && op.evaluation(inputs, attrs, result)))
+    return outputs;
+  if (!map)
+    map.emplace(evaluator.emplace(inputs, lanes_for(result)), MapKernel{meaning.loops, meaning.element});
+  evaluator->set_buffers(inputs);
+  fill(*evaluator, *map, result);
+  return outputs;
+}
+
+std::vector<NDArray> evaluate_op(const Op& op, std::span<const NDArray> inputs, const Attrs& attrs) {
+  PreparedOp prepared(op, inputs, attrs);
+  const std::span<NDArray> outputs = prepared(inputs);
+  return {outputs.begin(), outputs.end()};
+}
+
+std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArray> inputs,
+                                     std::span<const int64_t> sizes) {
   const SymbolMap given = [&](const Dim& symbol) -> std::optional<Dim> {
     const auto found = std::ranges::find(kernel.sizes, symbol);
-    return found == kernel.sizes.end() ? std::nullopt : std::optional<Dim>(sizes[found - kernel.sizes.begin()]);
+    return found == kernel.sizes.end() ? std::nullopt
+                                       : std::optional<Dim>(sizes[found - kernel.sizes.begin()]);
   };
   std::vector<NDArray> outputs;
-  for (const Buffer& buffer : kernel.outputs()) outputs.push_back(allocate(buffer.dtype, substitute(buffer.shape, given)));
+  for (const Buffer& buffer : kernel.outputs())
+    outputs.push_back(allocate(buffer.dtype, substitute(buffer.shape, given)));
   std::vector<NDArray> buffers(inputs.begin(), inputs.end());
   buffers.insert(buffers.end(), outputs.begin(), outputs.end());
   const auto* nest = std::get_if<LoopNest>(&kernel.body);
@@ -128,7 +175,7 @@ std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArr
   if (nest != nullptr) {
     LoopRunner(evaluator, buffers).run(nest->body);
   } else {
-    fill(evaluator, std::get<MapKernel>(kernel.body), outputs[0]);
+    fill(evaluator, {evaluator, std::get<MapKernel>(kernel.body)}, outputs[0]);
   }
   return outputs;
 }

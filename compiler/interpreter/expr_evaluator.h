@@ -19,6 +19,9 @@ class ExprEvaluator {
   /// Loads read from `buffers`, which must outlive the evaluator.
   ExprEvaluator(std::span<const NDArray> buffers, int lanes) : buffers_(buffers), lanes_(lanes) {}
 
+  /// Has later loads read from other buffers, of the same types.
+  void set_buffers(std::span<const NDArray> buffers) { buffers_ = buffers; }
+
   Handle prepare(const Expr& expr);
   /// The lanes of a symbol or a variable, for the caller to set.
   std::span<Scalar> input(Handle leaf) { return steps_[leaf].values; }

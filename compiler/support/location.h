@@ -19,14 +19,23 @@ struct Source {
   std::vector<size_t> line_starts;
 };
 
+struct InlinedCall;
+
 struct Location {
   std::shared_ptr<const Source> source;
   uint32_t offset = 0;
   uint32_t length = 0;
+  /// Set where the code has been moved out of its own function, so that a call stack can still show that.
+  std::shared_ptr<const InlinedCall> inlined = nullptr;
 
   /// Both count from 1, and are 0 where there is no text.
   int line() const;
   int column() const;
+};
+
+struct InlinedCall {
+  std::string function;
+  Location call;
 };
 
 /// "model.relay:14:9", or the source's name alone.
