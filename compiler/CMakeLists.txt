@@ -31,3 +31,7 @@ target_link_libraries(relay_kernels PUBLIC relay_tir relay_vm)
 include(llvm)
 relay_library(relay_llvm llvm)
 target_link_libraries(relay_llvm PUBLIC relay_kernels PRIVATE llvm_and_lld)
+
+# From the lowered IR to the VM's instructions.
+relay_library(relay_bytecode bytecode)
+target_link_libraries(relay_bytecode PUBLIC relay_ir relay_vm)

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <memory>
+#include <vector>
+
 #include "compiler/ir/module.h"
+#include "vm/program.h"
 
 namespace relay::compiler {
 
-// To be replaced by its owner with the exact signature. It takes a lowered module (see compiler/ir/module.h)
-// and gives the executable's description (functions, constants, types, kernel table) together with the
-// distinct kernels that the bytecode calls, in table order. The driver generates their code and writes the
-// file.
+struct Bytecode {
+  /// Complete but for its kernel sets.
+  Program program;
+  /// The distinct kernels that the code calls, in the order of `program.kernels`.
+  std::vector<std::shared_ptr<const Kernel>> kernels;
+};
+
+/// Compiles the exported functions of a lowered module, and what they use. Besides core.reshape, the module
+/// may keep calls of core.concat, which extend their first operand in place when nothing else holds it.
+Bytecode emit_bytecode(const Module& module);
 
 }  // namespace relay::compiler

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "compiler/bytecode/emit.h"
+
+namespace relay::compiler::bytecode {
+
+/// Numbers the things that instructions refer to, in order of first use, each distinct one once.
+class ProgramTables {
+ public:
+  explicit ProgramTables(Bytecode& output) : output_(output) {}
+
+  uint32_t constant(const NDArray& value);
+  uint32_t string(const std::string& text);
+  uint32_t kernel(const std::shared_ptr<const Kernel>& kernel);
+  uint32_t function(int draft);
+
+  /// The drafts that have been given numbers, in their order.
+  const std::vector<int>& drafts() const { return drafts_; }
+
+ private:
+  Bytecode& output_;
+  std::unordered_map<const Object*, uint32_t> tensors_;
+  std::map<std::pair<DType, int64_t>, uint32_t> scalars_;
+  std::unordered_map<std::string, uint32_t> strings_;
+  std::unordered_map<const Kernel*, uint32_t> kernels_;
+  std::unordered_map<std::string, std::vector<uint32_t>> kernel_descriptions_;
+  std::unordered_map<int, uint32_t> functions_;
+  std::vector<int> drafts_;
+};
+
+}  // namespace relay::compiler::bytecode
