@@ -1,9 +1,12 @@
 #include "runtime/memory.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
+#include <mutex>
 #include <utility>
 
 #include "runtime/block_pool.h"
@@ -37,7 +40,7 @@ namespace {
 #ifdef __SANITIZE_ADDRESS__
 constexpr size_t kCachedBytesPerClass = 0;  // Reuse would hide a use after free.
 #else
-constexpr size_t kCachedBytesPerClass = size_t{2} << 20;
+constexpr size_t kCachedBytesPerClass = size_t{256} << 10;
 #endif
 constexpr size_t kLargestSmallBlock = size_t{64} << 10;
 constexpr size_t kLargestBlock = size_t{1} << 47;
@@ -71,8 +74,56 @@ struct FreeList {
   size_t room;  // In bytes. Zero before the thread's first allocation and after its exit.
 };
 
+constexpr size_t kSmallClasses = size_class_of(kLargestSmallBlock).index + 1;
+
+void free_all(Header* head) {
+  while (head != nullptr) std::free(std::exchange(head, head->next));
+}
+
+/// Keeps the threads' full lists, for a long chain of objects that is built again, or for one thread that
+/// allocates what another frees. Lists are stacked through the bodies of their first blocks.
+class Depot {
+ public:
+  /// A list without room for another block, or null.
+  Header* take(size_t size_class) {
+    if (tops_[size_class].load(std::memory_order_relaxed) == nullptr) return nullptr;
+    const std::lock_guard lock(mutex);
+    Header* list = tops_[size_class];
+    if (list == nullptr) return nullptr;
+    tops_[size_class] = below(list);
+    --lists_;
+    return list;
+  }
+
+  void give(Header* list) {
+    std::unique_lock lock(mutex);
+    if (lists_ == kMostLists) {
+      lock.unlock();
+      return free_all(list);
+    }
+    below(list) = tops_[list->size_class].exchange(list);
+    ++lists_;
+  }
+
+  std::mutex mutex;
+
+ private:
+  static constexpr int kMostLists = 256;
+
+  static Header*& below(Header* list) { return *reinterpret_cast<Header**>(list + 1); }
+
+  std::atomic<Header*> tops_[kSmallClasses] = {};
+  int lists_ = 0;
+};
+
+constinit Depot depot;
+
+// A child of fork() must not inherit the lock from a thread that it does not have.
+[[maybe_unused]] const int kForkHandlers =
+    pthread_atfork([] { depot.mutex.lock(); }, [] { depot.mutex.unlock(); }, [] { depot.mutex.unlock(); });
+
 struct ThreadState {
-  FreeList lists[size_class_of(kLargestSmallBlock).index + 1];
+  FreeList lists[kSmallClasses];
   MemoryAccount* account;
   int64_t uncharged;  // What this thread allocated less what it freed, since it last told the account.
   bool started;
@@ -94,8 +145,8 @@ struct ThreadCacheLifetime {
   }
   ~ThreadCacheLifetime() {
     for (FreeList& list : state.lists) {
-      while (list.head != nullptr) std::free(std::exchange(list.head, list.head->next));
-      list.room = 0;
+      free_all(list.head);
+      list = {};
     }
   }
 };
@@ -129,6 +180,11 @@ Header* allocate_large(size_t bytes) {
   if (!state.started) {
     thread_local const ThreadCacheLifetime lifetime;
   }
+  FreeList& list = state.lists[size.index];
+  if (Header* full = list.room != 0 ? depot.take(size.index) : nullptr) {
+    list = {full->next, (kCachedBytesPerClass % size.bytes) + size.bytes};
+    return full;
+  }
   auto* header = static_cast<Header*>(std::malloc(size.bytes));
   if (header == nullptr) fail_out_of_memory(size.bytes);
   *header = {{nullptr}, size.bytes, size.index};
@@ -150,6 +206,7 @@ void* allocate(size_t bytes) {
   Header* header = list.head;
   if (header != nullptr) [[likely]] {
     list.head = header->next;
+    __builtin_prefetch(list.head);
     list.room += size.bytes;
   } else {
     header = allocate_small(size);
@@ -174,15 +231,21 @@ void deallocate(void* block) noexcept {
     return;
   }
   FreeList& list = thread.lists[header->size_class];
-  if (list.room < bytes) {
-    std::free(header);
-    return;
+  if (list.room < bytes) [[unlikely]] {
+    if (list.head == nullptr) return std::free(header);  // This thread keeps no cache.
+    depot.give(list.head);
+    list = {nullptr, kCachedBytesPerClass};
   }
   list.room -= bytes;
   header->next = std::exchange(list.head, header);
 }
 
-void release_cached_memory() noexcept { block_pool::clear(); }
+void release_cached_memory() noexcept {
+  block_pool::clear();
+  for (size_t size_class = 0; size_class < kSmallClasses; ++size_class) {
+    while (Header* list = depot.take(size_class)) free_all(list);
+  }
+}
 
 MemoryBudget::Scope::Scope(MemoryBudget& budget) noexcept : outer_(state.account) {
   state.settle();

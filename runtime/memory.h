@@ -13,7 +13,7 @@ namespace relay {
 /// Frees a block from allocate(). Any thread may, even after the block's budget is gone.
 void deallocate(void* block) noexcept;
 
-/// Hands the large blocks that are kept for reuse back to the system.
+/// Hands the blocks that are kept for reuse back to the system, but for each thread's few.
 void release_cached_memory() noexcept;
 
 struct MemoryAccount;
