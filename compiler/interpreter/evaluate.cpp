@@ -1,6 +1,7 @@
 #include "compiler/interpreter/evaluate.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/interpreter/expr_evaluator.h"
 #include "compiler/ops/expand.h"
@@ -67,9 +68,15 @@ class LoopRunner {
   void run(const ForLoop& loop) {
     const int64_t extent = value(loop.extent).bits;
     const Expr index = loop.index;
+    // Variables are private to each turn of a parallel loop.
+    std::vector<std::pair<Expr, Scalar>> before;
+    if (loop.kind == LoopKind::Parallel) {
+      for (const auto& [slot, variable] : variables_) before.emplace_back(variable, value(variable));
+    }
     for (int64_t turn = 0; turn < extent; ++turn) {
       set(index, {.bits = turn});
       run(loop.body);
+      for (const auto& [variable, scalar] : before) set(variable, scalar);
     }
   }
 
@@ -92,7 +99,9 @@ class LoopRunner {
   }
 
   void run(const Assignment& assignment) {
-    set(Expr::variable(assignment.value.dtype(), assignment.variable), value(assignment.value));
+    Expr& variable = variables_[assignment.variable];
+    if (!variable.defined()) variable = Expr::variable(assignment.value.dtype(), assignment.variable);
+    set(variable, value(assignment.value));
   }
 
   void run(const Assertion& assertion) {
@@ -101,6 +110,7 @@ class LoopRunner {
 
   ExprEvaluator& evaluator_;
   std::span<const NDArray> buffers_;
+  std::map<int, Expr> variables_;
 };
 
 int lanes_for(const NDArray& result) {

@@ -153,11 +153,11 @@ TEST(Reductions, ThatAreLongGiveTheSameBitsOnAnyPool) {
   const Dim n = Dim::size();
   MapBuilder b({n});
   const Tensor x = b.input({n});
-  const Kernel variance = b.output({}, [&](const Indices&) {
-    const Expr mean = sum(n, x) / cast(x.dtype, n);
-    return sum(n, [&](const Expr& k) { return pow(x(k) - mean, 2); });
+  const Kernel kernel = b.output({}, [&](const Indices&) {
+    const Expr top = reduce(Reduction::Max, n, x);
+    return top + log(sum(n, [&](const Expr& k) { return exp(x(k) - top); }));
   });
-  expect_as_evaluated(variance, {{0}, {200'003}}, 1e-3);
+  expect_as_evaluated(kernel, {{0}, {100'003}});
 }
 
 TEST(Reductions, WhoseLengthDependsOnTheOutput) {

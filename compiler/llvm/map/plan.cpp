@@ -145,7 +145,12 @@ class Planner {
 
     const int wanted = std::min(lanes_ * 8 / widest_element(), 4 * lanes_);
     const bool is_small = nodes_.size() <= 48;
-    return is_small && floor_mod(loop.extent(), wanted) == Dim(0) ? wanted : lanes_;
+    if (is_small && floor_mod(loop.extent(), wanted) == Dim(0)) return wanted;
+    // A long chain of steps, as in exp, needs a second vector to fill its waits.
+    const bool has_long_chain = std::any_of(nodes_.begin(), nodes_.end(), [&](const Expr& node) {
+      return node->kind >= ExprKind::Exp && node->kind <= ExprKind::Cos && dependencies_.uses(node, loop);
+    });
+    return is_small && has_long_chain && widest_element() <= 4 ? fit(2 * lanes_) : lanes_;
   }
 
   size_t count_parallel_levels(const MapPlan& plan) const {
