@@ -95,12 +95,17 @@ class Encoder {
 
   void note_location(const Location& location) {
     if (!location.source ||
-        (location.source == last_location_.source && location.offset == last_location_.offset))
+        (location.source == last_location_.source && location.offset == last_location_.offset &&
+         location.inlined == last_location_.inlined))
       return;
     last_location_ = location;
-    if (!locations_.empty() && locations_.back().offset == code_.offset()) locations_.pop_back();
-    locations_.push_back({code_.offset(), tables_.string(location.source->name),
-                          static_cast<uint32_t>(location.line()), static_cast<uint32_t>(location.column())});
+    while (!locations_.empty() && locations_.back().offset == code_.offset()) locations_.pop_back();
+    for (const Location* place = &location; place != nullptr && place->source;
+         place = place->inlined ? &place->inlined->call : nullptr) {
+      locations_.push_back({code_.offset(), tables_.string(place->source->name),
+                            static_cast<uint32_t>(place->line()), static_cast<uint32_t>(place->column()),
+                            place->inlined ? tables_.string(place->inlined->function) + 1 : 0});
+    }
   }
 
   uint32_t word_of(char letter, const Arg& arg) {

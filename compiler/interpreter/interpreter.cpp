@@ -65,10 +65,11 @@ void check_sizes(const ObjectRef& value, const Type& type) {
 
 std::vector<CallSite> calls_at(const Step& step) {
   std::vector<CallSite> calls;
-  const Location* place = &step.binding->location;
-  for (; place->inlined; place = &place->inlined->call)
-    calls.push_back({place->inlined->function, to_string(*place)});
-  calls.push_back({step.function->name, to_string(*place)});
+  for (const Location* place = &step.binding->location; calls.empty() || place->source;
+       place = &place->inlined->call) {
+    calls.push_back({place->inlined ? place->inlined->function : step.function->name, to_string(*place)});
+    if (!place->inlined) break;
+  }
   return calls;
 }
 

@@ -5,17 +5,22 @@
 
 namespace relay::compiler {
 
-Rewriter::Rewriter(const Function& source, Builder& builder) : source(source), b(builder), values_(source.values.size()) {}
+Rewriter::Rewriter(const Function& source, Builder& builder, const Rewriter* outer)
+    : source(source), b(builder), outer_(outer) {}
 
 Function Rewriter::rewrite_function() {
+  return rewrite_function([this](const Values& args) { return rewrite_body(args); });
+}
+
+Function Rewriter::rewrite_function(const std::function<Value(const Values&)>& body) {
   b.set_location(source.location);
   Values args;
   for (const Parameter& parameter : source.parameters) {
     args.push_back(b.parameter(parameter.type, source.values[parameter.value.id].name));
   }
-  const Value result = rewrite_body(args);
+  const Value result = body(args);
   b.set_location(source.location);
-  Function function = b.finish(source.name, result, source.result_type);
+  Function function = b.finish(source.name, or_failure(result, source.result_type), source.result_type);
   function.output_names = source.output_names;
   function.exported = source.exported;
   function.location = source.location;
@@ -27,6 +32,14 @@ Value Rewriter::rewrite_body(const Values& args) {
   return rewrite_block(source.body);
 }
 
+Value Rewriter::mapped(Value old) const {
+  const auto found = values_.find(old.id);
+  if (found != values_.end()) return found->second;
+  return outer_ != nullptr ? outer_->mapped(old) : Value{};
+}
+
+void Rewriter::map(const Dim& old_symbol, const Dim& size) { symbols_.insert_or_assign(old_symbol, size); }
+
 void Rewriter::map(Value old, Value value) {
   values_[old.id] = value;
   b.set_name(value, source.values[old.id].name);
@@ -35,17 +48,27 @@ void Rewriter::map(Value old, Value value) {
 SymbolMap Rewriter::symbols() const {
   return [this](const Dim& symbol) -> std::optional<Dim> {
     const auto found = symbols_.find(symbol);
-    return found == symbols_.end() ? std::nullopt : std::optional(found->second);
+    if (found != symbols_.end()) return found->second;
+    return outer_ != nullptr ? outer_->symbols()(symbol) : std::nullopt;
   };
 }
 
+Dim Rewriter::mapped(const Dim& old) const {
+  const SymbolMap known = symbols();
+  for (const AtomRef& symbol : old.symbols()) {
+    if (!known(Dim::from_atom(symbol))) return Dim::any();
+  }
+  return substitute(old, known);
+}
+
 Type Rewriter::mapped(const Type& old) const {
-  return map_dims(old, [&](const Dim& dim) {
-    for (const AtomRef& symbol : dim.symbols()) {
-      if (!symbols_.contains(Dim::from_atom(symbol))) return Dim::any();
-    }
-    return substitute(dim, symbols());
-  });
+  return map_dims(old, [&](const Dim& dim) { return mapped(dim); });
+}
+
+Value Rewriter::or_failure(Value value, const Type& type) {
+  if (!type || compatible(b.type(value), type)) return value;
+  return b.failure(
+      Message("a value of type {} stands where {} must", to_string(b.type(value)), to_string(type)), type);
 }
 
 Value Rewriter::rewrite_block(const Block& block) {
@@ -63,8 +86,10 @@ void Rewriter::rewrite_binding(const Binding& binding) {
   try {
     result = rewrite(binding, args);
   } catch (const LocatedError& error) {
-    // The program was well typed, so this shows only with sizes that are now known, and the run may never get here.
-    result = b.failure(Message("{}", error.cause()), binding.result ? mapped(source.type_of(binding.result)) : TupleType{});
+    // The program was well typed, so this shows only with sizes that are now known, and the run may never get
+    // here.
+    result = b.failure(Message("{}", error.cause()),
+                       binding.result ? mapped(source.type_of(binding.result)) : TupleType{});
   }
   if (binding.result) map(binding.result, result);
 }
@@ -77,7 +102,9 @@ Value Rewriter::copy(const Binding& binding, const Values& args) {
           [&](const node::OpCall& call) { return b.call(*call.op, args, substitute(call.attrs, symbols())); },
           [&](const node::Tuple&) { return b.tuple(args); },
           [&](const node::Project& field) { return b.project(args[0], field.index); },
-          [&](const node::Construct& made) { return b.construct(made.constructor, *type().as<DataType>(), args); },
+          [&](const node::Construct& made) {
+            return b.construct(made.constructor, *type().as<DataType>(), args);
+          },
           [&](const node::Match& match) { return copy_match(match, args[0]); },
           [&](const node::If& branch) { return copy_branch(branch, args[0]); },
           [&](const node::Call& call) { return b.call_function(call.function, args); },
@@ -87,28 +114,35 @@ Value Rewriter::copy(const Binding& binding, const Values& args) {
           [&](const node::RefNew&) { return b.ref_new(args[0], type().as<RefType>()->content); },
           [&](const node::RefRead&) { return b.ref_read(args[0]); },
           [&](const node::RefWrite&) { return b.ref_write(args[0], args[1]); },
-          [&](const node::CallTir& call) { return b.call_tir(call.kernel, args, substitute(call.sizes, symbols())); },
+          [&](const node::CallTir& call) {
+            return b.call_tir(call.kernel, args, substitute(call.sizes, symbols()));
+          },
           [&](const node::AxisLength& length) {
             symbols_.insert_or_assign(length.symbol, b.shape(args[0])[length.axis]);
             return Value{};
           },
           [&](const node::ScalarValue& scalar) {
-            symbols_.insert_or_assign(scalar.symbol, scalar.symbol.bounds().low >= 0 ? b.to_size(args[0]) : b.to_dim(args[0]));
+            symbols_.insert_or_assign(
+                scalar.symbol, scalar.symbol.bounds().low >= 0 ? b.to_size(args[0]) : b.to_dim(args[0]));
             return Value{};
           },
           [&](const node::Check& check) {
-            b.require({substitute(check.requirement.condition, symbols()), substitute(check.requirement.message, symbols())});
+            b.require({substitute(check.requirement.condition, symbols()),
+                       substitute(check.requirement.message, symbols())});
             return Value{};
           },
           [&](const node::Fail& failure) {
-            return b.failure(substitute(failure.message, symbols()), binding.result ? mapped(type()) : TupleType{});
+            return b.failure(substitute(failure.message, symbols()),
+                             binding.result ? mapped(type()) : TupleType{});
           },
-          [&](const node::RandomKey&) { return b.random_key(); }, [&](const node::Alias&) { return args[0]; }},
+          [&](const node::RandomKey&) { return b.random_key(); },
+          [&](const node::Alias&) { return args[0]; }},
       binding.node);
 }
 
 Value Rewriter::copy_branch(const node::If& branch, Value condition) {
-  if (const auto known = b.known_integers(condition)) return rewrite_block((*known)[0] != 0 ? branch.then : branch.otherwise);
+  if (const auto known = b.known_integers(condition))
+    return rewrite_block((*known)[0] != 0 ? branch.then : branch.otherwise);
   Block then = b.block([&] { return rewrite_block(branch.then); });
   Block otherwise = b.block([&] { return rewrite_block(branch.otherwise); });
   return b.branch(condition, std::move(then), std::move(otherwise));
@@ -132,7 +166,7 @@ Value Rewriter::copy_lambda(const node::Lambda& lambda, Value self) {
   return b.lambda(types, mapped(lambda.result_type), [&](Value new_self, const Values& parameters) {
     map(self, new_self);
     for (size_t i = 0; i < parameters.size(); ++i) map(lambda.parameters[i].value, parameters[i]);
-    return rewrite_block(lambda.body);
+    return or_failure(rewrite_block(lambda.body), mapped(lambda.result_type));
   });
 }
 

@@ -10,14 +10,16 @@ namespace relay::compiler {
 /// pass overrides `rewrite` for the bindings that it changes.
 class Rewriter {
  public:
-  /// Both must outlive the rewriter.
-  Rewriter(const Function& source, Builder& builder);
+  /// All must outlive the rewriter. `outer`, if given, supplies the values and symbols that this one lacks.
+  Rewriter(const Function& source, Builder& builder, const Rewriter* outer = nullptr);
   Rewriter(const Rewriter&) = delete;
   Rewriter& operator=(const Rewriter&) = delete;
   virtual ~Rewriter() = default;
 
   /// The whole function, with the same signature.
   Function rewrite_function();
+  /// The same, with the result that `body` builds from the new parameters.
+  Function rewrite_function(const std::function<Value(const Values&)>& body);
   /// The function's body in the builder's current block, on these arguments.
   Value rewrite_body(const Values& args);
 
@@ -30,11 +32,16 @@ class Rewriter {
   /// Rewrites a block's bindings into the builder's current block, and gives its result.
   Value rewrite_block(const Block& block);
 
-  Value mapped(Value old) const { return values_[old.id]; }
+  Value mapped(Value old) const;
   void map(Value old, Value value);
   /// In terms of the new function's symbols.
   SymbolMap symbols() const;
+  /// These give `?` for a size whose symbols are not yet defined.
+  Dim mapped(const Dim& old) const;
   Type mapped(const Type& old) const;
+  void map(const Dim& old_symbol, const Dim& size);
+  /// The value, or a failure if sizes that are now known show that it cannot have the type.
+  Value or_failure(Value value, const Type& type);
 
   const Function& source;
   Builder& b;
@@ -45,7 +52,8 @@ class Rewriter {
   Value copy_lambda(const node::Lambda& lambda, Value self);
   void rewrite_binding(const Binding& binding);
 
-  Values values_;
+  const Rewriter* outer_;
+  std::unordered_map<int, Value> values_;
   std::unordered_map<Dim, Dim, Dim::Hash> symbols_;
 };
 
