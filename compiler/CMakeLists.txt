@@ -26,6 +26,10 @@ target_link_libraries(relay_onnx PUBLIC relay_ir PRIVATE onnx_proto)
 # Targets and schedules: the choices that are made for a kernel before its code is generated.
 relay_library(relay_kernels kernels)
 target_link_libraries(relay_kernels PUBLIC relay_tir relay_vm)
+if(RELAY_QUICK_BUILD)
+  # These pass over every weight.
+  set_source_files_properties(kernels/pack_weights.cpp kernels/winograd.cpp PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 
 # The kernel generators. Nothing else may use LLVM.
 include(llvm)

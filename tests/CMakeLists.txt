@@ -7,7 +7,7 @@ endif()
 
 relay_test(runtime_tests runtime relay_runtime)
 if(RELAY_BUILD_COMPILER)
-  relay_test(kernel_tests kernels relay_llvm relay_ir ${CMAKE_DL_LIBS})
+  relay_test(kernel_tests kernels relay_kernel_examples relay_llvm relay_ir ${CMAKE_DL_LIBS})
 endif()
 
 relay_test(vm_tests vm relay_vm)

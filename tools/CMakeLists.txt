@@ -24,3 +24,7 @@ endif()
 if(RELAY_BUILD_COMPILER AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/relayc/main.cpp")
   relay_program(relayc relayc relay_compiler)
 endif()
+
+if(RELAY_BUILD_COMPILER)
+  add_subdirectory(kernel_benchmark)
+endif()

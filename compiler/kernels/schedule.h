@@ -34,13 +34,14 @@ struct Schedule {
   /// The register tile is `rows` by `vectors`. A panel is a strip of the right operand, one tile wide.
   int rows = 1;
   int vectors = 1;
-  /// The most rows that one task takes.
+  /// The work is cut into blocks of at most this many rows, panels and steps of depth (0 for all of it).
   int64_t row_block = 1;
-  /// How many panels a tile of rows meets before the next tile has its turn.
-  int64_t panel_group = 1;
-  /// How much of the depth is summed in one pass over a task's tiles; 0 for all of it.
+  int64_t panel_block = 1;
   int64_t depth_block = 0;
-  /// The side of a Winograd output tile.
+  /// Within a block, whether a tile of rows meets every panel in turn, or a panel meets every tile of rows.
+  bool rows_outermost = false;
+  /// The side of a Winograd output tile. With a depth block, the kernel transforms the weights itself, that
+  /// many channels at a time; without, they are stored transformed.
   int winograd_tile = 0;
   /// Whether the weights were laid out at compile time, and if so how they are stored.
   bool packed = false;

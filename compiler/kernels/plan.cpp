@@ -1,0 +1,163 @@
+#include "compiler/kernels/plan.h"
+
+#include <algorithm>
+
+namespace relay::compiler {
+namespace {
+
+// A core starts two multiply-adds and two loads in a cycle, and a multiply-add takes four.
+constexpr double kIssueWidth = 2;
+constexpr double kLatency = 4;
+// Loads that fit beside the arithmetic still cost a little, as do the bytes that they pull from cache.
+constexpr double kCyclesPerLoad = 0.04;
+constexpr double kCyclesPerByte = 0.004;
+
+constexpr int kMaxVectors = 4;
+
+/// Rows this far apart compete for the same few sets of the first-level cache.
+constexpr int64_t kAliasingStride = 2048;
+
+double step_cycles(double rows, int vectors, const Target& target) {
+  const double loads = rows + vectors;
+  const double bytes = (rows + vectors * target.lanes) * sizeof(float);
+  return std::max({rows * vectors / kIssueWidth, loads / kIssueWidth, kLatency}) + loads * kCyclesPerLoad +
+         bytes * kCyclesPerByte;
+}
+
+int max_tile_rows(const Kernel& kernel) {
+  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
+  if (!matmul || !matmul->row.extent().is_constant()) return kMaxIrregularRows;
+  const std::optional<int64_t> stride =
+      StridedMatrix(matmul->left, matmul->row, matmul->depth).row_stride.constant();
+  return stride && *stride * int64_t{sizeof(float)} % kAliasingStride != 0 ? kMaxRegularRows
+                                                                           : kMaxIrregularRows;
+}
+
+/// The bytes of the left operand that each further row brings into cache.
+int64_t row_bytes(const Kernel& kernel, const ProductShape& shape) {
+  int64_t bytes = estimate(shape.tap_steps()) * int64_t{sizeof(float)};
+  if (const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body)) {
+    for (const ConvolutionKernel::Axis& axis : convolution->axes) bytes *= std::min(axis.stride, axis.window);
+  }
+  return std::max<int64_t>(bytes, 1);
+}
+
+/// Weights that fit in cache stay there while the rows stream past, and the output is written in order.
+Schedule with_resident_weights(Schedule schedule, int64_t panels, int64_t row_size, const Target& target) {
+  schedule.rows_outermost = true;
+  schedule.panel_block = panels;
+  schedule.row_block = std::clamp<int64_t>(cache_budget(target) / 4 / row_size, 48, 768);
+  return schedule;
+}
+
+/// Larger weights stream past a block of rows, once for each block. So blocks are tall, and the depth is cut
+/// where a panel would no longer stay in cache from one tile to the next.
+Schedule with_streamed_weights(Schedule schedule, const ProductShape& shape, int64_t row_size,
+                               int64_t panel_budget, const Target& target) {
+  const int64_t steps = estimate(shape.steps());
+  const int64_t step_bytes = int64_t{schedule.vectors} * target.lanes * int64_t{sizeof(float)};
+  const int64_t passes = divide_up(steps * step_bytes, panel_budget);
+  // Scales apply to whole sums. An unknown depth is cut in case it is large.
+  if (schedule.format != WeightFormat::Int8 && (passes > 1 || !shape.steps().is_constant())) {
+    schedule.depth_block = passes > 1 && shape.steps().is_constant() ? round_up(divide_up(steps, passes), 4)
+                                                                     : panel_budget / step_bytes / 4 * 4;
+    if (shape.taps == 1) row_size = std::min(row_size, schedule.depth_block * int64_t{sizeof(float)});
+  }
+  schedule.row_block = std::clamp<int64_t>(cache_budget(target) / row_size, 256, 768);
+  const int64_t block_rows = std::clamp<int64_t>(estimate(shape.rows), 1, schedule.row_block);
+  // Between passes the sums of a block wait in scratch. Weights that arrive at run time are packed there too.
+  schedule.panel_block =
+      schedule.packed ? std::max<int64_t>(cache_budget(target) / 2 / (block_rows * step_bytes), 1) : 1;
+  return schedule;
+}
+
+}  // namespace
+
+std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows, DType accumulator,
+                                         const Target& target) {
+  // One register holds the broadcast. Without a fused multiply-add, another holds the product.
+  const int spare = accumulator == DType::Float32 && target.has_fma() ? 1 : 2;
+  std::vector<RegisterTile> tiles;
+  for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {
+    const int most = std::min((target.registers - vectors - spare) / vectors, max_rows);
+    const int64_t width = int64_t{vectors} * target.lanes;
+    // An unknown extent wastes half a tile on average.
+    const double panels = columns.is_constant() ? double(divide_up(*columns.constant(), width))
+                                                : double(estimate(columns)) / double(width) + 0.5;
+    // A few rows take several panels at once, whatever their width. Planning as if for many gives the same
+    // weights the same packing in every kernel that uses them.
+    const int64_t height =
+        rows.is_constant() && *rows.constant() >= 4 ? *rows.constant() : int64_t{most} * 32;
+    const auto count = double(divide_up(height, most));
+    const double cycles = count * panels * step_cycles(double(height) / count, vectors, target);
+    tiles.push_back({most, vectors, cycles * double(std::max<int64_t>(estimate(rows), 1)) / double(height)});
+  }
+  std::stable_sort(tiles.begin(), tiles.end(),
+                   [](const auto& a, const auto& b) { return a.cycles < b.cycles; });
+  return tiles;
+}
+
+std::vector<Schedule> plan_product(const Kernel& kernel, const Schedule& base, const Target& target) {
+  const ProductShape shape(kernel);
+  const int64_t row_size = row_bytes(kernel, shape);
+  const int64_t budget = cache_budget(target);
+  std::vector<RegisterTile> tiles =
+      register_tiles(shape.rows, shape.columns, max_tile_rows(kernel), shape.accumulator, target);
+  tiles.resize(2);
+
+  std::vector<Schedule> schedules;
+  for (const RegisterTile& tile : tiles) {
+    Schedule schedule = base;
+    schedule.rows = tile.rows;
+    schedule.vectors = tile.vectors;
+    const int64_t width = int64_t{tile.vectors} * target.lanes;
+    const int64_t panels = std::max<int64_t>(divide_up(estimate(shape.columns), width), 1);
+    const int64_t weight_bytes = panels * width * estimate(shape.steps()) * int64_t{sizeof(float)};
+    const Schedule resident = with_resident_weights(schedule, panels, row_size, target);
+    const bool may_reside = schedule.packed && weight_bytes <= budget;
+    const bool resides = may_reside && estimate(shape.rows) >= 256;
+    if (resides) schedules.push_back(resident);
+    for (const int64_t panel_budget : {budget / 2, budget / 8}) {
+      schedules.push_back(with_streamed_weights(schedule, shape, row_size, panel_budget, target));
+    }
+    if (may_reside && !resides) schedules.push_back(resident);
+  }
+  return schedules;
+}
+
+std::vector<Schedule> plan_depthwise(const Kernel& kernel, const Schedule& base, const Target& target) {
+  const Dim& width = std::get<ConvolutionKernel>(kernel.body).axes.back().output;
+  std::vector<Schedule> schedules;
+  for (const int most : {target.registers >= 32 ? 14 : 8, target.registers >= 32 ? 8 : 4}) {
+    Schedule schedule = base;
+    schedule.method = Schedule::Method::Depthwise;
+    const int64_t pixels = std::max<int64_t>(width.constant().value_or(most), 1);
+    schedule.rows = static_cast<int>(divide_up(pixels, divide_up(pixels, most)));
+    schedules.push_back(schedule);
+  }
+  return schedules;
+}
+
+std::vector<Schedule> plan_attention(const AttentionKernel& attention, const Target& target) {
+  // The scores are computed transposed, so a tile's rows are positions and its columns are queries.
+  std::vector<RegisterTile> tiles = register_tiles(attention.position.extent(), attention.row.extent(),
+                                                   kMaxIrregularRows, DType::Float32, target);
+  // Short sequences are common, and wide panels would be mostly padding for them.
+  if (!attention.row.extent().is_constant()) {
+    std::erase_if(tiles, [&](const RegisterTile& tile) { return tile.vectors * target.lanes > 32; });
+  }
+  tiles.resize(2);
+  std::vector<Schedule> schedules;
+  for (const RegisterTile& tile : tiles) {
+    for (const int64_t positions : {192, 96}) {
+      schedules.push_back({.method = Schedule::Method::Attention,
+                           .rows = tile.rows,
+                           .vectors = tile.vectors,
+                           .panel_block = 256 / (tile.vectors * target.lanes),
+                           .depth_block = positions});
+    }
+  }
+  return schedules;
+}
+
+}  // namespace relay::compiler

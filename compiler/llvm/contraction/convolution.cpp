@@ -1,0 +1,215 @@
+// A convolution as a product whose rows are windows of the input. No window is ever copied out: a row is an
+// address, and each tap is an offset from it that all rows share.
+
+#include "compiler/llvm/contraction/convolution.h"
+
+#include "compiler/llvm/contraction/product.h"
+#include "compiler/llvm/generators.h"
+
+namespace relay::compiler::codegen {
+namespace {
+
+using Axis = ConvolutionKernel::Axis;
+
+/// How much of an axis the windows cover, padding included.
+Dim covered_extent(const Axis& axis) {
+  return (axis.output - 1) * axis.stride + (axis.window - 1) * axis.dilation + 1;
+}
+
+bool reads_padding(const Axis& axis) {
+  if (axis.padding_before != Dim(0)) return true;
+  // An output that would be empty for a short input is written max(..., 0), which hides the bound.
+  const Dim unpadded = floor_div(axis.input - (axis.window - 1) * axis.dilation - 1, axis.stride) + 1;
+  return !provably(covered_extent(axis) <= axis.input) && axis.output != unpadded &&
+         axis.output != max(unpadded, 0);
+}
+
+/// The windows lie in a source of (batch, axes..., channel). That is the input itself, unless it needs
+/// padding, widening or a group picked out: then each block of rows copies the stretch of the source that it
+/// covers.
+class WindowRows final : public LeftOperand {
+ public:
+  WindowRows(Scope& scope, const ConvolutionKernel& convolution, const ProductShape& shape)
+      : convolution_(convolution),
+        shape_(shape),
+        channels_(*shape.tap_steps().constant() * shape.step_depth()),
+        copied_(convolution.groups > 1 || shape.step_depth() > 1) {
+    for (const Axis& axis : convolution.axes) copied_ |= reads_padding(axis);
+    Dim pitch = 1;
+    Dim pixels = 1;
+    is_regular_ = true;
+    const int64_t spacing = convolution.axes.back().stride;
+    axes_.resize(convolution.axes.size());
+    for (size_t i = axes_.size(); i-- > 0;) {
+      const Axis& axis = convolution.axes[i];
+      const Dim extent = copied_ ? max(covered_extent(axis), 1) : axis.input;
+      axes_[i] = {scope.emit(axis.input), max(scope.emit(axis.output), 1), scope.emit(axis.padding_before),
+                  max(scope.emit(extent), 1), scope.emit(pitch)};
+      is_regular_ &= axis.output == Dim(1) || pitch * axis.stride == pixels * spacing;
+      reach_ = reach_ + axes_[i].pitch * ((axis.window - 1) * axis.dilation);
+      pitch = pitch * extent;
+      pixels = pixels * axis.output;
+    }
+    is_regular_ &= convolution.batch == Dim(1) || pitch == pixels * spacing;
+    image_pitch_ = scope.emit(pitch);
+  }
+
+  int64_t segments() const override { return shape_.taps / joined_taps(); }
+
+  Value segment_offset(Value segment) const override {
+    Value position = 0;
+    for (size_t i = axes_.size() - (joined_taps() > 1 ? 1 : 0); i-- > 0;) {
+      const Axis& axis = convolution_.axes[i];
+      position = position + (i == 0 ? segment : segment % axis.window) * (axes_[i].pitch * axis.dilation);
+      segment = segment / axis.window;
+    }
+    return position * channels_;
+  }
+
+  void reserve(WorkerScratch& scratch, Value rows) override {
+    if (copied_) scratch.reserve_label();
+    if (!is_regular_) offsets_ = scratch.reserve(DType::Int64, rows);
+    if (copied_) copy_ = scratch.reserve(staged_type(shape_.accumulator), most_positions(rows) * channels_);
+  }
+
+  Block prepare(Scope& outer, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
+                const Once& once) const override {
+    Scope scope(outer);
+    const Value first_position = position_of(first_row);
+    Pointer start = scope.code().buffer(0) + first_position * channels_;
+    if (copied_) {
+      start = scratch.at(copy_, worker);
+      once([&] { copy_source(scope, start, first_position, position_of(first_row + rows - 1) + reach_); });
+    }
+    const int64_t spacing = convolution_.axes.back().stride * channels_;
+    if (is_regular_) {
+      return {[=](Value row, int count) { return spaced(start + row * spacing, spacing, count); },
+              shape_.step_depth()};
+    }
+
+    const Pointer offsets = scratch.at(offsets_, worker);
+    const Value width = axes_.back().output;
+    for_each_stretch(first_row, first_row + rows, width, [&](Value line, Value begin, Value end) {
+      const Value offset = (position_of(line * width) - first_position) * channels_;
+      const Pointer entries = offsets + (line * width - first_row);
+      loop(begin, end, 1, [&](Value x) { (entries + x).store(offset + x * spacing); });
+    });
+    const auto look_up = [=](Value row, int count) {
+      std::vector<Pointer> starts;
+      for (int i = 0; i < count; ++i) starts.push_back(start + (offsets + (row + i)).load());
+      return starts;
+    };
+    return {look_up, shape_.step_depth()};
+  }
+
+ private:
+  struct SourceAxis {
+    Value input;
+    Value output;
+    Value padding;
+    Value extent;
+    /// In positions, each of which is `channels_` elements.
+    Value pitch;
+  };
+
+  /// Without dilation, the taps along the last axis are one run. That makes a few channels as fast as many.
+  int64_t joined_taps() const {
+    const Axis& last = convolution_.axes.back();
+    return last.dilation == 1 ? last.window : 1;
+  }
+
+  /// Where a pixel's window starts.
+  Value position_of(Value pixel) const {
+    if (is_regular_) return pixel * convolution_.axes.back().stride;
+    Value position = 0;
+    for (size_t i = axes_.size(); i-- > 0;) {
+      position = position + pixel % axes_[i].output * (axes_[i].pitch * convolution_.axes[i].stride);
+      pixel = pixel / axes_[i].output;
+    }
+    return position + pixel * image_pitch_;
+  }
+
+  /// A bound on the positions that consecutive rows cover: for each axis, the most times that its index can
+  /// advance, times the jump that this makes.
+  Value most_positions(Value rows) const {
+    Value positions = reach_;
+    Value inner_pixels = 1;
+    Value inner_span = 0;
+    const auto advances = [&] { return ceil_div(max(rows - 1, 0), inner_pixels); };
+    for (size_t i = axes_.size(); i-- > 0;) {
+      const Value step = axes_[i].pitch * convolution_.axes[i].stride;
+      positions = positions + advances() * (step - inner_span);
+      inner_span = inner_span + (axes_[i].output - 1) * step;
+      inner_pixels = inner_pixels * axes_[i].output;
+    }
+    return convolution_.batch == Dim(1) ? positions
+                                        : positions + advances() * max(image_pitch_ - inner_span, 0);
+  }
+
+  /// Copies the source's positions from `begin` to `end` - 1, a line at a time.
+  void copy_source(Scope& outer, Pointer to, Value begin, Value end) const {
+    Scope scope(outer);
+    const int lanes = scope.code().target().lanes;
+    const int64_t all_channels = convolution_.input_channels;
+    const int64_t group_channels = all_channels / convolution_.groups;
+    const Pointer input = scope.code().buffer(0) + scope.emit(shape_.batch[0]) * group_channels;
+    const SourceAxis& last = axes_.back();
+    for_each_stretch(begin, end, last.extent, [&](Value line, Value first, Value stop) {
+      const Pointer copy = to + (line * last.extent - begin) * channels_;
+      Value inside = true;
+      Value offset = -last.padding;
+      Value pitch = last.input;
+      for (size_t i = axes_.size() - 1; i-- > 0;) {
+        const Value index = line % axes_[i].extent - axes_[i].padding;
+        inside = inside & (index >= 0) & (index < axes_[i].input);
+        offset = offset + index * pitch;
+        pitch = pitch * axes_[i].input;
+        line = line / axes_[i].extent;
+      }
+      const Pointer from = input + (offset + line * pitch) * all_channels;
+      const Value low = min(max(last.padding, first), stop);
+      const Value high = select(inside, min(max(last.padding + last.input, low), stop), low);
+
+      zero_elements(copy + first * channels_, (low - first) * channels_);
+      if (channels_ == all_channels && convolution_.groups == 1) {
+        copy_run(copy + low * channels_, from + low * channels_, (high - low) * channels_, lanes);
+      } else {
+        loop(low, high, 1, [&](Value x) {
+          copy_run(copy + x * channels_, from + x * all_channels, group_channels, lanes);
+          if (channels_ > group_channels)
+            (copy + (x * channels_ + group_channels)).store(Value::zero(to.dtype()));
+        });
+      }
+      zero_elements(copy + high * channels_, (stop - high) * channels_);
+    });
+  }
+
+  const ConvolutionKernel& convolution_;
+  const ProductShape& shape_;
+  int64_t channels_;
+  bool copied_;
+  /// Whether all windows are evenly spaced, as those of a pointwise convolution are.
+  bool is_regular_;
+  std::vector<SourceAxis> axes_;
+  Value image_pitch_;
+  /// The positions from a window's first to its last, inclusive.
+  Value reach_ = 1;
+  WorkerScratch::Region offsets_;
+  WorkerScratch::Region copy_;
+};
+
+}  // namespace
+
+void generate(Scope& scope, const ConvolutionKernel& convolution) {
+  const Kernel& kernel = scope.code().kernel();
+  if (kernel.schedule->method == Schedule::Method::Depthwise) return emit_depthwise(scope, convolution);
+  if (kernel.schedule->method == Schedule::Method::Winograd) return emit_winograd(scope, convolution);
+  const ProductShape shape(kernel);
+  WindowRows rows(scope, convolution, shape);
+  const Dim first_channel = shape.batch[0] * shape.columns;
+  emit_product(
+      scope, shape, rows,
+      Output(convolution.epilogue, convolution.pixel, convolution.channel, shape.columns, first_channel));
+}
+
+}  // namespace relay::compiler::codegen

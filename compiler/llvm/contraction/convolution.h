@@ -1,0 +1,13 @@
+#pragma once
+
+// The methods of convolution other than a plain product.
+
+#include "compiler/llvm/contraction/matrix.h"
+#include "compiler/llvm/contraction/output.h"
+
+namespace relay::compiler::codegen {
+
+void emit_depthwise(Scope& scope, const ConvolutionKernel& convolution);
+void emit_winograd(Scope& scope, const ConvolutionKernel& convolution);
+
+}  // namespace relay::compiler::codegen

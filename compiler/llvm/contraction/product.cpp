@@ -1,0 +1,272 @@
+#include "compiler/llvm/contraction/product.h"
+
+#include <algorithm>
+
+#include "compiler/llvm/contraction/panels.h"
+
+namespace relay::compiler::codegen {
+namespace {
+
+/// Two multiply-adds start in each cycle and take four, so fewer sums than this leave the multipliers idle.
+constexpr int kBusySums = 8;
+/// Past this depth, a tile's trip through memory on its way out is lost in the time that its sums take.
+constexpr int64_t kMaxStepsForDirectOutput = 512;
+
+/// The work is a list of (batch, block of rows, strip of columns), which threads divide among them. With one
+/// block of rows they divide the weights, and each meets its own share again on the next call.
+class ProductNest {
+ public:
+  /// A strip is `strip_panels` panels, which one tile covers at once. A tile has at least `least_rows` rows.
+  ProductNest(Scope& scope, const ProductShape& shape, LeftOperand& left, const Output& output, Value rows,
+              int least_rows, int strip_panels)
+      : scope_(scope),
+        target_(scope.code().target()),
+        schedule_(*scope.code().kernel().schedule),
+        shape_(shape),
+        left_(left),
+        output_(output),
+        strip_panels_(strip_panels),
+        width_(strip_panels * schedule_.vectors * target_.lanes),
+        rows_(rows),
+        columns_(scope.emit(shape.columns)),
+        steps_(scope.emit(shape.steps())),
+        strips_(ceil_div(columns_, width_)),
+        tiles_(rows, schedule_.rows),
+        tile_sizes_(tiles_.sizes(least_rows)),
+        blocks_(tiles_.count(), divide_up(schedule_.row_block, schedule_.rows)),
+        block_tiles_(min(tiles_.count(), divide_up(schedule_.row_block, schedule_.rows))),
+        pass_steps_(steps_per_pass()),
+        block_strips_(has_passes() || !schedule_.packed ? min(strips_, schedule_.panel_block) : strips_),
+        panels_(scope, shape, scratch_, block_strips_, has_passes() ? min(steps_, pass_steps_) : steps_) {}
+
+  void emit() {
+    left_.reserve(scratch_, min(rows_, block_tiles_ * schedule_.rows));
+    if (has_passes())
+      partial_sums_ = scratch_.reserve(shape_.accumulator, block_strips_ * block_tiles_ * tile_size());
+    scratch_.allocate();
+
+    const Value batches = scope_.emit(product(extents_of(shape_.batch)));
+    // With few rows the time goes to reading the weights, and with little depth to writing the output.
+    const Value cycles = batches * max(rows_, 4) * strips_ * (steps_ + 4) * (width_ / target_.lanes) / 2;
+    parallel_ranges(batches * blocks_.count() * strips_, cycles, [&](Value begin, Value end, Value worker) {
+      worker_ = worker;
+      for_each_stretch(begin, end, strips_, [&](Value index, Value first_strip, Value end_strip) {
+        Scope scope(scope_);
+        const Value blocks = max(blocks_.count(), 1);
+        bind_batch(scope, shape_.batch, batches.constant() == 1 ? Value(0) : index / blocks);
+        emit_rows(scope, index, batches.constant() == 1 ? index : index % blocks, first_strip, end_strip);
+      });
+    });
+  }
+
+ private:
+  /// One pass over a block of rows and a block of strips.
+  struct Pass {
+    LeftOperand::Block left;
+    Value first_row;
+    Value first_tile;
+    Value tiles;
+    Panels::Block right;
+    Value first_strip;
+    Value strips;
+    Value first_step;
+    Value steps;
+    Value is_last;
+  };
+
+  int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
+  bool has_passes() const { return pass_steps_ != 0; }
+  int64_t segment_steps() const { return *steps_.constant() / left_.segments(); }
+
+  /// 0 for the whole depth. A pass takes whole segments. A lone tile reads each weight once, so it has no use
+  /// for passes unless the weights are packed as it goes.
+  int64_t steps_per_pass() const {
+    int64_t steps = schedule_.depth_block;
+    if (steps == 0 || steps_.constant() == 0 || (schedule_.packed && tiles_.count().constant() == 1))
+      return 0;
+    if (left_.segments() > 1) steps = round_up(steps, segment_steps());
+    return steps_.constant() && *steps_.constant() <= steps ? 0 : steps;
+  }
+
+  void emit_rows(Scope& scope, Value label, Value block, Value first_strip, Value end_strip) {
+    Pass pass;
+    const bool one_block = blocks_.count().constant() == 1;
+    pass.first_tile = one_block ? Value(0) : blocks_.begin(block);
+    pass.tiles = one_block ? tiles_.count() : blocks_.size(block);
+    pass.first_row = tiles_.begin(pass.first_tile);
+    const Value rows = tiles_.begin(pass.first_tile + pass.tiles) - pass.first_row;
+    pass.left = left_.prepare(scope, pass.first_row, rows, scratch_, worker_,
+                              [&](const Body& fill) { scratch_.fill_once(worker_, label, fill); });
+
+    loop(first_strip, end_strip, max(block_strips_, 1), [&](Value strip) {
+      pass.first_strip = strip;
+      pass.strips = min(end_strip - strip, block_strips_);
+      if (!has_passes()) return emit_pass(scope, pass, 0, steps_, true);
+      const bool even = steps_.constant() && *steps_.constant() % pass_steps_ == 0;
+      loop(0, max(steps_, 1), pass_steps_, [&](Value step) {
+        emit_pass(scope, pass, step, even ? Value(pass_steps_) : min(steps_ - step, pass_steps_),
+                  step + pass_steps_ >= steps_);
+      });
+    });
+  }
+
+  void emit_pass(Scope& scope, Pass pass, Value first_step, Value steps, Value is_last) {
+    pass.first_step = first_step;
+    pass.steps = steps;
+    pass.is_last = is_last;
+    pass.right =
+        panels_.prepare(scope, pass.first_strip * strip_panels_, pass.strips, first_step, steps, worker_);
+    if (schedule_.rows_outermost) {
+      loop(pass.tiles, [&](Value tile) {
+        loop(pass.strips, [&](Value strip) { emit_tile(scope, pass, tile, strip, {}); });
+      });
+      return;
+    }
+    // Weights come from memory. While the tiles work on one panel, each fetches its share of the next.
+    const bool prefetch = schedule_.packed && strip_panels_ == 1;
+    const int64_t step_bytes = panels_.step() * size_of(pass.right.first.dtype());
+    const Value share = ceil_div(step_bytes, max(pass.tiles, 1));
+    loop(pass.strips, [&](Value strip) {
+      const Pointer next = next_panel(pass, strip).as(DType::UInt8);
+      loop(pass.tiles, [&](Value tile) {
+        TileOperands operands;
+        if (prefetch) operands = {.prefetch = next + tile * share * steps, .prefetch_step = share};
+        emit_tile(scope, pass, tile, strip, operands);
+      });
+    });
+  }
+
+  Pointer next_panel(const Pass& pass, Value strip) const {
+    const Value beside = (strip + 1) * pass.right.stride;
+    if (!has_passes()) return pass.right.first + beside;
+    const Value after_block =
+        select(pass.is_last, beside - pass.first_step * panels_.step(), pass.steps * panels_.step());
+    return pass.right.first + select(strip + 1 < pass.strips, beside, after_block);
+  }
+
+  /// The panels of a strip. Past the matrix's last panel, that one is read again.
+  std::vector<Pointer> panels_of(const Pass& pass, Value strip) const {
+    std::vector<Pointer> panels;
+    const Value last = ceil_div(columns_, width_ / strip_panels_) - 1 - pass.first_strip * strip_panels_;
+    for (int i = 0; i < strip_panels_; ++i) {
+      const Value panel = strip * strip_panels_ + i;
+      panels.push_back(pass.right.first + (i == 0 ? panel : min(panel, last)) * pass.right.stride);
+    }
+    return panels;
+  }
+
+  void accumulate(const Tile& tile, const Pass& pass, Value row, Value strip, TileOperands operands) const {
+    const std::vector<Pointer> rows = pass.left.rows(row - pass.first_row, tile.rows());
+    std::vector<Pointer> scales;
+    for (const Pointer& panel : panels_of(pass, strip)) {
+      for (int vector = 0; vector < schedule_.vectors; ++vector) {
+        operands.right.push_back(panel + vector * target_.lanes * shape_.step_depth());
+        if (const auto first = panels_.scales(panel)) scales.push_back(*first + vector * target_.lanes);
+      }
+    }
+    operands.left_step = pass.left.step;
+    operands.right_step = panels_.step();
+    const bool unroll = tile.rows() + 1 >= tile_sizes_[0] && strip_panels_ == 1;
+    const auto add_run = [&](Value left_offset, Value step_in_pass, Value steps) {
+      TileOperands run = operands;
+      for (const Pointer& start : rows) run.left.push_back(start + left_offset);
+      for (Pointer& vector : run.right) vector = vector + step_in_pass * run.right_step;
+      if (run.prefetch.defined()) run.prefetch = run.prefetch + step_in_pass * run.prefetch_step;
+      tile.accumulate(run, steps, unroll);
+    };
+
+    if (left_.segments() == 1) {
+      add_run(pass.first_step * pass.left.step, 0, pass.steps);
+    } else if (const int64_t run = segment_steps(); run > 0) {
+      const Value first = pass.first_step / run;
+      loop(pass.steps / run,
+           [&](Value segment) { add_run(left_.segment_offset(first + segment), segment * run, run); });
+    }
+    if (!scales.empty()) tile.scale_columns(scales);
+  }
+
+  /// `tile` and `strip` count from the pass's first.
+  void emit_tile(Scope& scope, const Pass& pass, Value tile, Value strip,
+                 const TileOperands& prefetch) const {
+    const Value row = tiles_.begin(pass.first_tile + tile);
+    const Value rows = tiles_.size(pass.first_tile + tile);
+    const Value column = (pass.first_strip + strip) * width_;
+    const Pointer sums =
+        has_passes() ? scratch_.at(partial_sums_, worker_) + (strip * block_tiles_ + tile) * tile_size()
+                     : Pointer::on_stack(shape_.accumulator, tile_size());
+
+    // Only the commonest tile has its own copies of the epilogue. The others share a rolled loop.
+    const int common = rows_.constant() && *rows_.constant() % *max(tiles_.count(), 1).constant() * 2 <
+                                               *tiles_.count().constant()
+                           ? tile_sizes_.back()
+                           : tile_sizes_.front();
+    const bool direct =
+        !has_passes() && output_.is_cheap() && estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
+    const Value whole =
+        floor_mod(shape_.columns, width_) == Dim(0) ? Value(true) : column + width_ <= columns_;
+    const Value stored = !direct ? Value(false) : tile_sizes_.size() == 1 ? whole : whole & (rows == common);
+
+    for_size(rows, tile_sizes_, [&](int size) {
+      const Tile registers(target_, shape_.accumulator, size, width_ / target_.lanes);
+      when(pass.first_step > 0, [&] { registers.load(sums, width_); });
+      accumulate(registers, pass, row, strip, prefetch);
+      when(
+          direct && size == common ? whole : Value(false),
+          [&] { output_.store_tile(scope, registers, row, column); }, [&] { registers.store(sums, width_); });
+    });
+    when(pass.is_last & ~stored,
+         [&] { output_.store_block(scope, sums, width_, width_, row, rows, column); });
+  }
+
+  Scope& scope_;
+  const Target& target_;
+  const Schedule& schedule_;
+  const ProductShape& shape_;
+  LeftOperand& left_;
+  const Output& output_;
+  const int strip_panels_;
+  const int width_;
+  const Value rows_;
+  const Value columns_;
+  const Value steps_;
+  const Value strips_;
+  const EvenSplit tiles_;
+  const std::vector<int> tile_sizes_;
+  /// Splits the tiles.
+  const EvenSplit blocks_;
+  const Value block_tiles_;
+  const int64_t pass_steps_;
+  const Value block_strips_;
+  WorkerScratch scratch_;
+  Panels panels_;
+  WorkerScratch::Region partial_sums_;
+  Value worker_;
+};
+
+/// How many panels a tile of so few rows takes at once, to have enough sums and enough streams from memory.
+int panels_at_once(int64_t rows, const ProductShape& shape, const Schedule& schedule, const Target& target) {
+  if (!schedule.packed || rows < 1 || rows > schedule.rows) return 1;
+  const int64_t sums = rows * schedule.vectors;
+  const int64_t fitting = (target.registers - rows - 1) / sums;
+  const int64_t panels = PanelLayout(shape, schedule, target).panels;
+  return static_cast<int>(std::max<int64_t>(std::min({divide_up(kBusySums, sums), fitting, panels}), 1));
+}
+
+}  // namespace
+
+void emit_product(Scope& scope, const ProductShape& shape, LeftOperand& left, const Output& output,
+                  int least_rows) {
+  const Kernel& kernel = scope.code().kernel();
+  const Value rows = scope.emit(shape.rows);
+  const auto emit_for = [&](Value count, int least) {
+    Scope branch(scope);
+    const int panels =
+        panels_at_once(count.constant().value_or(0), shape, *kernel.schedule, scope.code().target());
+    ProductNest(branch, shape, left, output, count, least, panels).emit();
+  };
+  const bool may_be_one_row = least_rows <= 1 && std::holds_alternative<MatMulKernel>(kernel.body);
+  if (rows.constant() || !may_be_one_row || !kernel.schedule->packed) return emit_for(rows, least_rows);
+  when(rows == 1, [&] { emit_for(1, 1); }, [&] { emit_for(rows, 2); });
+}
+
+}  // namespace relay::compiler::codegen

@@ -1,0 +1,305 @@
+// A 3 x 3 convolution by Winograd's method. A worker transforms a block of input tiles, and then for each
+// panel of output channels takes one product for each point and transforms the results, all within its own
+// cache.
+
+#include "compiler/kernels/winograd.h"
+
+#include "compiler/llvm/contraction/convolution.h"
+#include "compiler/llvm/contraction/winograd_transform.h"
+
+namespace relay::compiler::codegen {
+namespace {
+
+constexpr DType kFloat = DType::Float32;
+constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
+constexpr int kTaps = kWinogradWindow * kWinogradWindow;
+
+std::vector<Value> load_each(std::span<const Pointer> places, Value offset, int lanes, Value mask = {}) {
+  std::vector<Value> values;
+  for (const Pointer& place : places) values.push_back((place + offset).load(lanes, mask));
+  return values;
+}
+
+void store_each(std::span<const Pointer> places, Value offset, std::span<const Value> values) {
+  for (size_t i = 0; i < values.size(); ++i) (places[i] + offset).store(values[i]);
+}
+
+/// An odd number of cache lines, so that arrays this far apart fall in different sets.
+Value staggered(Value floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
+
+class WinogradNest {
+ public:
+  WinogradNest(Scope& scope, const ConvolutionKernel& convolution)
+      : scope_(scope),
+        target_(scope.code().target()),
+        schedule_(*scope.code().kernel().schedule),
+        output_(convolution.epilogue, convolution.pixel, convolution.channel, convolution.channel.extent()),
+        tile_(schedule_.winograd_tile),
+        side_(winograd_side(tile_)),
+        width_(schedule_.vectors * target_.lanes),
+        channels_(convolution.input_channels),
+        columns_(*convolution.channel.extent().constant()),
+        slice_(transforms_weights() ? schedule_.depth_block : round_up(channels_, target_.lanes)),
+        y_(values_of(convolution.axes[0])),
+        x_(values_of(convolution.axes[1])),
+        tiles_(scope.emit(convolution.batch) * y_.tiles * x_.tiles),
+        groups_(tiles_, schedule_.rows),
+        blocks_(groups_.count(), divide_up(schedule_.row_block, schedule_.rows)),
+        block_tiles_(min(tiles_, round_up(schedule_.row_block, schedule_.rows))),
+        input_pitch_(staggered(block_tiles_ * slice_)),
+        product_pitch_(staggered(block_tiles_ * width_)) {}
+
+  void emit() {
+    const int64_t points = int64_t{side_} * side_;
+    zeros_ = scratch_.reserve(kFloat, slice_);
+    inputs_ = scratch_.reserve(kFloat, input_pitch_ * (points * divide_up(channels_, slice_)));
+    products_ = scratch_.reserve(kFloat, product_pitch_ * points);
+    scratch_.reserve_label();
+    scratch_.allocate();
+    const int64_t panels = divide_up(columns_, width_);
+    const Value cycles = tiles_ * (points * channels_ * panels * schedule_.vectors / 2);
+    parallel_ranges(blocks_.count() * panels, cycles, [&](Value begin, Value end, Value worker) {
+      worker_ = worker;
+      for_each_stretch(begin, end, panels, [&](Value index, Value first_panel, Value end_panel) {
+        Block block{.first_group = blocks_.begin(index), .groups = blocks_.size(index)};
+        block.first_tile = groups_.begin(block.first_group);
+        block.tiles = groups_.begin(block.first_group + block.groups) - block.first_tile;
+        scratch_.fill_once(worker, index, [&] { transform_block(block); });
+        loop(first_panel, end_panel, 1, [&](Value panel) {
+          transforms_weights() ? multiply_transforming(block, panel) : multiply(block, panel, panels);
+          loop(block.tiles, [&](Value tile) { store_tile(block, tile, panel); });
+        });
+      });
+    });
+  }
+
+ private:
+  struct Axis {
+    Value input;
+    Value output;
+    Value padding;
+    Value tiles;
+  };
+
+  /// A group is the tiles that make the rows of one register tile.
+  struct Block {
+    Value first_group;
+    Value groups;
+    Value first_tile;
+    Value tiles;
+  };
+
+  /// A tile's image, and its first output pixel there.
+  struct Place {
+    Value image;
+    Value y;
+    Value x;
+  };
+
+  bool transforms_weights() const { return schedule_.depth_block != 0; }
+
+  Axis values_of(const ConvolutionKernel::Axis& axis) const {
+    const Value output = scope_.emit(axis.output);
+    return {scope_.emit(axis.input), output, scope_.emit(axis.padding_before), ceil_div(output, tile_)};
+  }
+
+  Place place_of(Value tile) const {
+    const Value line = tile / max(x_.tiles, 1);
+    const Value image = line / max(y_.tiles, 1);
+    return {image, (line - image * y_.tiles) * tile_, (tile - line * x_.tiles) * tile_};
+  }
+
+  /// Transformed inputs are (slice of channels, point, tile, channel), which is the order of their use.
+  Pointer inputs_at(Value slice, Value point, Value tile) const {
+    return scratch_.at(inputs_, worker_) + ((slice * (side_ * side_) + point) * input_pitch_ + tile * slice_);
+  }
+
+  /// Products are (point, tile, column).
+  Pointer products_at(Value point, Value tile) const {
+    return scratch_.at(products_, worker_) + (point * product_pitch_ + tile * width_);
+  }
+
+  void transform_block(const Block& block) const {
+    zero_elements(scratch_.at(zeros_, worker_), slice_);
+    loop(block.tiles, [&](Value tile) {
+      const Place place = place_of(block.first_tile + tile);
+      loop(divide_up(channels_, slice_), [&](Value slice) { transform_tile(place, tile, slice); });
+    });
+  }
+
+  /// Down the columns from the input, and then along the rows in place.
+  void transform_tile(const Place& place, Value tile, Value slice) const {
+    const int lanes = target_.lanes;
+    loop(side_, [&](Value column) {
+      const Value x = place.x + column - x_.padding;
+      std::vector<Pointer> pixels;
+      for (int row = 0; row < side_; ++row) {
+        const Value y = place.y + row - y_.padding;
+        const Value offset = ((place.image * y_.input + y) * x_.input + x) * channels_ + slice * slice_;
+        pixels.push_back(select((x >= 0) & (x < x_.input) & (y >= 0) & (y < y_.input),
+                                scope_.code().buffer(0) + offset, scratch_.at(zeros_, worker_)));
+      }
+      const std::vector<Pointer> points = spaced(inputs_at(slice, column, tile), input_pitch_ * side_, side_);
+      vector_loop(0, std::min(slice_, channels_), lanes, [&](Value channel, Value mask) {
+        store_each(points, channel, transform_inputs(tile_, load_each(pixels, channel, lanes, mask)));
+      });
+    });
+    loop(side_, [&](Value row) {
+      const std::vector<Pointer> points = spaced(inputs_at(slice, row * side_, tile), input_pitch_, side_);
+      loop(0, slice_, lanes, [&](Value channel) {
+        store_each(points, channel, transform_inputs(tile_, load_each(points, channel, lanes)));
+      });
+    });
+  }
+
+  /// Adds one slice's product at one point, and fetches `share` bytes from `upcoming` with each step of each
+  /// tile.
+  void multiply_point(const Block& block, Value slice, Value point, Pointer weights, Pointer upcoming,
+                      Value share) const {
+    const int64_t steps = std::min(slice_, channels_);
+    const std::vector<int> sizes = groups_.sizes();
+    loop(block.groups, [&](Value group) {
+      const Value tile = groups_.begin(block.first_group + group) - block.first_tile;
+      for_size(groups_.size(block.first_group + group), sizes, [&](int size) {
+        const Tile sums(target_, kFloat, size, schedule_.vectors);
+        when(slice > 0, [&] { sums.load(products_at(point, tile), width_); });
+        sums.accumulate({.left = spaced(inputs_at(slice, point, tile), slice_, size),
+                         .right = spaced(weights, target_.lanes, schedule_.vectors),
+                         .right_step = width_,
+                         .prefetch = upcoming.as(DType::UInt8) + group * share * steps,
+                         .prefetch_step = share},
+                        steps, size + 1 >= sizes[0]);
+        sums.store(products_at(point, tile), width_);
+      });
+    });
+  }
+
+  void multiply(const Block& block, Value panel, int64_t panels) const {
+    const int points = side_ * side_;
+    const Value share = ceil_div(width_ * size_of(kFloat), max(block.groups, 1));
+    const auto weights_at = [&](Value index) {
+      return scope_.code().buffer(1) + index * (channels_ * width_);
+    };
+    loop(points, [&](Value point) {
+      const Value index = panel * points + point;
+      multiply_point(block, 0, point, weights_at(index), weights_at((index + 1) % (panels * points)), share);
+    });
+  }
+
+  /// Transforms the weights a slice of channels and a row of points at a time, which fits the first-level
+  /// cache.
+  void multiply_transforming(const Block& block, Value panel) const {
+    const int64_t slices = channels_ / slice_;
+    const int64_t slice_size = slice_ * kTaps * width_;
+    const int64_t pitch = slice_ * width_ + kLineFloats;
+    const Pointer transformed = Pointer::on_stack(kFloat, side_ * pitch);
+    const Value share = ceil_div(kTaps * width_ * size_of(kFloat), max(block.groups, 1) * (side_ * side_));
+    loop(slices, [&](Value slice) {
+      const Pointer weights = scope_.code().buffer(1) + (panel * slices + slice) * slice_size;
+      loop(side_, [&](Value row) {
+        transform_weight_row(weights, row, spaced(transformed, pitch, side_));
+        loop(side_, [&](Value column) {
+          const Value point = row * side_ + column;
+          const Pointer upcoming =
+              (weights + slice_size).as(DType::UInt8) + point * block.groups * share * slice_;
+          multiply_point(block, slice, point, transformed + column * pitch, upcoming, share);
+        });
+      });
+    });
+  }
+
+  void transform_weight_row(Pointer weights, Value row, std::span<const Pointer> points) const {
+    const int lanes = target_.lanes;
+    // `line_at` gives the window's three columns, evaluated down the rows.
+    const auto transform = [&](const std::function<Value(Pointer top)>& line_at) {
+      loop(slice_, [&](Value channel) {
+        for (int lane = 0; lane < width_; lane += lanes) {
+          std::vector<Value> line;
+          for (const Pointer& top :
+               spaced(weights + (channel * (kTaps * width_) + lane), width_, kWinogradWindow)) {
+            line.push_back(line_at(top));
+          }
+          store_each(points, channel * width_ + lane, transform_weights(tile_, line));
+        }
+      });
+    };
+    const int64_t down = int64_t{kWinogradWindow} * width_;
+    const auto at_an_end = [&] {
+      const Value offset = select(row == 0, 0, 2 * down);
+      transform([&](Pointer top) { return (top + offset).load(lanes); });
+    };
+    const auto at_a_pair = [&] {
+      Value point = Value::zero(kFloat);
+      int index = 0;
+      for (const double positive : winograd_points(tile_)) {
+        for (const double each : {positive, -positive})
+          point = select(row == ++index, Value::number(kFloat, each), point);
+      }
+      point = splat(point, lanes);
+      transform([&](Pointer top) {
+        const std::vector<Value> taps = load_each(spaced(top, down, kWinogradWindow), 0, lanes);
+        return multiply_add(multiply_add(taps[2], point, taps[1]), point, taps[0]);
+      });
+    };
+    when((row == 0) | (row == side_ - 1), at_an_end, at_a_pair);
+  }
+
+  void store_tile(const Block& block, Value tile, Value panel) const {
+    const int lanes = target_.lanes;
+    const Place place = place_of(block.first_tile + tile);
+    const Pointer halfway = Pointer::on_stack(kFloat, int64_t{tile_} * side_ * lanes);
+    const Value first = panel * width_;
+    output_.for_each_vector(first, min(first + width_, columns_), lanes, [&](Value channel, Value mask) {
+      for (int column = 0; column < side_; ++column) {
+        const std::vector<Pointer> points = spaced(products_at(column, tile), product_pitch_ * side_, side_);
+        store_each(spaced(halfway, side_ * lanes, tile_), column * lanes,
+                   transform_products(tile_, load_each(points, channel - first, lanes)));
+      }
+      output_.store_vectors(scope_, channel, lanes, mask, [&](const Output::StoreRow& store_row) {
+        loop(min(y_.output - place.y, tile_), [&](Value row) {
+          const std::vector<Value> line = transform_products(
+              tile_, load_each(spaced(halfway, lanes, side_), row * (side_ * lanes), lanes));
+          const Value pixel = (place.image * y_.output + place.y + row) * x_.output + place.x;
+          for (int i = 0; i < tile_; ++i) {
+            const bool always = i == 0 || (x_.output % tile_).constant() == 0;
+            when(always ? Value(true) : place.x + i < x_.output, [&] { store_row(pixel + i, line[i]); });
+          }
+        });
+      });
+    });
+  }
+
+  Scope& scope_;
+  const Target& target_;
+  const Schedule& schedule_;
+  const Output output_;
+  const int tile_;
+  const int side_;
+  const int width_;
+  const int64_t channels_;
+  const int64_t columns_;
+  /// The channels that one pass of the products takes.
+  const int64_t slice_;
+  const Axis y_;
+  const Axis x_;
+  const Value tiles_;
+  const EvenSplit groups_;
+  /// Splits the groups.
+  const EvenSplit blocks_;
+  const Value block_tiles_;
+  const Value input_pitch_;
+  const Value product_pitch_;
+  WorkerScratch scratch_;
+  WorkerScratch::Region zeros_;
+  WorkerScratch::Region inputs_;
+  WorkerScratch::Region products_;
+  Value worker_;
+};
+
+}  // namespace
+
+void emit_winograd(Scope& scope, const ConvolutionKernel& convolution) {
+  WinogradNest(scope, convolution).emit();
+}
+
+}  // namespace relay::compiler::codegen

@@ -1,0 +1,94 @@
+#include "tests/kernels/contraction_check.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+namespace relay::compiler {
+namespace {
+
+constexpr int kWeightSlot = 1;
+
+template <typename T>
+Numbers widen(const NDArray& tensor) {
+  return Numbers(tensor.data_as<T>(), tensor.data_as<T>() + tensor.size());
+}
+
+Numbers to_numbers(const NDArray& tensor) {
+  switch (tensor.dtype()) {
+    case DType::Int8: return widen<int8_t>(tensor);
+    case DType::UInt8: return widen<uint8_t>(tensor);
+    case DType::Int16: return widen<int16_t>(tensor);
+    case DType::Int32: return widen<int32_t>(tensor);
+    default: return widen<float>(tensor);
+  }
+}
+
+}  // namespace
+
+double activate(double sum, Activation activation) {
+  if (activation == Activation::Relu) return std::max(sum, 0.0);
+  return activation == Activation::Tanh ? std::tanh(sum) : sum;
+}
+
+OperandTypes random_integer_types(Dice& dice) {
+  const auto types = {DType::Int8, DType::UInt8, DType::Int16};
+  return {dice.pick(types), dice.pick(types), DType::Int32};
+}
+
+ContractionCheck::ContractionCheck(const Example& example, const Target& target, Dice& dice, Options options)
+    : dice_(dice), options_(std::move(options)) {
+  Kernel kernel = example.kernel;
+  std::vector<NDArray> constants(kernel.input_count);
+  if (options_.constant_weights) constants[kWeightSlot] = weights_ = make_inputs(example)[kWeightSlot];
+  schedule_ = candidate_schedules(kernel, constants, target, options_.schedule).front();
+  if (options_.adjust) options_.adjust(schedule_);
+  apply_schedule(kernel, schedule_, constants, target);
+  packed_ = constants[kWeightSlot];
+  compiled_ = std::make_unique<CompiledKernel>(std::move(kernel), target);
+}
+
+std::vector<NDArray> ContractionCheck::make_inputs(const Example& example) const {
+  std::vector<NDArray> inputs = random_inputs(example.kernel, example.sizes, dice_.engine);
+  if (options_.prepare) options_.prepare(inputs);
+  if (weights_) inputs[kWeightSlot] = weights_;
+  return inputs;
+}
+
+void ContractionCheck::expect_agreement(const Example& example, const Reference& reference) const {
+  SCOPED_TRACE(describe(example.kernel) + to_string(schedule_) + ", sizes " + format_shape(example.sizes));
+  std::vector<NDArray> inputs = make_inputs(example);
+  std::vector<Numbers> numbers;
+  for (const NDArray& input : inputs) numbers.push_back(to_numbers(input));
+  const Numbers expected = reference(numbers);
+  if (packed_) inputs[kWeightSlot] = packed_;
+  const NDArray alone = compiled_->run(inputs, example.sizes, 1)[0];
+  const Numbers actual = to_numbers(alone);
+
+  ASSERT_EQ(actual.size(), expected.size());
+  double scale = 1;
+  for (const double value : expected) scale = std::fmax(scale, std::abs(value));
+  const double tolerance = is_float(alone.dtype()) ? options_.tolerance * scale : 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (std::isnan(expected[i]) ? std::isnan(actual[i]) : std::abs(actual[i] - expected[i]) <= tolerance)
+      continue;
+    FAIL() << "element " << i << " is " << actual[i] << ", not " << expected[i];
+  }
+  const NDArray shared = compiled_->run(inputs, example.sizes, 3)[0];
+  EXPECT_TRUE(alone.size() == 0 || std::memcmp(alone.data(), shared.data(), alone.bytes()) == 0)
+      << "threads change the result";
+}
+
+std::function<void(Schedule&)> small_blocks(Dice& dice) {
+  return [&dice](Schedule& schedule) {
+    schedule.row_block = dice.between(1, 30);
+    schedule.panel_block = dice.between(1, 3);
+    schedule.rows_outermost = dice.one_in(3);
+    if (schedule.method == Schedule::Method::Attention) schedule.depth_block = dice.between(1, 30);
+    if (schedule.method == Schedule::Method::Product && schedule.format != WeightFormat::Int8) {
+      schedule.depth_block = dice.pick({0, 4, 20});
+    }
+  };
+}
+
+}  // namespace relay::compiler

@@ -1,0 +1,69 @@
+#pragma once
+
+// Shared by the tests of matrix products, convolutions and attention.
+
+#include <functional>
+
+#include "compiler/kernels/schedule.h"
+#include "tests/kernels/compiled_kernel.h"
+#include "tools/kernel_benchmark/examples/examples.h"
+
+namespace relay::compiler {
+
+/// Seeded choices.
+struct Dice {
+  std::mt19937 engine;
+
+  int64_t between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(engine() % (high - low + 1));
+  }
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+  template <typename T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, std::ssize(choices) - 1)];
+  }
+};
+
+using Numbers = std::vector<double>;
+/// Plain loops from the inputs' elements to the output's.
+using Reference = std::function<Numbers(const std::vector<Numbers>& inputs)>;
+
+double activate(double sum, Activation activation);
+OperandTypes random_integer_types(Dice& dice);
+
+/// A kernel, scheduled and compiled once, to be run at any sizes.
+class ContractionCheck {
+ public:
+  struct Options {
+    bool constant_weights = true;
+    ScheduleOptions schedule;
+    /// Alters the default schedule.
+    std::function<void(Schedule&)> adjust;
+    /// Alters the random inputs. Constant weights are those of the first call.
+    std::function<void(std::vector<NDArray>&)> prepare;
+    /// As a share of the largest expected value.
+    double tolerance = 1e-5;
+  };
+
+  ContractionCheck(const Example& example, const Target& target, Dice& dice, Options options);
+
+  const Schedule& schedule() const { return schedule_; }
+  /// Expects the reference's values, and the same bits from one thread as from three. `example` may differ
+  /// from the compiled one in its sizes.
+  void expect_agreement(const Example& example, const Reference& reference) const;
+
+ private:
+  std::vector<NDArray> make_inputs(const Example& example) const;
+
+  Dice& dice_;
+  Options options_;
+  Schedule schedule_;
+  NDArray weights_;
+  NDArray packed_;
+  std::unique_ptr<CompiledKernel> compiled_;
+};
+
+/// Blocks so small that matrices of a test's size have several of each kind.
+std::function<void(Schedule&)> small_blocks(Dice& dice);
+
+}  // namespace relay::compiler

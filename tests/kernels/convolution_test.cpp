@@ -1,0 +1,180 @@
+#include <gtest/gtest.h>
+
+#include "tests/kernels/contraction_check.h"
+
+namespace relay::compiler {
+namespace {
+
+using Axis = ConvolutionExample::Axis;
+
+Reference plain_loops(const ConvolutionExample& e) {
+  return [e](const std::vector<Numbers>& in) {
+    std::vector<int64_t> outputs;
+    int64_t pixels = e.batch;
+    int64_t taps = 1;
+    for (const Axis& axis : e.axes) {
+      pixels *= outputs.emplace_back(*axis.output(axis.input).constant());
+      taps *= axis.window;
+    }
+    // The input pixel under a tap, or -1 for padding.
+    const auto source = [&](int64_t pixel, int64_t tap) -> int64_t {
+      int64_t offset = 0;
+      int64_t pitch = 1;
+      for (size_t i = e.axes.size(); i-- > 0;) {
+        const Axis& axis = e.axes[i];
+        const int64_t index =
+            pixel % outputs[i] * axis.stride + tap % axis.window * axis.dilation - axis.padding_before;
+        if (index < 0 || index >= axis.input) return -1;
+        offset += index * pitch;
+        pitch *= axis.input;
+        pixel /= outputs[i];
+        tap /= axis.window;
+      }
+      return offset + pixel * pitch;
+    };
+    const int64_t depth = e.input_channels / e.groups;
+    Numbers out;
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      Numbers sums = in[2];
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t from = source(pixel, tap);
+        for (int64_t o = 0; from >= 0 && o < e.output_channels; ++o) {
+          const double* x = &in[0][from * e.input_channels + o / (e.output_channels / e.groups) * depth];
+          const double* w = &in[1][(o * taps + tap) * depth];
+          double sum = 0;
+          for (int64_t c = 0; c < depth; ++c) sum += x[c] * w[c];
+          sums[o] += sum;
+        }
+      }
+      for (const double sum : sums) out.push_back(activate(sum, e.activation));
+    }
+    return out;
+  };
+}
+
+int64_t random_length(Dice& dice, size_t rank) {
+  return dice.between(1, rank == 1 ? 90 : rank == 2 ? 20 : 7);
+}
+
+ConvolutionExample random_geometry(Dice& dice) {
+  ConvolutionExample e{.batch = dice.between(1, 2),
+                       .axes = std::vector<Axis>(dice.pick({1, 2, 2, 3})),
+                       .symbolic = dice.one_in(3)};
+  const bool padded = !dice.one_in(4);
+  for (Axis& axis : e.axes) {
+    axis = {random_length(dice, e.axes.size()),
+            e.axes.size() == 1 ? dice.between(1, 10) : dice.between(1, 3),
+            dice.pick({1, 1, 2, 3}),
+            dice.pick({1, 1, 2, 3}),
+            padded * dice.between(0, 3),
+            padded * dice.between(0, 3)};
+  }
+  if (dice.one_in(4)) e.types = random_integer_types(dice);
+  e.activation = dice.pick(
+      {Activation::None, Activation::Relu, is_float(e.types.left) ? Activation::Tanh : Activation::None});
+  return e;
+}
+
+/// Runs at several sizes if there are any.
+void check_sizes(ConvolutionExample e, const ContractionCheck& check, Dice& dice) {
+  for (int run = 0; run < (e.symbolic ? 5 : 1); ++run) {
+    check.expect_agreement(e.build(), plain_loops(e));
+    e.batch = run == 0 ? 0 : dice.between(1, 3);
+    for (Axis& axis : e.axes) axis.input = dice.one_in(10) ? 0 : random_length(dice, e.axes.size());
+  }
+}
+
+TEST(Convolution, MatchesPlainLoopsAtRandomSizes) {
+  Dice dice{std::mt19937(3)};
+  for (const Target& target : test_targets()) {
+    for (int i = 0; i < 16 && !HasFailure(); ++i) {
+      ConvolutionExample e = random_geometry(dice);
+      e.groups = dice.pick({1, 1, 1, 2, 3});
+      e.input_channels = e.groups * dice.between(1, 12);
+      e.output_channels = e.groups * dice.pick<int64_t>({16, dice.between(1, 40)});
+      const ContractionCheck check(e.build(), target, dice,
+                                   {.constant_weights = !dice.one_in(3),
+                                    .schedule = {.optimization_level = 1},
+                                    .adjust = dice.one_in(2) ? small_blocks(dice) : nullptr,
+                                    .tolerance = e.activation == Activation::Tanh ? 5e-5 : 1e-5});
+      check_sizes(e, check, dice);
+    }
+  }
+}
+
+TEST(Convolution, ReadsPointwiseInputsInPlace) {
+  Dice dice;
+  for (const int64_t stride : {1, 2}) {
+    const ConvolutionExample e{2, {{9, 1, stride}, {11, 1, stride}}, 24, 40, 1, true};
+    check_sizes(e, ContractionCheck(e.build(), Target::native(), dice, {}), dice);
+  }
+}
+
+TEST(Convolution, SharesAFirstLayerAmongThreads) {
+  Dice dice;
+  const ConvolutionExample e{2, {{45, 7, 2, 1, 3, 3}, {50, 7, 2, 1, 3, 3}}, 3, 32};
+  check_sizes(e, ContractionCheck(e.build(), Target::native(), dice, {}), dice);
+}
+
+TEST(Depthwise, MatchesPlainLoopsAtRandomSizes) {
+  Dice dice{std::mt19937(4)};
+  for (const Target& target : test_targets()) {
+    for (int i = 0; i < 12 && !HasFailure(); ++i) {
+      ConvolutionExample e = random_geometry(dice);
+      e.groups = e.input_channels = dice.pick<int64_t>({32, dice.between(2, 40)});
+      e.output_channels = e.groups * dice.pick({1, 1, 1, 2, 3});
+      const ContractionCheck check(e.build(), target, dice, {.constant_weights = !dice.one_in(3)});
+      EXPECT_EQ(check.schedule().method, Schedule::Method::Depthwise);
+      check_sizes(e, check, dice);
+    }
+  }
+}
+
+TEST(Winograd, MatchesPlainLoopsAtRandomSizes) {
+  Dice dice{std::mt19937(5)};
+  for (const Target& target : test_targets()) {
+    for (int i = 0; i < 8 && !HasFailure(); ++i) {
+      const bool transforms_weights = i % 2 == 0;
+      ConvolutionExample e{
+          .batch = dice.between(1, 2),
+          .input_channels = transforms_weights ? 16 * dice.between(1, 3) : dice.between(1, 40),
+          .output_channels = dice.between(1, 50),
+          .symbolic = dice.one_in(3),
+          .activation = dice.pick({Activation::None, Activation::Relu})};
+      for (int axis = 0; axis < 2; ++axis)
+        e.axes.push_back({dice.between(3, 20), 3, 1, 1, dice.between(0, 2), dice.between(0, 2)});
+      const auto use_winograd = [&](Schedule& schedule) {
+        schedule.method = Schedule::Method::Winograd;
+        schedule.winograd_tile = i % 4 < 2 ? 4 : 2;
+        schedule.depth_block = transforms_weights ? 16 : 0;
+        schedule.row_block = dice.between(1, 30);
+      };
+      check_sizes(e, ContractionCheck(e.build(), target, dice, {.adjust = use_winograd}), dice);
+    }
+  }
+}
+
+TEST(Winograd, IsChosenForDeepLayersWithoutGrowingLargeWeights) {
+  const Axis axis{14, 3, 1, 1, 1, 1};
+  Example example = ConvolutionExample{1, {axis, axis}, 256, 256}.build();
+  const NDArray weights = NDArray::zeros(DType::Float32, example.shape_of(1));
+  std::vector<NDArray> constants = {nullptr, weights, nullptr};
+  const Target target = Target::named("x86-64-v3");
+  EXPECT_EQ(candidate_schedules(example.kernel, constants, target, {.optimization_level = 1})[0].method,
+            Schedule::Method::Product);
+  schedule_kernel(example.kernel, constants, target);
+  EXPECT_EQ(example.kernel.schedule->method, Schedule::Method::Winograd);
+  EXPECT_EQ(constants[1].size(), weights.size());
+}
+
+TEST(Winograd, KeepsItsErrorSmallOverManyChannels) {
+  Dice dice;
+  const Axis axis{8, 3, 1, 1, 1, 1};
+  const ConvolutionExample e{1, {axis, axis}, 512, 64};
+  const ContractionCheck check(e.build(), Target::native(), dice, {});
+  EXPECT_EQ(check.schedule().winograd_tile, 4);
+  check_sizes(e, check, dice);
+}
+
+}  // namespace
+}  // namespace relay::compiler

@@ -1,0 +1,154 @@
+#include <gtest/gtest.h>
+
+#include "tests/kernels/contraction_check.h"
+
+namespace relay::compiler {
+namespace {
+
+Reference plain_loops(const MatMulExample& e) {
+  return [e](const std::vector<Numbers>& in) {
+    Numbers out;
+    for (int64_t b = 0; b < e.batch; ++b) {
+      const double* left = in[0].data() + b * e.rows * e.depth;
+      const double* right = in[1].data() + (e.right_shared ? 0 : b * e.depth * e.columns);
+      for (int64_t m = 0; m < e.rows; ++m) {
+        for (int64_t n = 0; n < e.columns; ++n) {
+          double sum = in[2][n];
+          for (int64_t k = 0; k < e.depth; ++k) {
+            sum += left[e.left_transposed ? k * e.rows + m : m * e.depth + k] *
+                   right[e.right_transposed ? n * e.depth + k : k * e.columns + n];
+          }
+          out.push_back(activate(sum, e.activation));
+        }
+      }
+    }
+    return out;
+  };
+}
+
+int64_t random_extent(Dice& dice, int64_t most) {
+  return dice.one_in(4)   ? dice.between(0, 4)
+         : dice.one_in(4) ? 16 * dice.between(1, most / 16)
+                          : dice.between(1, most);
+}
+
+/// Compiles one random product, and runs it at several sizes if it has any.
+void check_random_product(Dice& dice, const Target& target, OperandTypes types) {
+  MatMulExample e{.batch = dice.pick({1, 1, 2, 3}),
+                  .rows = random_extent(dice, 50),
+                  .depth = random_extent(dice, 70),
+                  .columns = random_extent(dice, 100),
+                  .left_transposed = dice.one_in(4),
+                  .right_transposed = dice.one_in(2),
+                  .right_shared = dice.one_in(2),
+                  .symbolic_rows = dice.one_in(2),
+                  .symbolic_weights = dice.one_in(4),
+                  .types = types,
+                  .activation = dice.pick({Activation::None, Activation::Relu,
+                                           is_float(types.left) ? Activation::Tanh : Activation::None})};
+  const ContractionCheck check(e.build(), target, dice,
+                               {.constant_weights = !e.symbolic_weights && !dice.one_in(3),
+                                .adjust = dice.one_in(2) ? small_blocks(dice) : nullptr,
+                                .tolerance = e.activation == Activation::Tanh ? 5e-5 : 1e-5});
+  for (int run = 0; run < (e.symbolic_rows || e.symbolic_weights ? 10 : 1); ++run) {
+    check.expect_agreement(e.build(), plain_loops(e));
+    if (e.symbolic_rows) e.rows = run < 8 ? run : random_extent(dice, 50);
+    if (e.symbolic_weights) e.depth = random_extent(dice, 70), e.columns = random_extent(dice, 100);
+  }
+}
+
+TEST(MatMul, MatchesPlainLoopsAtRandomSizes) {
+  Dice dice{std::mt19937(1)};
+  for (const Target& target : test_targets()) {
+    for (int i = 0; i < 16 && !HasFailure(); ++i) check_random_product(dice, target, {});
+  }
+}
+
+TEST(MatMul, IsExactOnIntegers) {
+  Dice dice{std::mt19937(2)};
+  for (const Target& target : test_targets()) {
+    for (int i = 0; i < 6 && !HasFailure(); ++i)
+      check_random_product(dice, target, random_integer_types(dice));
+  }
+}
+
+TEST(MatMul, DoesNotSaturateAtTheEndsOfEightBits) {
+  Dice dice;
+  const MatMulExample e{
+      .rows = 7, .depth = 65, .columns = 20, .types = {DType::UInt8, DType::Int8, DType::Int32}};
+  const auto extremes = [](std::vector<NDArray>& inputs) {
+    std::memset(inputs[0].data(), 255, inputs[0].bytes());
+    std::memset(inputs[1].data(), -128, inputs[1].bytes());
+  };
+  ContractionCheck(e.build(), Target::native(), dice, {.prepare = extremes})
+      .expect_agreement(e.build(), plain_loops(e));
+}
+
+TEST(MatMul, SumsNothingToZero) {
+  Dice dice;
+  for (const bool symbolic : {false, true}) {
+    const MatMulExample e{.rows = 5, .depth = 0, .columns = 3, .symbolic_weights = symbolic};
+    ContractionCheck(e.build(), Target::native(), dice, {.constant_weights = false})
+        .expect_agreement(e.build(), plain_loops(e));
+  }
+}
+
+TEST(MatMul, TakesOneColumnAsDotProducts) {
+  Dice dice;
+  for (const Target& target : test_targets()) {
+    const MatMulExample e{.rows = 37, .depth = 203, .columns = 1};
+    const ContractionCheck check(e.build(), target, dice, {});
+    EXPECT_FALSE(check.schedule().packed);
+    check.expect_agreement(e.build(), plain_loops(e));
+  }
+}
+
+TEST(MatMul, SharesLargeProductsAmongThreads) {
+  Dice dice;
+  for (const MatMulExample& e :
+       {MatMulExample{.rows = 1, .depth = 700, .columns = 530, .symbolic_rows = true},
+        MatMulExample{.rows = 13, .depth = 2700, .columns = 70},
+        MatMulExample{.rows = 900, .depth = 24, .columns = 48},
+        MatMulExample{.rows = 20, .depth = 200, .columns = 150, .left_transposed = true}}) {
+    for (const bool constant : {true, false}) {
+      ContractionCheck(e.build(), Target::native(), dice, {.constant_weights = constant})
+          .expect_agreement(e.build(), plain_loops(e));
+    }
+  }
+}
+
+TEST(MatMul, LosesNothingOfWeightsThatASmallFormatCanHold) {
+  Dice dice;
+  // Whole numbers up to 127 times a power of two for each column, with 127 in every column.
+  const auto representable = [&](std::vector<NDArray>& inputs) {
+    const int64_t columns = inputs[1].shape().back();
+    for (int64_t i = 0; i < inputs[1].size(); ++i) {
+      inputs[1].data_as<float>()[i] =
+          float(i < columns ? 127 : dice.between(-127, 127)) / float(1 << (i % columns % 5));
+    }
+  };
+  for (const Target& target : test_targets()) {
+    for (const WeightFormat format : {WeightFormat::BFloat16, WeightFormat::Int8}) {
+      MatMulExample e{.depth = 45, .columns = 150, .symbolic_rows = true};
+      const ContractionCheck check(e.build(), target, dice, {.schedule = {format}, .prepare = representable});
+      EXPECT_EQ(check.schedule().format, format);
+      for (const int64_t rows : {1, 3, 20}) {
+        e.rows = rows;
+        check.expect_agreement(e.build(), plain_loops(e));
+      }
+    }
+  }
+}
+
+TEST(Schedules, ReadBackFromTheirText) {
+  const Example example = ConvolutionExample{1, {{28, 3}, {28, 3}}, 64, 64}.build();
+  const std::vector<NDArray> constants = {nullptr, NDArray::zeros(DType::Float32, example.shape_of(1)),
+                                          nullptr};
+  const std::vector<Schedule> schedules = candidate_schedules(example.kernel, constants, Target::native());
+  EXPECT_GT(schedules.size(), 2);
+  for (const Schedule& schedule : schedules) EXPECT_EQ(parse_schedule(to_string(schedule)), schedule);
+  EXPECT_EQ(parse_schedule("product tile 6"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace relay::compiler

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace relay::compiler {
+
+struct BenchmarkOptions {
+  std::vector<std::string> shapes;
+  int threads = 1;
+  double seconds = 0.2;
+  /// float32, bf16, int8, integer or run-time.
+  std::string weights = "float32";
+  bool dynamic = false;
+  bool cold = false;
+  bool candidates = false;
+  std::vector<std::string> schedules;
+  bool assembly = false;
+};
+
+/// Prints the peak, and a line for each shape and schedule.
+void run_benchmark(const BenchmarkOptions& options);
+
+}  // namespace relay::compiler
