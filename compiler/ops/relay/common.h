@@ -83,6 +83,7 @@ Expr data_index(const Expr& index, const Dim& extent);
 /// Whether `index` is from 0 to `extent` - 1.
 Expr within(const Expr& index, const Dim& extent);
 inline Expr to_int64(const Expr& x) { return cast(DType::Int64, x); }
+inline Value to_int32(Builder& b, Value x) { return core::cast(b, x, DType::Int32); }
 /// Rounds halves away from zero.
 Expr round_away(const Expr& x);
 
