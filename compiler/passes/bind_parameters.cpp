@@ -1,0 +1,92 @@
+#include "compiler/passes/bind_parameters.h"
+
+#include <set>
+#include <unordered_map>
+
+#include "compiler/ir/rewriter.h"
+#include "compiler/ir/walk.h"
+
+namespace relay::compiler {
+namespace {
+
+using Sizes = std::unordered_map<Dim, Dim, Dim::Hash>;
+
+Type with_sizes(const Type& type, const Sizes& sizes) {
+  return map_dims(type, [&](const Dim& dim) {
+    return substitute(dim, [&](const Dim& symbol) { return sizes.contains(symbol) ? sizes.at(symbol) : symbol; });
+  });
+}
+
+/// Checks a tensor against its parameter, and notes the named sizes that it fixes.
+void match_tensor(const Function& function, const Parameter& parameter, const NDArray& tensor, Sizes& sizes) {
+  const TensorType actual = {tensor.dtype(), to_shape(tensor.shape())};
+  if (compatible(parameter.type, actual)) {
+    const Shape& declared = parameter.type.as<TensorType>()->shape;
+    for (size_t axis = 0; axis < declared.size(); ++axis) {
+      if (declared[axis].is_symbol()) sizes.emplace(declared[axis], actual.shape[axis]);
+    }
+  }
+  const Type wanted = with_sizes(parameter.type, sizes);
+  if (compatible(wanted, actual)) return;
+  fail_at(function.location, "the parameter %{} must be {}, but the tensor given for it is {}",
+          function.values[parameter.value.id].name, to_string(wanted), to_string(actual));
+}
+
+/// The program's own calls still pass every argument, so they go to a copy of the function as it was.
+void keep_for_callers(Module& module, FunctionId entry) {
+  const auto copy_id = static_cast<FunctionId>(module.functions.size());
+  bool called = false;
+  for (Function& function : module.functions) {
+    for_each_binding(function.body, [&](Binding& binding) {
+      auto* call = std::get_if<node::Call>(&binding.node);
+      auto* reference = std::get_if<node::FunctionRef>(&binding.node);
+      FunctionId* callee = call != nullptr ? &call->function : reference != nullptr ? &reference->function : nullptr;
+      if (callee == nullptr || *callee != entry) return;
+      *callee = copy_id;
+      called = true;
+    });
+  }
+  if (!called) return;
+  Function copy = module.functions[entry];
+  copy.exported = false;
+  while (module.find_function(copy.name)) copy.name += "_unbound";
+  module.functions.push_back(std::move(copy));
+}
+
+}  // namespace
+
+std::vector<std::string> bind_parameters(Module& module, FunctionId entry, const NamedTensors& tensors) {
+  keep_for_callers(module, entry);
+  const Function& function = module.functions[entry];
+  const auto name_of = [&](const Parameter& parameter) { return function.values[parameter.value.id].name; };
+  Sizes sizes;
+  std::set<std::string> bound;
+  for (const Parameter& parameter : function.parameters) {
+    const auto found = tensors.find(name_of(parameter));
+    if (found == tensors.end()) continue;
+    match_tensor(function, parameter, found->second, sizes);
+    bound.insert(found->first);
+  }
+
+  Builder b(module);
+  b.set_location(function.location);
+  Values args;
+  for (const Parameter& parameter : function.parameters) {
+    const std::string name = name_of(parameter);
+    args.push_back(bound.contains(name) ? b.constant(tensors.at(name)) : b.parameter(with_sizes(parameter.type, sizes), name));
+  }
+  const Value result = Rewriter(function, b).rewrite_body(args);
+  Function rewritten = b.finish(function.name, result, with_sizes(function.result_type, sizes));
+  rewritten.output_names = function.output_names;
+  rewritten.exported = function.exported;
+  rewritten.location = function.location;
+  module.functions[entry] = std::move(rewritten);
+
+  std::vector<std::string> unused;
+  for (const auto& tensor : tensors) {
+    if (!bound.contains(tensor.first)) unused.push_back(tensor.first);
+  }
+  return unused;
+}
+
+}  // namespace relay::compiler

@@ -1,0 +1,67 @@
+#include "compiler/passes/common_subexpressions.h"
+
+#include <unordered_map>
+#include <utility>
+
+#include "compiler/ir/walk.h"
+#include "compiler/ops/op.h"
+
+namespace relay::compiler {
+namespace {
+
+/// Larger constants are the same only if they share their memory.
+constexpr size_t kMaxComparedBytes = 1024;
+
+std::optional<Fingerprint> key_of(const Binding& binding) {
+  if (const auto* constant = binding.as<node::Constant>()) {
+    const NDArray& array = constant->value;
+    Fingerprint key = Fingerprint().add(to_string(array.dtype()));
+    for (const int64_t size : array.shape()) key.add(static_cast<uint64_t>(size));
+    if (array.bytes() > kMaxComparedBytes) return key.add(reinterpret_cast<uintptr_t>(array.data()));
+    return key.add(std::string_view(array.data_as<char>(), array.bytes()));
+  }
+  const auto* call = binding.as<node::OpCall>();
+  if (call == nullptr) return std::nullopt;
+  Fingerprint key = fingerprint_of(call->attrs).add(call->op->name);
+  for (const Value arg : binding.args) key.add(static_cast<uint64_t>(arg.id));
+  return key;
+}
+
+class Sharer {
+ public:
+  explicit Sharer(const Function& function) : first_(function.values.size()) {}
+
+  void share(Block& block) {
+    std::vector<Fingerprint> added;
+    for (Binding& binding : block.bindings) {
+      for (Value& arg : binding.args) replace(arg);
+      // A closure would have to capture what it shared with its maker.
+      auto hidden = binding.as<node::Lambda>() != nullptr ? std::optional(std::exchange(available_, {})) : std::nullopt;
+      for_each_block(binding, [&](Block& inner) { share(inner); });
+      if (hidden) available_ = *std::move(hidden);
+      const auto key = key_of(binding);
+      if (!key) continue;
+      const auto [entry, is_new] = available_.emplace(*key, binding.result);
+      if (is_new) added.push_back(*key);
+      first_[binding.result.id] = entry->second;
+    }
+    replace(block.result);
+    for (const Fingerprint& key : added) available_.erase(key);
+  }
+
+ private:
+  void replace(Value& value) const {
+    if (first_[value.id]) value = first_[value.id];
+  }
+
+  Values first_;
+  std::unordered_map<Fingerprint, Value, Fingerprint::Hash> available_;
+};
+
+}  // namespace
+
+void share_common_subexpressions(Module& module) {
+  for (Function& function : module.functions) Sharer(function).share(function.body);
+}
+
+}  // namespace relay::compiler

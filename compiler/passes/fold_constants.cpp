@@ -1,0 +1,67 @@
+#include "compiler/passes/fold_constants.h"
+
+#include "compiler/interpreter/evaluate.h"
+#include "compiler/ops/op.h"
+#include "compiler/passes/rewrite_module.h"
+
+namespace relay::compiler {
+namespace {
+
+/// A result may always have this many elements, however small its inputs.
+constexpr int64_t kFreeElements = int64_t{1} << 16;
+
+/// Null if a size is unknown.
+std::optional<int64_t> elements_in(const Type& type) {
+  const auto* tuple = type.as<TupleType>();
+  if (tuple == nullptr) {
+    const auto shape = constant_shape(type.as<TensorType>()->shape);
+    return shape ? std::optional(element_count(*shape)) : std::nullopt;
+  }
+  int64_t total = 0;
+  for (const Type& field : tuple->fields) {
+    const auto count = elements_in(field);
+    if (!count) return std::nullopt;
+    total += *count;
+  }
+  return total;
+}
+
+class Folder : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  Value rewrite(const Binding& binding, const Values& args) override {
+    const Value built = copy(binding, args);
+    const Binding* made = binding.as<node::OpCall>() != nullptr ? b.definition(built) : nullptr;
+    const auto* call = made != nullptr ? made->as<node::OpCall>() : nullptr;
+    if (call == nullptr) return built;
+
+    std::vector<NDArray> inputs;
+    int64_t read = 0;
+    for (const Value arg : made->args) {
+      if (!inputs.emplace_back(b.constant_of(arg))) return built;
+      read += inputs.back().size();
+    }
+    std::vector<Dim> symbols;
+    collect_symbols(call->attrs, symbols);
+    const auto written = elements_in(b.type(built));
+    // A fused broadcast costs nothing, and a stored one costs a load.
+    const int64_t allowed = call->op->name == "core.broadcast" ? 0 : std::max(read, kFreeElements);
+    if (!symbols.empty() || !written || *written > allowed) return built;
+
+    Values results;
+    try {
+      for (NDArray& output : evaluate_op(*call->op, inputs, call->attrs)) results.push_back(b.constant(std::move(output)));
+    } catch (const Error&) {
+      return built;  // It fails at run time, if the run gets here.
+    }
+    return results.size() == 1 ? results[0] : b.tuple(std::move(results));
+  }
+};
+
+}  // namespace
+
+void fold_constants(Module& module) { rewrite_module<Folder>(module); }
+
+}  // namespace relay::compiler

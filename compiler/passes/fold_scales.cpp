@@ -1,0 +1,88 @@
+#include "compiler/passes/fold_scales.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ir/walk.h"
+#include "compiler/ops/core.h"
+#include "compiler/ops/op.h"
+#include "compiler/passes/rewrite_module.h"
+
+namespace relay::compiler {
+namespace {
+
+class ScaleFolder : public Rewriter {
+ public:
+  ScaleFolder(const Function& source, Builder& builder) : Rewriter(source, builder), uses_(count_uses(source)) {}
+
+ private:
+  /// A contraction of `input` with `weights`, plus `bias` if there is one.
+  struct Affine {
+    const Binding* contraction;
+    Value input;
+    Value weights;
+    Value bias;
+  };
+
+  Value rewrite(const Binding& binding, const Values& args) override {
+    const bool scales = as_op(binding, "multiply") != nullptr;
+    if (scales || as_op(binding, "add") != nullptr) {
+      for (const size_t side : {0, 1}) {
+        const auto found = affine_.find(binding.args[side].id);
+        if (found == affine_.end() || !is_per_channel(args[1 - side], args[side])) continue;
+        const Value factor = core::reshape(b, args[1 - side], {b.shape(args[side]).back()});
+        const Affine changed = scales ? scaled(found->second, factor) : shifted(found->second, factor);
+        note(binding, changed);
+        return build(changed, binding.origin);
+      }
+    }
+    const bool contracts = as_op(binding, "core.conv") != nullptr || (as_op(binding, "core.matmul") != nullptr && b.rank(args[1]) == 2);
+    if (contracts && b.constant_of(args[1]) && b.dtype(args[1]) == DType::Float32 && uses_[binding.args[1].id] == 1) {
+      note(binding, {&binding, args[0], args[1], {}});
+    }
+    return copy(binding, args);
+  }
+
+  void note(const Binding& binding, const Affine& affine) {
+    if (uses_[binding.result.id] == 1) affine_.emplace(binding.result.id, affine);
+  }
+
+  /// An infinite scale would not distribute over a sum.
+  bool is_per_channel(Value factor, Value x) const {
+    const Shape& shape = b.shape(factor);
+    if (shape.empty() || b.rank(factor) > b.rank(x) || shape.back() != b.shape(x).back() || product(shape) != shape.back()) return false;
+    const auto numbers = b.known_numbers(factor);
+    return numbers && std::ranges::all_of(*numbers, [](double number) { return std::isfinite(number); });
+  }
+
+  Affine scaled(Affine affine, Value factor) {
+    Shape along_outputs(b.rank(affine.weights), 1);
+    (as_op(*affine.contraction, "core.conv") != nullptr ? along_outputs.front() : along_outputs.back()) = b.shape(factor)[0];
+    affine.weights = b.call("multiply", {affine.weights, core::reshape(b, factor, along_outputs)});
+    if (affine.bias) affine.bias = b.call("multiply", {affine.bias, factor});
+    return affine;
+  }
+
+  Affine shifted(Affine affine, Value shift) {
+    affine.bias = affine.bias ? b.call("add", {affine.bias, shift}) : shift;
+    return affine;
+  }
+
+  Value build(const Affine& affine, const Op* origin) {
+    b.set_origin(affine.contraction->origin);
+    b.set_location(affine.contraction->location);
+    const Value sums = copy(*affine.contraction, {affine.input, affine.weights});
+    b.set_origin(origin);
+    return affine.bias ? b.call("add", {sums, affine.bias}) : sums;
+  }
+
+  std::vector<int> uses_;
+  /// By source value. Only those that have a single use.
+  std::unordered_map<int, Affine> affine_;
+};
+
+}  // namespace
+
+void fold_scales(Module& module) { rewrite_module<ScaleFolder>(module); }
+
+}  // namespace relay::compiler

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+
+namespace relay::compiler {
+
+/// Moves the per-channel scales that follow a convolution or a matrix product, batch normalisation above all,
+/// into its constant weights, and merges the shifts into one bias. Runs on channels-last form, with constants
+/// folded, and leaves more to fold.
+void fold_scales(Module& module);
+
+}  // namespace relay::compiler

@@ -1,0 +1,226 @@
+#include "compiler/passes/fusion/contractions.h"
+
+#include <algorithm>
+
+#include "compiler/kernels/schedule.h"
+#include "compiler/passes/fusion/epilogue.h"
+#include "compiler/passes/rewrite_module.h"
+
+namespace relay::compiler::fusion {
+namespace {
+
+constexpr size_t kMaxViews = 16;
+constexpr size_t kMaxSpatialAxes = 3;
+
+Dim index_of(const Dim& symbol) { return symbol.extent() == 1 ? 0 : symbol; }
+
+/// The last two entries replaced.
+Shape at_matrix(Shape position, const Dim& row, const Dim& column) {
+  position[position.size() - 2] = row;
+  position.back() = column;
+  return position;
+}
+
+/// The loops of a matrix product, and the element of its result that they name.
+struct ProductLoops {
+  Shape batch;
+  Dim row;
+  Dim column;
+  Dim depth;
+  Shape position;
+};
+
+class Grouper {
+ public:
+  Grouper(const Graph& graph, bool fuse, std::vector<bool>& taken) : graph_(graph), fuse_(fuse), taken_(taken) {}
+
+  std::optional<Group> group(Value value) {
+    const bool is_product = graph_.is_made_by(value, "core.matmul");
+    if (taken_[value.id] || (!is_product && !graph_.is_made_by(value, "core.conv"))) return std::nullopt;
+    if (!has_contraction_generator(graph_.type(arg(value, 0)).dtype, graph_.type(arg(value, 1)).dtype, graph_.type(value).dtype)) {
+      return std::nullopt;
+    }
+    std::optional<Group> found = is_product ? attention(value) : convolution(value);
+    if (is_product && !found) found = product_of(value);
+    if (!found) return std::nullopt;
+    for (const Value member : found->members) taken_[member.id] = true;
+    return found;
+  }
+
+ private:
+  struct Operand {
+    Value base;
+    Dim offset;
+  };
+
+  Value arg(Value value, int index) const { return graph_[value].binding->args[index]; }
+
+  /// The product's operand `side` at `position` in its broadcast shape, read through as many views as keep the
+  /// offset affine in the two symbols.
+  std::optional<Operand> operand(Value product, int side, const Shape& position, const Dim& first, const Dim& second) const {
+    const Value x = arg(product, side);
+    const TensorType& type = graph_.type(x);
+    const Shape shape = at_matrix(graph_.type(product).shape, type.shape[type.rank() - 2], type.shape.back());
+    Expr load = Tensor::buffer(x.id, type.dtype, type.shape).broadcast_at(to_indices(position), shape);
+    std::optional<Operand> found;
+    for (size_t depth = 0; depth < kMaxViews; ++depth) {
+      const Value base = {load->slot};
+      const auto offset = offset_of(graph_, load);
+      if (!offset) break;
+      const auto stride = stride_of(*offset, first);
+      const bool affine = stride && stride_of(*offset, second) && !depends_on(*stride, second);
+      if (affine) found = {base, *offset};
+      if (!fuse_ || taken_[base.id] || graph_.rule_of(base) == nullptr || graph_[base].block != graph_[product].block) break;
+      load = graph_.computed(base).at(load->operands);
+      if (load->kind != ExprKind::Load) break;
+    }
+    return found;
+  }
+
+  Operand required_operand(Value product, int side, const Shape& position, const Dim& first, const Dim& second) const {
+    auto found = operand(product, side, position, first, second);
+    if (!found) internal_error("a matrix is not affine in its own indices");
+    return *std::move(found);
+  }
+
+  /// The last `merged` batch axes run as part of the rows.
+  ProductLoops loops_of(Value product, size_t merged) const {
+    const Shape& shape = graph_.type(product).shape;
+    const std::span<const Dim> rows = std::span(shape).subspan(shape.size() - 2 - merged, merged + 1);
+    const Shape& right = graph_.type(arg(product, 1)).shape;
+    const Dim& depth = right[right.size() - 2];
+    ProductLoops loops = {.row = Dim::index(compiler::product(rows)),
+                          .column = Dim::index(shape.back()),
+                          .depth = Dim::index(depth.is_constant() ? depth : graph_.type(arg(product, 0)).shape.back())};
+    for (size_t axis = 0; axis + merged + 2 < shape.size(); ++axis) {
+      loops.position.push_back(shape[axis] == 1 ? Dim(0) : loops.batch.emplace_back(Dim::index(shape[axis])));
+    }
+    for (Dim& index : delinearize(index_of(loops.row), rows)) loops.position.push_back(std::move(index));
+    loops.position.push_back(index_of(loops.column));
+    return loops;
+  }
+
+  Chain chain_from(Value value, Shape position, const Dim& column) const {
+    return {graph_, taken_, {value, std::move(position), Expr::accumulator(graph_.type(value).dtype)}, column};
+  }
+
+  /// Batch axes that the right operand does not vary along become rows, so that its panels are reused.
+  Group product_of(Value value) const {
+    const Shape& right_shape = graph_.type(arg(value, 1)).shape;
+    size_t merged = 0;
+    while (merged + 2 < graph_.type(value).shape.size() && (merged + 2 >= right_shape.size() || right_shape.rbegin()[merged + 2] == 1)) ++merged;
+    for (;; --merged) {
+      const ProductLoops loops = loops_of(value, merged);
+      const Dim k = index_of(loops.depth);
+      const auto left = operand(value, 0, at_matrix(loops.position, loops.position.rbegin()[1], k), loops.row, loops.depth);
+      if (!left && merged > 0) continue;
+      if (!left) internal_error("a matrix is not affine in its own indices");
+      const Operand right = required_operand(value, 1, at_matrix(loops.position, k, loops.position.back()), loops.depth, loops.column);
+      Chain chain = chain_from(value, loops.position, loops.column);
+      const MatMulKernel body = {loops.batch, loops.row, loops.column, loops.depth, {0, left->offset}, {1, right.offset}, graph_.type(value).dtype, chain.finish(fuse_)};
+      return {chain.last().value, chain.members(), {left->base, right.base}, body};
+    }
+  }
+
+  std::optional<Group> convolution(Value value) const {
+    const Attrs& attrs = attrs_of(*graph_[value].binding);
+    const Shape& input = graph_.type(arg(value, 0)).shape;
+    const Shape& output = graph_.type(value).shape;
+    const auto weights = constant_shape(graph_.type(arg(value, 1)).shape);
+    const Shape before = attrs.dims("before");
+    const bool crops = std::ranges::any_of(before, [](const Dim& amount) { return amount.bounds().high < 0; });
+    if (!weights || element_count(*weights) == 0 || before.empty() || before.size() > kMaxSpatialAxes || crops) return std::nullopt;
+
+    const std::span<const Dim> pixels = std::span(output).first(output.size() - 1);
+    const int64_t groups = attrs.integer("groups");
+    ConvolutionKernel body = {.batch = input[0],
+                              .input_channels = weights->back() * groups,
+                              .groups = groups,
+                              .pixel = Dim::index(product(pixels)),
+                              .channel = Dim::index(output.back()),
+                              .accumulator = graph_.type(value).dtype};
+    for (size_t axis = 0; axis < before.size(); ++axis) {
+      body.axes.push_back({input[axis + 1], output[axis + 1], before[axis], (*weights)[axis + 1], attrs.integers("strides")[axis], attrs.integers("dilations")[axis]});
+    }
+    Shape position = delinearize(index_of(body.pixel), pixels);
+    position.push_back(index_of(body.channel));
+    Chain chain = chain_from(value, std::move(position), body.channel);
+    body.epilogue = chain.finish(fuse_);
+    return Group{chain.last().value, chain.members(), graph_[value].binding->args, std::move(body)};
+  }
+
+  /// Grows the chain until its last link has one use, by the operator `name`, and gives that use.
+  Value grow_until(Chain& chain, std::string_view name) const {
+    do {
+      const Graph::Vertex& end = graph_[chain.last().value];
+      if (chain.is_closed() && !end.escapes && end.users.size() == 1 && graph_.is_made_by(end.users[0], name)) {
+        return taken_[end.users[0].id] ? Value{} : end.users[0];
+      }
+    } while (chain.grow());
+    return {};
+  }
+
+  /// Whether the link's last two axes are exactly the rows and the columns of the scores.
+  bool keeps_matrix(const Chain::Link& link, const ProductLoops& loops) const {
+    const Shape& shape = graph_.type(link.value).shape;
+    return shape.size() >= 2 && shape == at_matrix(shape, loops.row.extent(), loops.column.extent()) &&
+           link.position == at_matrix(link.position, index_of(loops.row), index_of(loops.column));
+  }
+
+  std::optional<Group> attention(Value scores) const {
+    if (!fuse_ || graph_.type(scores).dtype != DType::Float32 || graph_.constant(arg(scores, 1))) return std::nullopt;
+    const ProductLoops loops = loops_of(scores, 0);
+    Chain scoring = chain_from(scores, loops.position, loops.column);
+    const Value softmax = grow_until(scoring, "core.softmax");
+    if (!softmax || !keeps_matrix(scoring.last(), loops) || graph_.type(softmax).dtype != DType::Float32) return std::nullopt;
+    const int rank = graph_.type(softmax).rank();
+    if (normalize_axis(attrs_of(*graph_[softmax].binding).integer("axis"), rank) != rank - 1) return std::nullopt;
+
+    Chain weighting = chain_from(softmax, scoring.last().position, loops.column);
+    const Value mixed = grow_until(weighting, "core.matmul");
+    if (!mixed || arg(mixed, 0) != weighting.last().value || !keeps_matrix(weighting.last(), loops)) return std::nullopt;
+    const Expr weight = Expr::accumulator(DType::Float32);
+    const bool zeroes_nan = identical(weighting.last().element, select(weight != weight, 0, weight));
+    const Shape& shape = graph_.type(mixed).shape;
+    if ((!zeroes_nan && !identical(weighting.last().element, weight)) || graph_.constant(arg(mixed, 1)) ||
+        graph_.type(mixed).dtype != DType::Float32 ||
+        graph_.type(arg(mixed, 0)).shape != at_matrix(shape, loops.row.extent(), loops.column.extent())) {
+      return std::nullopt;
+    }
+
+    const Dim column = Dim::index(shape.back());
+    const Dim row = index_of(loops.row);
+    const Dim position = index_of(loops.column);
+    const Dim k = index_of(loops.depth);
+    const Shape& at = weighting.last().position;
+    const Operand query = required_operand(scores, 0, at_matrix(loops.position, row, k), loops.row, loops.depth);
+    const Operand key = required_operand(scores, 1, at_matrix(loops.position, k, position), loops.depth, loops.column);
+    const auto value = operand(mixed, 1, at_matrix(at, position, index_of(column)), loops.column, column);
+    if (!value) return std::nullopt;
+    Chain chain = chain_from(mixed, at_matrix(at, row, index_of(column)), column);
+    const Dim start = linearize(chain.last().position, shape);
+    if (depends_on(start, loops.column)) return std::nullopt;
+    const AttentionKernel body = {loops.batch, loops.row, loops.column, loops.depth, column, {0, query.offset}, {1, key.offset},
+                                  {2, value->offset}, scoring.last().element, zeroes_nan, chain.finish(fuse_)};
+    std::vector<Value> members = scoring.members();
+    for (const Chain* part : {&weighting, &chain}) std::ranges::copy(part->members(), std::back_inserter(members));
+    return Group{chain.last().value, std::move(members), {query.base, key.base, value->base}, body};
+  }
+
+  const Graph& graph_;
+  bool fuse_;
+  std::vector<bool>& taken_;
+};
+
+}  // namespace
+
+std::vector<Group> group_contractions(const Graph& graph, const Block& block, bool fuse, std::vector<bool>& taken) {
+  Grouper grouper(graph, fuse, taken);
+  std::vector<Group> groups;
+  for (const Binding& binding : block.bindings) {
+    if (auto group = binding.result ? grouper.group(binding.result) : std::nullopt) groups.push_back(*std::move(group));
+  }
+  return groups;
+}
+
+}  // namespace relay::compiler::fusion

@@ -1,0 +1,114 @@
+#include "compiler/passes/fusion/graph.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "compiler/ir/walk.h"
+#include "compiler/tir/scalar.h"
+
+namespace relay::compiler::fusion {
+namespace {
+
+bool is_uniform(const NDArray& array) {
+  const size_t element = size_of(array.dtype());
+  return array.size() > 0 && std::memcmp(array.data(), array.data_as<char>() + element, array.bytes() - element) == 0;
+}
+
+bool makes_calls(const Function& function) {
+  bool calls = false;
+  for_each_binding(function.body, [&](const Binding& binding) { calls = calls || binding.as<node::Call>() != nullptr; });
+  return calls;
+}
+
+}  // namespace
+
+Graph::Graph(const Function& function) : function_(function), vertices_(function.values.size()), appends_(function.values.size()) {
+  int position = 0;
+  add_block(function.body, makes_calls(function), position);
+}
+
+void Graph::add_block(const Block& block, bool repeats, int& position) {
+  const auto is_carried = [&](Value value) {
+    for (const Binding* maker = nullptr; (maker = (*this)[value].binding) != nullptr; value = maker->args[0]) {
+      if (maker->as<node::Project>() == nullptr && as_op(*maker, "core.reshape") == nullptr) return false;
+    }
+    return true;
+  };
+  for (const Binding& binding : block.bindings) {
+    if (binding.result) {
+      vertices_[binding.result.id] = {&binding, &block, ++position};
+      const node::OpCall* concat = as_op(binding, "core.concat");
+      if (repeats && concat != nullptr && binding.args.size() == 2 && is_carried(binding.args[0])) {
+        const TensorType& first = type(binding.args[0]);
+        appends_[binding.result.id] = !first.shape[normalize_axis(concat->attrs.integer("axis"), first.rank())].is_constant();
+      }
+    }
+    for (const Value arg : binding.args) {
+      Vertex& used = vertices_[arg.id];
+      if (binding.result && rule_of(binding.result) != nullptr && used.block == &block) {
+        used.users.push_back(binding.result);
+      } else {
+        used.escapes = true;
+      }
+    }
+    for_each_block(binding, [&](const Block& inner) { add_block(inner, repeats || binding.as<node::Lambda>() != nullptr, position); });
+  }
+  vertices_[block.result.id].escapes = true;
+}
+
+const Op* Graph::rule_of(Value value) const {
+  const Binding* binding = (*this)[value].binding;
+  const auto* call = binding != nullptr ? binding->as<node::OpCall>() : nullptr;
+  return call != nullptr && call->op->compute && !appends_[value.id] ? call->op : nullptr;
+}
+
+bool Graph::is_made_by(Value value, std::string_view op) const { return rule_of(value) != nullptr && rule_of(value)->name == op; }
+
+NDArray Graph::constant(Value value) const {
+  const Binding* binding = (*this)[value].binding;
+  const auto* made = binding != nullptr ? binding->as<node::Constant>() : nullptr;
+  return made != nullptr ? made->value : NDArray();
+}
+
+bool Graph::is_append(const Binding& binding) const { return binding.result && appends_[binding.result.id]; }
+
+Tensor Graph::stored(Value value) const {
+  const auto& [dtype, shape] = type(value);
+  const NDArray array = constant(value);
+  if (!array || !is_uniform(array)) return Tensor::buffer(value.id, dtype, shape);
+  const Expr literal = to_expr(dtype, read_element(array.data(), dtype, 0));
+  return {dtype, shape, [literal, value](const Indices& at) {
+            // An index that comes from data may carry a check, so it is not dropped.
+            Expr load = Expr::load(literal.dtype(), value.id, at);
+            return is_view(load) ? literal : load;
+          }};
+}
+
+Tensor Graph::computed(Value value) const {
+  std::vector<Tensor> inputs;
+  for (const Value arg : (*this)[value].binding->args) inputs.push_back(stored(arg));
+  return computed(value, std::move(inputs));
+}
+
+Tensor Graph::computed(Value value, std::vector<Tensor> inputs) const {
+  const auto& call = std::get<node::OpCall>((*this)[value].binding->node);
+  return compose(*call.op, std::move(inputs), call.attrs);
+}
+
+bool is_view(const Expr& element) {
+  return element->kind == ExprKind::Load &&
+         std::ranges::all_of(element->operands, [](const Expr& index) { return index.as_dim() != nullptr; });
+}
+
+bool contains(const Expr& expr, ExprKind kind) {
+  bool found = false;
+  for_each_node(expr, [&](const Expr& node) { found = found || node->kind == kind; });
+  return found;
+}
+
+std::optional<Dim> offset_of(const Graph& graph, const Expr& load) {
+  if (!is_view(load)) return std::nullopt;
+  return flat_offset(load->operands, graph.type({load->slot}).shape)->dim;
+}
+
+}  // namespace relay::compiler::fusion

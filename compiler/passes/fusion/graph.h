@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/ir/module.h"
+#include "compiler/ops/expand.h"
+
+namespace relay::compiler::fusion {
+
+/// A function's values, with their makers and users. In the expressions that fusion handles, a Load's slot is
+/// the id of the value that it reads. The function must outlive this, unchanged.
+class Graph {
+ public:
+  struct Vertex {
+    /// Null for a parameter or a pattern's variable.
+    const Binding* binding = nullptr;
+    const Block* block = nullptr;
+    /// Bindings count up through the function.
+    int position = 0;
+    /// Each use by an operator in the same block that has a rule for its elements.
+    std::vector<Value> users;
+    /// Whether anything else uses it.
+    bool escapes = false;
+  };
+
+  explicit Graph(const Function& function);
+
+  const Vertex& operator[](Value value) const { return vertices_[value.id]; }
+  size_t size() const { return vertices_.size(); }
+  const TensorType& type(Value value) const { return *function_.type_of(value).as<TensorType>(); }
+
+  /// The operator that makes the value, if it has a rule for its elements; else null.
+  const Op* rule_of(Value value) const;
+  bool is_made_by(Value value, std::string_view op) const;
+  NDArray constant(Value value) const;
+  /// Whether it joins a new part to a tensor that a loop carries, which the VM can do in place.
+  bool is_append(const Binding& binding) const;
+
+  /// The value as loads from its buffer, or as a literal if it is a constant with equal elements.
+  Tensor stored(Value value) const;
+  /// The value by its operator's rule, on `stored` inputs.
+  Tensor computed(Value value) const;
+  /// The same on other inputs.
+  Tensor computed(Value value, std::vector<Tensor> inputs) const;
+
+ private:
+  void add_block(const Block& block, bool repeats, int& position);
+
+  const Function& function_;
+  std::vector<Vertex> vertices_;
+  std::vector<bool> appends_;
+};
+
+/// Whether the element is one load at symbolic indices, so that reading through it costs nothing.
+bool is_view(const Expr& element);
+bool contains(const Expr& expr, ExprKind kind);
+/// The row-major offset that a Load reads, if it is symbolic.
+std::optional<Dim> offset_of(const Graph& graph, const Expr& load);
+
+}  // namespace relay::compiler::fusion

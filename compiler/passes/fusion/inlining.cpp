@@ -1,0 +1,145 @@
+#include "compiler/passes/fusion/inlining.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace relay::compiler::fusion {
+namespace {
+
+/// Bounds the depth of an expression, and the time that LLVM takes over one kernel.
+constexpr size_t kMaxMembers = 40;
+/// Storing an element and loading it again costs about this many simple operations.
+constexpr double kStoreCost = 6;
+/// A reduction that is computed only once or twice is split among threads if it has its own kernel.
+constexpr double kFewRows = 4;
+constexpr int64_t kWorthThreads = 1 << 15;
+
+/// One place where a kernel reads the value.
+struct Read {
+  Expr load;
+  /// The loops that the read stays inside, once it is hoisted out of those that it does not depend on.
+  Shape loops;
+};
+
+class ReadFinder {
+ public:
+  ReadFinder(Value value, std::vector<Read>& reads) : value_(value), reads_(reads) {}
+
+  void search(const Expr& expr, Shape& loops) {
+    if (expr->operands.empty() && expr->kind != ExprKind::Load) return;
+    if (!seen_.insert(expr->fingerprint).second) return;
+    if (expr->kind == ExprKind::Reduce) loops.push_back(expr->dim);
+    for (const Expr& operand : expr->operands) search(operand, loops);
+    if (expr->kind == ExprKind::Reduce) loops.pop_back();
+    if (expr->kind != ExprKind::Load || expr->slot != value_.id) return;
+
+    std::vector<Dim> used;
+    collect_symbols(expr, used);
+    Shape inside = loops;
+    while (!inside.empty() && std::ranges::find(used, inside.back()) == used.end()) inside.pop_back();
+    reads_.push_back({expr, std::move(inside)});
+  }
+
+ private:
+  Value value_;
+  std::vector<Read>& reads_;
+  std::unordered_set<Fingerprint, Fingerprint::Hash> seen_;
+};
+
+double times_run(const Read& read) {
+  // A reduction whose extent comes from data has no bound; it counts as a long one.
+  constexpr int64_t kLongest = int64_t{1} << 32;
+  double count = 1;
+  for (const Dim& loop : read.loops) count *= static_cast<double>(std::clamp<int64_t>(estimate(loop.extent()), 1, kLongest));
+  return count;
+}
+
+/// In simple vector operations for each element.
+double cost_of(const Expr& element) {
+  double cost = 0;
+  for_each_node(element, [&](const Expr& node) {
+    const ExprKind kind = node->kind;
+    if (kind == ExprKind::Load) {
+      cost += is_view(node) ? 0 : 4;
+    } else if (kind == ExprKind::Power || (is_unary(kind) && kind > ExprKind::Sqrt)) {
+      cost += 16;
+    } else if (kind == ExprKind::Sqrt || (kind >= ExprKind::Divide && kind <= ExprKind::FloorMod)) {
+      cost += 7;
+    } else if (!node->operands.empty()) {
+      cost += kind == ExprKind::Guard ? 3 : 1;
+    }
+  });
+  return cost;
+}
+
+/// Whether the rule's loads would be gathers where the stored value's would not: when a reshape's div and mod no
+/// longer cancel, or when a transpose is read many times over.
+bool spoils_vectors(const Graph& graph, const Read& read, const Expr& element, bool repeated) {
+  const auto own_offset = offset_of(graph, read.load);
+  if (read.loops.empty() || !own_offset) return false;
+  const Dim& lane = read.loops.back();
+  const auto own_stride = stride_of(*own_offset, lane);
+  const bool plain_indices = std::ranges::all_of(read.load->operands, [&](const Expr& index) { return stride_of(index->dim, lane).has_value(); });
+  bool spoiled = false;
+  for_each_node(element, [&](const Expr& node) {
+    const auto offset = offset_of(graph, node);
+    if (!offset) return;
+    const auto stride = stride_of(*offset, lane);
+    spoiled = spoiled || (stride ? repeated && own_stride == Dim(1) && stride->bounds().high > 1 : own_stride && !plain_indices);
+  });
+  return spoiled;
+}
+
+bool may_join(const Graph& graph, const Group& group, Value value, bool checks, bool reduces) {
+  if (group.members.size() >= kMaxMembers || ((reduces || checks) && !group.is_map())) return false;
+  if (!checks || !group.checked) return true;
+  const Location& mine = graph[value].binding->location;
+  const Location& theirs = graph[group.checked].binding->location;
+  return mine.source == theirs.source && mine.line() == theirs.line();
+}
+
+}  // namespace
+
+bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> readers) {
+  // Softmax relies on its own last axis being the innermost loop.
+  if (graph.is_made_by(value, "core.softmax")) return false;
+  const Tensor rule = graph.computed(value);
+  const Expr sample = rule.at(point_at(index_symbols(rule.shape)));
+  const bool reduces = contains(sample, ExprKind::Reduce);
+  const bool checks = contains(sample, ExprKind::Check);
+  const double cost = cost_of(sample);
+  if (cost > 0 && readers.size() > 1) return false;
+
+  std::vector<Read> reads;
+  for (Group* group : readers) {
+    if (!may_join(graph, *group, value, checks, reduces)) return false;
+    for (Group::Site& site : group->sites()) ReadFinder(value, reads).search(*site.expr, site.loops);
+  }
+  double runs = 0;
+  for (const Read& read : reads) runs += times_run(read);
+  const double repeats = runs / static_cast<double>(std::max<int64_t>(estimate(rule.size()), 1));
+  if (cost * (repeats - 1) > kStoreCost) return false;
+  if (reduces) {
+    const bool idles_threads = runs < kFewRows && estimate(product(graph.type(readers[0]->result).shape)) > kWorthThreads;
+    if (repeats > 1 || reads.size() > 1 || idles_threads) return false;
+  }
+  for (const Read& read : reads) {
+    // An index from data may carry a check, which a rule that ignores the index would drop.
+    const Expr element = rule.at(read.load->operands);
+    if (contains(read.load, ExprKind::Check) && !contains(element, ExprKind::Check)) return false;
+    if (spoils_vectors(graph, read, element, repeats > 2 * static_cast<double>(readers.size()))) return false;
+  }
+
+  for (Group* group : readers) {
+    for (const Group::Site& site : group->sites()) {
+      *site.expr = transform(*site.expr, [&](const Expr& node) {
+        return node->kind == ExprKind::Load && node->slot == value.id ? rule.at(node->operands) : node;
+      });
+    }
+    group->members.push_back(value);
+    if (checks) group->checked = value;
+  }
+  return true;
+}
+
+}  // namespace relay::compiler::fusion

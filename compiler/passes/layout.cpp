@@ -1,0 +1,133 @@
+#include "compiler/passes/layout.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "compiler/ops/core.h"
+#include "compiler/ops/op.h"
+#include "compiler/passes/rewrite_module.h"
+
+namespace relay::compiler {
+namespace {
+
+using core::Axes;
+
+Axes inverse(const Axes& axes) {
+  Axes result(axes.size());
+  for (size_t axis = 0; axis < axes.size(); ++axis) result[axes[axis]] = static_cast<int64_t>(axis);
+  return result;
+}
+
+template <typename Item>
+std::vector<Item> permuted(const std::vector<Item>& items, const Axes& axes) {
+  std::vector<Item> result;
+  result.reserve(axes.size());
+  for (const int64_t axis : axes) result.push_back(items[axis]);
+  return result;
+}
+
+class LayoutChooser : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  Value rewrite(const Binding& binding, const Values& args) override {
+    const auto* call = binding.as<node::OpCall>();
+    if (call == nullptr) return copy(binding, args);
+    const Value result = rewrite_call(*call->op, args, substitute(call->attrs, symbols()));
+    const bool from_image = std::ranges::any_of(args, [&](Value arg) { return images_.contains(arg.id); });
+    if (call->op->name == "core.conv" || (from_image && call->op->name != "core.matmul")) images_.insert(result.id);
+    return result;
+  }
+
+  Value rewrite_call(const Op& op, Values args, Attrs attrs) {
+    if (op.name == "core.transpose") return transposed(args[0], attrs.integers("axes"));
+    if (op.name == "core.reshape") return reshaped(args[0], attrs.dims("shape"));
+    if (op.name == "core.conv") absorb_padding(args[0], attrs);
+
+    // The plain call comes first, so that errors show the user's own axes. It is dead if the transpose moves.
+    const Value plain = b.call(op, args, attrs);
+    const auto axes = order_to_keep(op, args, plain);
+    if (!axes) return plain;
+    const Axes back = inverse(*axes);
+    for (Value& arg : args) {
+      if (b.rank(arg) == 0) continue;
+      Shape shape = b.shape(arg);
+      shape.insert(shape.begin(), axes->size() - shape.size(), 1);
+      arg = transposed(reshaped(arg, shape), back);
+    }
+    for (const std::string_view name : {"begin", "step", "shape", "before", "after"}) {
+      if (!op.is_elementwise && attrs.has(name)) attrs.set(name, permuted(attrs.dims(name), back));
+    }
+    const auto moved = [&](int64_t axis) { return (*axes)[normalize_axis(axis, b.rank(plain))]; };
+    if (op.name == "core.concat") attrs.set("axis", moved(attrs.integer("axis")));
+    if (op.name == "core.reduce") {
+      Axes reduced = attrs.integers("axes");
+      std::ranges::transform(reduced, reduced.begin(), moved);
+      attrs.set("axes", reduced);
+    }
+    return transposed(b.call(op, std::move(args), std::move(attrs)), *axes);
+  }
+
+  /// The transpose that is better done after the operator than before it, if any.
+  std::optional<Axes> order_to_keep(const Op& op, const Values& args, Value result) const {
+    const bool moves_axes = op.name == "core.concat" || op.name == "core.pad" || op.name == "core.slice" || op.name == "core.reduce";
+    if (!op.is_elementwise && !moves_axes) return std::nullopt;
+    std::optional<Axes> shared;
+    bool all_agree = op.is_elementwise;
+    for (const Value arg : args) {
+      const Binding* transpose = made_by(b, arg, "core.transpose");
+      const bool full_size = moves_axes ? b.rank(arg) > 0 : b.shape(arg) == b.shape(result);
+      if (!full_size || b.constant_of(arg)) continue;
+      if (transpose == nullptr) {
+        all_agree = false;
+        continue;
+      }
+      Axes axes = attrs_of(*transpose).integers("axes");
+      if (images_.contains(arg.id)) return axes;
+      all_agree = all_agree && (!shared || axes == *shared);
+      shared = std::move(axes);
+    }
+    return all_agree ? shared : std::nullopt;
+  }
+
+  Value transposed(Value x, const Axes& axes) {
+    const Binding* inner = made_by(b, x, "core.transpose");
+    if (inner == nullptr) return core::transpose(b, x, axes);
+    return core::transpose(b, inner->args[0], permuted(attrs_of(*inner).integers("axes"), axes));
+  }
+
+  Value reshaped(Value x, const Shape& shape) {
+    const Binding* inner = made_by(b, x, "core.reshape");
+    const bool same_size = inner != nullptr && product(b.shape(inner->args[0])) == product(shape) && product(b.shape(x)) == product(shape);
+    return core::reshape(b, same_size ? inner->args[0] : x, shape);
+  }
+
+  /// Lets a convolution do the zero padding that comes just before it.
+  void absorb_padding(Value& input, Attrs& attrs) {
+    const Binding* pad = made_by(b, input, "core.pad");
+    if (pad == nullptr || attrs_of(*pad).text("mode") != "constant" || b.known_numbers(pad->args[1]) != std::vector{0.0}) return;
+    Attrs widened = attrs;
+    for (const std::string_view side : {"before", "after"}) {
+      const Shape extra = attrs_of(*pad).dims(side);
+      if (extra.front() != 0 || extra.back() != 0) return;
+      Shape amounts = attrs.dims(side);
+      for (size_t axis = 0; axis < amounts.size(); ++axis) {
+        if (!provably(extra[axis + 1] >= 0 && amounts[axis] >= 0)) return;
+        amounts[axis] = amounts[axis] + extra[axis + 1];
+      }
+      widened.set(side, amounts);
+    }
+    input = pad->args[0];
+    attrs = std::move(widened);
+  }
+
+  /// Values that come from a convolution, and are likely to meet another.
+  std::unordered_set<int> images_;
+};
+
+}  // namespace
+
+void choose_layouts(Module& module) { rewrite_module<LayoutChooser>(module); }
+
+}  // namespace relay::compiler
