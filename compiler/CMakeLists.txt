@@ -39,3 +39,7 @@ target_link_libraries(relay_llvm PUBLIC relay_kernels PRIVATE llvm_and_lld)
 # From the lowered IR to the VM's instructions.
 relay_library(relay_bytecode bytecode)
 target_link_libraries(relay_bytecode PUBLIC relay_ir relay_vm)
+
+# The passes, from a typed module to a lowered one.
+relay_library(relay_passes passes)
+target_link_libraries(relay_passes PUBLIC relay_ir relay_kernels)
