@@ -43,3 +43,7 @@ target_link_libraries(relay_bytecode PUBLIC relay_ir relay_vm)
 # The passes, from a typed module to a lowered one.
 relay_library(relay_passes passes)
 target_link_libraries(relay_passes PUBLIC relay_ir relay_kernels)
+
+# The whole pipeline.
+relay_library(relay_compiler driver)
+target_link_libraries(relay_compiler PUBLIC relay_front relay_onnx relay_passes relay_bytecode relay_llvm)

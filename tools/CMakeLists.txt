@@ -10,7 +10,8 @@ function(relay_program name folder)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE relay_tools_common ${ARGN})
   # Parsing flags is not worth optimising: CLI11 would take twice as long to compile.
-  set_source_files_properties("${folder}/main.cpp" PROPERTIES COMPILE_OPTIONS -Og)
+  set_source_files_properties("${folder}/main.cpp" PROPERTIES COMPILE_OPTIONS
+                              "$<IF:$<BOOL:${RELAY_QUICK_BUILD}>,-O0,-Og>")
   install(TARGETS ${name})
 endfunction()
 
@@ -21,7 +22,7 @@ else()
   set_source_files_properties(relay_vm/pipeline.cpp PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 
-if(RELAY_BUILD_COMPILER AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/relayc/main.cpp")
+if(RELAY_BUILD_COMPILER)
   relay_program(relayc relayc relay_compiler)
 endif()
 

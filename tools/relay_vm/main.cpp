@@ -2,35 +2,11 @@
 
 #include "runtime/thread_pool.h"
 #include "tools/common/flags.h"
+#include "tools/common/interrupt.h"
 #include "tools/relay_vm/commands.h"
-#include "tools/relay_vm/interrupt.h"
 
 namespace relay {
 namespace {
-
-/// Reads "4096", "64K", "512MB" or "1.5GiB". Units are powers of 1024.
-size_t parse_size(const std::string& text) {
-  char* end = nullptr;
-  double bytes = std::strtod(text.c_str(), &end);
-  const std::string unit = CLI::detail::to_lower(end);
-  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
-    const bool matches = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
-    if (matches && bytes >= 1 && bytes <= 0x1p62) return static_cast<size_t>(bytes);
-    bytes *= 1024;
-  }
-  throw CLI::ValidationError("--max-memory",
-                             fmt::format("expected a size such as 512M or 2G, not '{}'", text));
-}
-
-std::pair<std::string, int64_t> parse_dimension(const std::string& text) {
-  const size_t equals = text.rfind('=');
-  int64_t size = -1;
-  if (equals == std::string::npos || equals == 0 ||
-      !CLI::detail::lexical_cast(text.substr(equals + 1), size) || size < 0) {
-    throw CLI::ValidationError("--dim", fmt::format("expected NAME=SIZE, such as batch=8, not '{}'", text));
-  }
-  return {text.substr(0, equals), size};
-}
 
 class CommandLine {
  public:
@@ -89,22 +65,6 @@ class CommandLine {
         ->check(number_between(0, ThreadPool::kMaxThreads))
         ->type_name("N");
     add_limit_flags(command, call_.vm.run);
-  }
-
-  static void add_limit_flags(CLI::App& command, RunOptions& limits) {
-    command
-        .add_option_function<std::string>(
-            "--max-memory", [&limits](const std::string& text) { limits.max_memory = parse_size(text); },
-            "Fail a run that needs more than this, weights apart: 512M, 2G")
-        ->type_name("SIZE");
-    command.add_option("--timeout", limits.timeout_seconds, "Fail a run that takes longer than this")
-        ->check(number_between(0, 1e9))
-        ->type_name("SECONDS");
-    command
-        .add_option("--max-depth", limits.max_call_depth,
-                    fmt::format("Fail a run whose calls nest deeper (default {})", limits.max_call_depth))
-        ->check(number_between(1, 1e18))
-        ->type_name("N");
   }
 
   void add_repetition_flags(CLI::App& command) {

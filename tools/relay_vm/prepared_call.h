@@ -3,8 +3,8 @@
 #include <chrono>
 #include <optional>
 
+#include "tools/common/interrupt.h"
 #include "tools/relay_vm/commands.h"
-#include "tools/relay_vm/interrupt.h"
 
 namespace relay {
 

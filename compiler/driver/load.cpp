@@ -1,0 +1,110 @@
+#include "compiler/driver/load.h"
+
+#include <charconv>
+
+#include "compiler/onnx/import.h"
+#include "compiler/text/parse.h"
+#include "compiler/text/print.h"
+#include "compiler/types/infer.h"
+#include "runtime/file.h"
+
+namespace relay::compiler {
+namespace {
+
+constexpr std::string_view kSpace = " \t\r\n";
+
+std::string_view trim(std::string_view text, std::string_view characters) {
+  text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
+  return text.substr(0, text.find_last_not_of(characters) + 1);
+}
+
+Shape parse_sizes(std::string_view list, std::string_view input) {
+  Shape shape;
+  while (!trim(list, kSpace).empty()) {
+    const size_t comma = std::min(list.find(','), list.size());
+    const std::string_view item = trim(list.substr(0, comma), kSpace);
+    list.remove_prefix(std::min(comma + 1, list.size()));
+    int64_t size = -1;
+    const bool is_number = std::from_chars(item.begin(), item.end(), size).ptr == item.end() && size >= 0;
+    if (!is_number && item != "?") fail("a size of {} must be a whole number or ?, not '{}'", input, item);
+    shape.push_back(is_number ? Dim(size) : Dim::any());
+  }
+  return shape;
+}
+
+Module parse(std::string text, const std::string& name) {
+  const auto import_model = [](Module& module, const std::string& path, const std::string& function) {
+    return import_onnx_file(module, function, path);
+  };
+  return parse_module(std::move(text), name, {import_model});
+}
+
+std::string read_text(const std::string& path) {
+  if (has_extension(path, ".rvm")) fail("{} is already compiled\n  run it with `relay-vm run`", path);
+  std::string text = read_file(path);
+  refuse_mistaken_file(path, text);
+  return text;
+}
+
+}  // namespace
+
+Module load_file(const std::string& path, const LoadOptions& options) {
+  if (!has_extension(path, ".onnx")) return load_relay_text(read_text(path), path, options);
+  Module module;
+  import_onnx_file(module, "main", path, {options.input_shapes, options.dims});
+  return module;
+}
+
+Module load_relay_text(std::string text, const std::string& name, const LoadOptions& options) {
+  return infer_types(parse(std::move(text), name),
+                     {{options.input_shapes.begin(), options.input_shapes.end()},
+                      {options.dims.begin(), options.dims.end()}});
+}
+
+Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options) {
+  Module module;
+  import_onnx_bytes(module, "main", bytes, {options.input_shapes, options.dims});
+  return module;
+}
+
+std::string print_source(const std::string& path) {
+  if (has_extension(path, ".onnx")) return print_module(load_file(path));
+  const Module parsed = parse(read_text(path), path);
+  infer_types(parsed);  // Only a well-typed program is printed.
+  return print_module(parsed);
+}
+
+std::vector<std::string> bind_to_main(Module& module, const NamedTensors& tensors) {
+  if (tensors.empty()) return {};
+  const auto entry = module.find_function("main");
+  if (!entry) fail("there is no @main whose parameters could be bound");
+  std::vector<std::string> unused = bind_parameters(module, *entry, tensors);
+  if (unused.size() < tensors.size()) return unused;
+  std::string names;
+  const Function& main = module.functions[*entry];
+  for (size_t i = 0; i < std::min<size_t>(main.parameters.size(), 5); ++i) {
+    names += (i == 0 ? "" : ", ") + main.values[main.parameters[i].value.id].name;
+  }
+  fail("none of the {} tensors to bind, such as {:?}, names a parameter of @main\n  its parameters are: {}{}",
+       tensors.size(), unused[0], names.empty() ? "none" : names, main.parameters.size() > 5 ? ", ..." : "");
+}
+
+void parse_input_shapes(std::string_view text, std::map<std::string, Shape>& shapes) {
+  constexpr std::string_view kSeparators = " \t\r\n,;";
+  for (text = trim(text, kSeparators); !text.empty(); text = trim(text, kSeparators)) {
+    // A name may hold colons itself, as in "input:0".
+    const size_t open = text.find('[');
+    const size_t close = text.find(']', open);
+    const std::string_view head = trim(text.substr(0, open), kSpace);
+    if (close == std::string_view::npos || head.size() < 2 || head.back() != ':') {
+      fail("expected NAME:[SIZES], such as x:[1,3,224,224], not '{}'", text);
+    }
+    const std::string name(trim(head.substr(0, head.size() - 1), kSpace));
+    if (!shapes.emplace(name, parse_sizes(text.substr(open + 1, close - open - 1), name)).second) {
+      fail("the shape of {} is given twice", name);
+    }
+    text.remove_prefix(close + 1);
+  }
+}
+
+}  // namespace relay::compiler
