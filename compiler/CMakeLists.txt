@@ -47,3 +47,7 @@ target_link_libraries(relay_passes PUBLIC relay_ir relay_kernels)
 # The whole pipeline.
 relay_library(relay_compiler driver)
 target_link_libraries(relay_compiler PUBLIC relay_front relay_onnx relay_passes relay_bytecode relay_llvm)
+
+# Relay text: the parser, the prelude, the printer and type inference.
+relay_library(relay_front text types)
+target_link_libraries(relay_front PUBLIC relay_ir)

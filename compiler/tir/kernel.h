@@ -104,6 +104,8 @@ struct Kernel {
   std::vector<Dim> sizes;
   std::variant<LoopNest, MapKernel, MatMulKernel, ConvolutionKernel, AttentionKernel> body;
   std::shared_ptr<const Schedule> schedule;
+  /// Of a user's kernel: its text, from the parameters on.
+  std::string source;
 
   std::span<const Buffer> inputs() const { return std::span(buffers).first(input_count); }
   std::span<const Buffer> outputs() const { return std::span(buffers).subspan(input_count); }

@@ -10,7 +10,7 @@ namespace relay::compiler {
 
 /// What the command line knows of the inputs, beyond what the text says.
 struct InferOptions {
-  /// Shapes for parameters of @main, by name. Dim::any() keeps what the text declares for that axis.
+  /// Shapes for parameters of @main, by name. An axis given as Dim::any() keeps its name, if it has one.
   std::vector<std::pair<std::string, Shape>> input_shapes;
   /// Values for the named dimensions of @main's parameters.
   std::vector<std::pair<std::string, int64_t>> dims;

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/text/graph.h"
+#include "compiler/text/linker.h"
+#include "compiler/text/local_names.h"
+#include "compiler/text/type_parser.h"
+
+namespace relay::compiler::text {
+
+/// Reads one global function. function_parser.cpp has signatures and statements; expression_parser.cpp the
+/// rest.
+class FunctionParser {
+ public:
+  FunctionParser(Linker& linker, const Outline& outline, const Declaration& declaration);
+
+  Function parse() &&;
+
+ private:
+  using Body = Graph::Body;
+
+  /// Consecutive `let`s of functions, which may call each other. The members from the first that names a
+  /// later one to the last so named form a group. A group becomes one recursive closure, its maker, which
+  /// returns all the members in a tuple; each reaches the others by calling it. So no closure holds a cycle
+  /// of references.
+  struct Run {
+    std::vector<std::string> names;
+    int current = 0;
+    /// The open group, if `maker` is set.
+    Value maker;
+    int first = 0;
+    int last = 0;
+  };
+
+  // Signatures, statements and scopes.
+  node::Lambda signature(Body& body, Attrs& attributes);
+  /// `%name` and its annotation, if any.
+  std::pair<std::string, Type> new_variable();
+  void parameter(node::Lambda& lambda, Body& body);
+  Body braced_body();
+  Body body();
+  void let(Body& body);
+  std::vector<std::string> functions_ahead() const;
+  void let_functions(Body& body, std::vector<std::string> names);
+  void close_group(Run& run, Body group, const Location& location, Body& body);
+  Value annotated(Value value, const Type& annotation, const std::string& name, const Location& location);
+  Value variable();
+  Value lambda(Value self);
+  Value size_definition();
+  Value check();
+  Message message_until_close();
+
+  // Expressions.
+  Value expression();
+  Value infix(int level);
+  Value postfix();
+  Value primary();
+  Value parenthesised();
+  /// Statements and a result, as one value.
+  Value sequence(Body body, const Location& location);
+  Value conditional();
+  Value match();
+  Pattern pattern(Body& body);
+  Pattern variable_pattern(Body& body);
+  Value global();
+  Value identifier();
+  std::optional<Value> built_in(std::string_view name, const Location& location);
+  Value construction(ConstructorId constructor, const Location& location);
+  Value operator_call(const Op* op, const Location& location);
+  Value call_tir(const Location& location);
+  std::vector<Value> arguments();
+  /// A closure that passes its `count` parameters to `node`.
+  Value as_function(Node node, size_t count, const Location& location);
+  Value add(Node node, std::vector<Value> args, const Location& location, std::vector<Body> bodies = {});
+  Value add_operator(std::string_view name, std::vector<Value> args, const Location& location);
+
+  Linker& linker_;
+  const Outline& outline_;
+  Lexer lexer_;
+  TypeParser types_;
+  Function function_;
+  Graph graph_;
+  LocalNames names_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace relay::compiler::text

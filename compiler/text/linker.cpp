@@ -1,0 +1,218 @@
+#include "compiler/text/linker.h"
+
+#include <algorithm>
+
+#include "compiler/text/function_parser.h"
+#include "compiler/text/kernel_parser.h"
+#include "compiler/text/prelude.h"
+#include "compiler/text/type_parser.h"
+
+namespace relay::compiler::text {
+namespace {
+
+using Kind = Declaration::Kind;
+
+std::string beside(const std::string& file, const std::string& path) {
+  return path.starts_with('/') ? path : file.substr(0, file.rfind('/') + 1) + path;
+}
+
+}  // namespace
+
+Linker::Linker(std::shared_ptr<const Source> source) : text_(std::move(source)), metadata_(text_.end) {}
+
+Module Linker::link(const ParseOptions& options) && {
+  import_models(options);
+  declare_text();
+  for (; !pending_.empty(); pending_.pop_front()) {
+    const auto [id, outline, declaration] = pending_.front();
+    Function function = FunctionParser(*this, *outline, *declaration).parse();
+    function.name = module_.functions[id].name;
+    // A file that TVM printed may carry hundreds of tensor array functions, which are not the user's.
+    if (outline != &text_ || tensor_array_dtype(function.name)) function.exported = false;
+    module_.functions[id] = std::move(function);
+  }
+  report_unknown_operators();
+  return std::move(module_);
+}
+
+void Linker::import_models(const ParseOptions& options) {
+  for (const Declaration& declaration : text_.declarations) {
+    if (declaration.kind != Kind::Import) continue;
+    if (!options.import_model) fail_at(declaration.location, "models cannot be imported here");
+    try {
+      functions_[declaration.name] = options.import_model(
+          module_, beside(text_.source->name, declaration.import_path), declaration.name);
+    } catch (const Error& error) {
+      fail_at(declaration.location, "cannot import {}\n{}", quote(declaration.import_path), error.what());
+    }
+  }
+  for (Function& function : module_.functions) {
+    function.exported = false;
+    const Declaration* rival = text_.find_global(function.name);
+    if (rival && rival->kind != Kind::Import) {
+      fail_at(rival->location, "an imported model already has a function named @{}", function.name);
+    }
+  }
+  for (int type = 0; type < std::ssize(module_.types); ++type) {
+    const TypeDefinition& definition = module_.types[type];
+    if (const Declaration* rival = text_.find_type(definition.name)) {
+      fail_at(rival->location, "an imported model already has a type named {}", definition.name);
+    }
+    types_[definition.name] = type;
+    for (int i = 0; i < std::ssize(definition.constructors); ++i) {
+      constructors_[definition.constructors[i].name].push_back({type, i});
+    }
+  }
+}
+
+void Linker::declare_text() {
+  for (const Declaration& declaration : text_.declarations) {
+    if (declaration.kind == Kind::Function) {
+      functions_[declaration.name] = declare_function(text_, declaration, declaration.name);
+    } else if (declaration.kind == Kind::Kernel) {
+      module_.kernels.push_back(parse_kernel(*this, declaration));
+      kernels_[declaration.name] = module_.kernels.back();
+    } else if (declaration.kind != Kind::Import) {
+      const int type = declare_type(declaration);
+      for (int i = 0; i < std::ssize(declaration.constructors); ++i) {
+        std::vector<ConstructorId>& meanings = constructors_[declaration.constructors[i]];
+        if (!meanings.empty() && meanings.back().type == type) {
+          fail_at(declaration.location, "{} has two constructors named {}", declaration.name,
+                  declaration.constructors[i]);
+        }
+        meanings.push_back({type, i});
+      }
+    }
+  }
+  for (const Declaration& declaration : text_.declarations) {
+    if (declaration.kind == Kind::Type) define_type(types_.at(declaration.name), declaration);
+  }
+}
+
+int Linker::declare_type(const Declaration& declaration) {
+  if (declaration.name == "Tensor" || parse_dtype(declaration.name)) {
+    fail_at(declaration.location, "{} is a built-in type", declaration.name);
+  }
+  module_.types.push_back(
+      {declaration.name, declaration.type_parameters, {}, declaration.kind == Kind::ExternType});
+  return types_[declaration.name] = static_cast<int>(module_.types.size()) - 1;
+}
+
+void Linker::define_type(int type, const Declaration& declaration) {
+  Lexer lexer(declaration.location.source, declaration.rest);
+  TypeParser types(lexer, *this);
+  types.variables = declaration.type_parameters;
+  lexer.expect("{");
+  lexer.list_until("}", [&] {
+    TypeDefinition::Constructor constructor{std::string(lexer.next().text)};
+    if (lexer.accept("(")) {
+      lexer.list_until(")", [&] { constructor.fields.push_back(erase_symbols(types.type())); });
+    }
+    module_.types[type].constructors.push_back(std::move(constructor));
+  });
+}
+
+FunctionId Linker::declare_function(const Outline& outline, const Declaration& declaration,
+                                    std::string name) {
+  const auto id = static_cast<FunctionId>(module_.functions.size());
+  module_.functions.push_back({.name = std::move(name)});
+  pending_.push_back({id, &outline, &declaration});
+  return id;
+}
+
+FunctionId Linker::function(const std::string& name, const Location& user) {
+  if (user.source == text_.source) {
+    if (const auto own = functions_.find(name); own != functions_.end()) return own->second;
+    if (kernels_.contains(name)) {
+      fail_at(user, "@{0} is a kernel\ncall it with call_tir(@{0}, (inputs...))", name);
+    }
+  }
+  if (const auto linked = prelude_functions_.find(name); linked != prelude_functions_.end()) {
+    return linked->second;
+  }
+  const Outline& prelude = prelude_for(name);
+  const Declaration* declaration = prelude.find_global(name);
+  if (!declaration) fail_at(user, "there is no function named @{}", name);
+  std::string unique = name;
+  while (text_.find_global(unique) || module_.find_function(unique)) unique.insert(0, "prelude_");
+  return prelude_functions_[name] = declare_function(prelude, *declaration, unique);
+}
+
+std::shared_ptr<const Kernel> Linker::kernel(const std::string& name, const Location& user) const {
+  if (const auto entry = kernels_.find(name); entry != kernels_.end()) return entry->second;
+  if (functions_.contains(name)) {
+    fail_at(user, "@{0} is a function, not a kernel\ncall it as @{0}(...)", name);
+  }
+  fail_at(user, "there is no kernel named @{}", name);
+}
+
+std::optional<int> Linker::find_type(std::string_view name) {
+  if (const auto known = types_.find(name); known != types_.end()) return known->second;
+  const Declaration* declaration = prelude_for(name).find_type(name);
+  if (!declaration) return std::nullopt;
+  const int type = declare_type(*declaration);
+  define_type(type, *declaration);
+  return type;
+}
+
+std::optional<ConstructorId> Linker::find_in_type(std::string_view type, std::string_view constructor) {
+  const std::optional<int> place = find_type(type);
+  if (!place) return std::nullopt;
+  const auto& constructors = module_.types[*place].constructors;
+  const auto found = std::ranges::find(constructors, constructor, &TypeDefinition::Constructor::name);
+  if (found == constructors.end()) return std::nullopt;
+  return ConstructorId{*place, static_cast<int>(found - constructors.begin())};
+}
+
+std::optional<ConstructorId> Linker::find_constructor(std::string_view name, const Location& user) {
+  const bool in_text = user.source == text_.source;
+  if (const auto own = constructors_.find(name); in_text && own != constructors_.end()) {
+    const std::vector<ConstructorId>& meanings = own->second;
+    if (meanings.size() == 1) return meanings[0];
+    fail_at(user, "{0} is a constructor of both {1} and {2}\nwrite {1}.{0} or {2}.{0}", name,
+            module_.types[meanings[0].type].name, module_.types[meanings[1].type].name);
+  }
+  if (const size_t dot = name.rfind('.'); dot != std::string_view::npos) {
+    return find_in_type(name.substr(0, dot), name.substr(dot + 1));
+  }
+  for (const Declaration& declaration : prelude_for(name).declarations) {
+    if (std::ranges::count(declaration.constructors, name) == 0) continue;
+    const std::optional<ConstructorId> found = find_in_type(declaration.name, name);
+    const Declaration* own = text_.find_type(declaration.name);
+    if (!found && own && !in_text) {
+      fail_at(own->location,
+              "the prelude functions in use need {} to have the constructor {}\nrename this type", own->name,
+              name);
+    }
+    return found;
+  }
+  return std::nullopt;
+}
+
+const Outline& Linker::prelude_for(std::string_view name) {
+  const std::optional<DType> dtype = tensor_array_dtype(name);
+  auto part = prelude_.find(dtype);
+  if (part == prelude_.end()) {
+    const auto source =
+        std::make_shared<const Source>("prelude", dtype ? tensor_array_text(*dtype) : prelude_text());
+    part = prelude_.emplace(dtype, Outline(source)).first;
+  }
+  return part->second;
+}
+
+void Linker::note_unknown_operator(std::string_view name, const Location& location) {
+  unknown_operators_.emplace(name, location);
+}
+
+void Linker::report_unknown_operators() const {
+  if (unknown_operators_.empty()) return;
+  std::string names;
+  const Location* first = &unknown_operators_.begin()->second;
+  for (const auto& [name, location] : unknown_operators_) {
+    names += (names.empty() ? "" : ", ") + name;
+    if (location.offset < first->offset) first = &location;
+  }
+  fail_at(*first, "unknown or unsupported operator{}: {}", unknown_operators_.size() > 1 ? "s" : "", names);
+}
+
+}  // namespace relay::compiler::text
