@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import ENGINES, Relay  # noqa: E402
+from operator_program import OperatorProgram  # noqa: E402
 
 
 @pytest.fixture
@@ -14,3 +15,14 @@ def relay(tmp_path):
 def load(request, relay):
     """load(model, *flags)(*inputs) gives the results. The test runs at -O0, -O3 and interpreted."""
     return lambda model, *flags: relay.load(model, request.param, *flags)
+
+
+@pytest.fixture(
+    params=["interpreter-fixed", "interpreter-unknown", "compiled-fixed", "compiled-unknown"]
+)
+def program(request, relay):
+    """An OperatorProgram. The test runs interpreted and at -O3, with fixed and with unknown sizes."""
+    engine = "interpreter" if request.param.startswith("interpreter") else "-O3"
+    return OperatorProgram(
+        lambda model: relay.load(model, engine), request.param.endswith("unknown")
+    )
