@@ -19,3 +19,6 @@ foreach(version 1 2)
   set_property(SOURCE vm/test_program.cpp APPEND
                PROPERTY COMPILE_DEFINITIONS KERNEL_LIBRARY_${version}="$<TARGET_FILE:test_kernels_${version}>")
 endforeach()
+if(RELAY_BUILD_COMPILER)
+  relay_test(shape_tests shape relay_tir)
+endif()
