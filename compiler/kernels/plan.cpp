@@ -142,10 +142,12 @@ std::vector<Schedule> plan_attention(const AttentionKernel& attention, const Tar
   // The scores are computed transposed, so a tile's rows are positions and its columns are queries.
   std::vector<RegisterTile> tiles = register_tiles(attention.position.extent(), attention.row.extent(),
                                                    kMaxIrregularRows, DType::Float32, target);
-  // Short sequences are common, and wide panels would be mostly padding for them.
-  if (!attention.row.extent().is_constant()) {
-    std::erase_if(tiles, [&](const RegisterTile& tile) { return tile.vectors * target.lanes > 32; });
-  }
+  // The softmax takes a panel's width as one vector, which must be a power of two. Short sequences are
+  // common,
+  // and wide panels would be mostly padding for them.
+  std::erase_if(tiles, [&](const RegisterTile& tile) {
+    return tile.vectors == 3 || (!attention.row.extent().is_constant() && tile.vectors * target.lanes > 32);
+  });
   tiles.resize(2);
   std::vector<Schedule> schedules;
   for (const RegisterTile& tile : tiles) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <sstream>
 
 #include "compiler/kernels/schedule.h"
@@ -18,11 +19,20 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 /// More than any last-level cache that one process can count on.
-constexpr size_t kColdBytes = size_t{192} << 20;
+constexpr size_t kColdBytes = size_t{96} << 20;
+/// Schedules take turns, so that a busy spell of the machine slows them all.
+constexpr double kTurnSeconds = 0.01;
 constexpr int kWeightSlot = 1;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// Leaves out the time that other processes take from this thread. It spins while it waits for the workers.
+double busy_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
 }
 
 Example parse_shape(const std::string& text, const BenchmarkOptions& options) {
@@ -62,27 +72,55 @@ NDArray filled(DType dtype, const std::vector<int64_t>& shape) {
   return tensor;
 }
 
-/// The least time of a call. Each call takes the next of the weights' copies.
-double time_calls(KernelFunction function, const Example& example, const std::vector<NDArray>& tensors,
-                  const BenchmarkOptions& options) {
-  std::vector<NDArray> copies = {tensors[kWeightSlot]};
-  while (options.cold && copies.size() * copies[0].bytes() < kColdBytes) copies.push_back(copies[0].clone());
-  std::vector<void*> buffers;
-  for (const NDArray& tensor : tensors) buffers.push_back(tensor.data());
-  KernelHost host(options.threads, {});
-  double least = 1e9;
-  size_t call = 0;
-  for (const auto begin = Clock::now(); seconds_since(begin) < options.seconds || call < 3;) {
-    const int repeats = least < 2e-6 ? 100 : 1;
+/// One schedule, compiled.
+class Contender {
+ public:
+  Contender(const Example& example, const Schedule& schedule, std::vector<NDArray> tensors,
+            const Target& target, bool cold)
+      : schedule_(schedule), sizes_(example.sizes), tensors_(std::move(tensors)) {
+    Kernel kernel = example.kernel;
     const auto start = Clock::now();
-    for (int i = 0; i < repeats; ++i) {
-      buffers[kWeightSlot] = copies[call++ % copies.size()].data();
-      if (function(buffers.data(), example.sizes.data(), &host) != kKernelOk) fail("the kernel failed");
-    }
-    least = std::min(least, seconds_since(start) / repeats);
+    apply_schedule(kernel, schedule, tensors_, target);
+    const Kernel* const kernels[] = {&kernel};
+    library_ = std::make_unique<KernelLibrary>(generate_library(kernels, target), 1);
+    compiling_ = seconds_since(start);
+    weights_ = {tensors_[kWeightSlot]};
+    while (cold && weights_.size() * weights_[0].bytes() < kColdBytes)
+      weights_.push_back(weights_[0].clone());
   }
-  return least;
-}
+
+  /// Each call takes the next of the weights' copies.
+  void take_turn(KernelHost& host) {
+    std::vector<void*> buffers;
+    for (const NDArray& tensor : tensors_) buffers.push_back(tensor.data());
+    for (const auto begin = Clock::now(); seconds_since(begin) < kTurnSeconds;) {
+      const int repeats = least_ < 2e-6 ? 200 : least_ < 5e-5 ? 10 : 1;
+      const double start = busy_seconds();
+      for (int i = 0; i < repeats; ++i) {
+        buffers[kWeightSlot] = weights_[calls_++ % weights_.size()].data();
+        if (library_->table()[0](buffers.data(), sizes_.data(), &host) != kKernelOk)
+          fail("the kernel failed");
+      }
+      least_ = std::min(least_, (busy_seconds() - start) / repeats);
+    }
+  }
+
+  void report(const std::string& shape, double seconds_at_peak) const {
+    fmt::print("{:24} {:9.2f} us {:4.0f}% {:5.1f} GB/s {:4.0f} ms  {}\n", shape, least_ * 1e6,
+               100 * seconds_at_peak / least_, static_cast<double>(weights_[0].bytes()) / least_ / 1e9,
+               compiling_ * 1e3, to_string(schedule_));
+  }
+
+ private:
+  Schedule schedule_;
+  std::vector<int64_t> sizes_;
+  std::vector<NDArray> tensors_;
+  std::vector<NDArray> weights_;
+  std::unique_ptr<KernelLibrary> library_;
+  size_t calls_ = 0;
+  double compiling_;
+  double least_ = 1e9;
+};
 
 void run_shape(const std::string& shape, const BenchmarkOptions& options, const Target& target, double peak) {
   const Example example = parse_shape(shape, options);
@@ -107,22 +145,22 @@ void run_shape(const std::string& shape, const BenchmarkOptions& options, const 
     operations = substitute(operations, example.kernel.sizes[i], example.sizes[i]);
   }
 
-  for (const Schedule& schedule : schedules) {
+  if (options.assembly) {
     Kernel kernel = example.kernel;
-    std::vector<NDArray> tensors = given;
-    const auto start = Clock::now();
-    apply_schedule(kernel, schedule, tensors, target);
+    apply_schedule(kernel, schedules.back(), given, target);
     const Kernel* const kernels[] = {&kernel};
-    if (options.assembly) return fmt::print("{}", generate_listing(kernels, target, Listing::Assembly));
-    const KernelLibrary library(generate_library(kernels, target), 1);
-    const double compiling = seconds_since(start);
-    const double seconds = time_calls(library.table()[0], example, tensors, options);
-    const double rate = static_cast<double>(estimate(operations)) / seconds;
-    fmt::print("{:26} {:9.2f} us {:4.0f}% {:5.1f} GB/s {:4.0f} ms  {}\n", shape, seconds * 1e6,
-               100 * rate / (peak * options.threads),
-               static_cast<double>(tensors[kWeightSlot].bytes()) / seconds / 1e9, compiling * 1e3,
-               to_string(schedule));
+    return fmt::print("{}", generate_listing(kernels, target, Listing::Assembly));
   }
+
+  std::vector<Contender> contenders;
+  for (const Schedule& schedule : schedules)
+    contenders.emplace_back(example, schedule, given, target, options.cold);
+  KernelHost host(options.threads, {});
+  for (const auto start = Clock::now(); seconds_since(start) < options.seconds * double(contenders.size());) {
+    for (Contender& contender : contenders) contender.take_turn(host);
+  }
+  for (const Contender& contender : contenders)
+    contender.report(shape, double(estimate(operations)) / (peak * options.threads));
 }
 
 }  // namespace

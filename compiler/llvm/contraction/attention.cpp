@@ -19,6 +19,11 @@ constexpr DType kFloat = DType::Float32;
 /// Up to this many queries, most lanes of a panel would be idle.
 constexpr int kMaxSingleQueries = 3;
 
+/// Fewer panels than this read the values in place.
+constexpr int kMinPanelsForCopy = 4;
+/// An exponential is one long chain of operations, so this many are computed side by side.
+constexpr int kInterleavedVectors = 4;
+
 Value minus_infinity(int lanes) {
   return Value::number(kFloat, -std::numeric_limits<double>::infinity(), lanes);
 }
@@ -152,7 +157,7 @@ class QueryPanels : Attention {
     const Value block_panels = min(panels, schedule_.panel_block);
     const Value block_positions = min(positions, round_up(schedule_.depth_block, schedule_.rows));
     states_ = scratch_.reserve(kFloat, block_panels * state_size());
-    scores_ = scratch_.reserve(kFloat, block_positions * width_);
+    scores_ = scratch_.reserve(kFloat, (block_positions + kInterleavedVectors) * width_);
     values_ = scratch_.reserve(kFloat, max(block_positions, width_) * padded_columns_);
     scratch_.allocate();
     const Value cycles = batches * panels * (positions + 8) * (depth + columns + 16) * schedule_.vectors / 2;
@@ -213,12 +218,12 @@ class QueryPanels : Attention {
       const Value end_tile = position_blocks_.begin(block + 1);
       const Value first = position_tiles_.begin(first_tile);
       const Value count = position_tiles_.begin(end_tile) - first;
-      // A tile reads a few values from every position. In place, those would fall in the same few cache sets.
-      copy_matrix(scratch_.at(values_, worker_), columns, values.from(first, 0), count, columns,
-                  target.lanes);
+      const Value copied = values.column_stride.constant() == 1 ? panels >= kMinPanelsForCopy : Value(true);
+      when(copied, [&] { copy_values(values.from(first, 0), count); });
       for_each_panel([&](const Panel& panel) {
         multiply_keys(panel, keys, first_tile, end_tile);
-        add_values(panel, count, exponentiate(batch, panel, first, count));
+        add_values(panel, values.from(first, 0), copied, count,
+                   exponentiate(panel, count, apply_scores(batch, panel, first, count)));
       });
     });
     for_each_panel([&](const Panel& panel) { finish(batch, panel); });
@@ -241,63 +246,75 @@ class QueryPanels : Attention {
     });
   }
 
-  /// Turns a block's products into weights in place. Returns the factors that correct the earlier blocks'
-  /// sums.
-  Pointer exponentiate(Scope& batch, const Panel& panel, Value first, Value count) const {
-    const int lanes = target.lanes;
+  /// Turns a block's products into scores in place. Returns their maxima with those of the earlier blocks.
+  Value apply_scores(Scope& batch, const Panel& panel, Value first, Value count) const {
     const Pointer scores = scratch_.at(scores_, worker_);
-    const Pointer corrections = Pointer::on_stack(kFloat, width_);
-    const auto apply_score = [&](Value lane, Value mask) {
+    const Variable peak(panel.peak.load(width_));
+    const auto apply = [&](Value mask) {
       Scope queries(batch);
-      queries.bind_lanes(kernel.row, panel.first_row + lane, lanes, mask);
+      queries.bind_lanes(kernel.row, panel.first_row, width_, mask);
       queries.hoist(kernel.score);
-      const Value old_peak = (panel.peak + lane).load(lanes);
-      const Variable peak(old_peak);
       loop(count, [&](Value i) {
-        const Pointer place = scores + (i * width_ + lane);
         Scope element(queries);
-        element.bind(kernel.position, first + i).bind_accumulator(place.load(lanes));
+        element.bind(kernel.position, first + i).bind_accumulator((scores + i * width_).load(width_));
         const Value score = element.emit_lanes(kernel.score);
-        place.store(score);
+        (scores + i * width_).store(score);
         peak.set(max(score, peak.get()));
       });
-      (panel.peak + lane).store(peak.get());
-      (corrections + lane).store(old_peak);
     };
-    zero_elements(corrections, width_);
-    if (floor_mod(kernel.row.extent(), lanes) == Dim(0)) {
-      loop(0, panel.rows, lanes, [&](Value lane) { apply_score(lane, {}); });
-    } else {
-      vector_loop(0, panel.rows, lanes, apply_score);
-    }
+    when(panel.rows == width_, [&] { apply({}); }, [&] { apply(first_lanes(panel.rows, width_)); });
+    return peak.get();
+  }
 
-    // Vectors past the last query keep products of zeros, which are harmless as weights.
-    loop(0, panel.rows, lanes, [&](Value lane) {
-      const Value shift = shift_for((panel.peak + lane).load(lanes));
-      const Value correction = exp_of_nonpositive((corrections + lane).load(lanes) - shift);
-      (corrections + lane).store(correction);
-      const Variable total(Value::zero(kFloat, lanes));
-      loop(count, [&](Value i) {
-        const Pointer place = scores + (i * width_ + lane);
-        const Value weight = exp_of_nonpositive(place.load(lanes) - shift);
-        place.store(weight);
-        total.set(total.get() + weight);
-      });
-      (panel.total + lane).store(multiply_add((panel.total + lane).load(lanes), correction, total.get()));
+  /// Turns a block's scores into weights in place. Returns the factors that correct the earlier blocks' sums.
+  Pointer exponentiate(const Panel& panel, Value count, Value peak) const {
+    const Pointer scores = scratch_.at(scores_, worker_);
+    const int together = std::max(kInterleavedVectors / schedule_.vectors, 1);
+    for (int i = 0; i + 1 < together; ++i) (scores + (count + i) * width_).store(minus_infinity(width_));
+    const Value shift = shift_for(peak);
+    const Value shifts = concatenate(std::vector(together, shift));
+    const Variable total(Value::zero(kFloat, width_));
+    loop(0, count, together, [&](Value first) {
+      const Value weights = exp_of_nonpositive((scores + first * width_).load(together * width_) - shifts);
+      (scores + first * width_).store(weights);
+      for (int i = 0; i < together; ++i) total.set(total.get() + slice(weights, i * width_, width_));
     });
+
+    const Pointer corrections = Pointer::on_stack(kFloat, width_);
+    const Value correction = exp_of_nonpositive(panel.peak.load(width_) - shift);
+    corrections.store(correction);
+    panel.peak.store(peak);
+    panel.total.store(multiply_add(panel.total.load(width_), correction, total.get()));
     return corrections;
   }
 
-  void add_values(const Panel& panel, Value count, Pointer corrections) const {
+  /// A tile reads a few values from every position. In place, it uses a part of each cache line that it
+  /// loads, and the lines fall in the same few sets. The copy is (tile, position, column).
+  void copy_values(const Matrix& values, Value count) const {
     loop(column_tiles_.count(), [&](Value index) {
       const Value column = column_tiles_.begin(index);
+      const Pointer to = scratch_.at(values_, worker_) + column * count;
+      for_size(column_tiles_.size(index), column_tiles_.sizes(), [&](int size) {
+        loop(count, [&](Value i) {
+          (to + i * size).store(values.at(i, column).load_strided(values.column_stride, size));
+        });
+      });
+    });
+  }
+
+  void add_values(const Panel& panel, const Matrix& values, Value copied, Value count,
+                  Pointer corrections) const {
+    loop(column_tiles_.count(), [&](Value index) {
+      const Value column = column_tiles_.begin(index);
+      const Pointer first =
+          select(copied, scratch_.at(values_, worker_) + column * count, values.at(0, column));
       const std::vector<int> sizes = column_tiles_.sizes();
       for_size(column_tiles_.size(index), sizes, [&](int size) {
         const Tile tile(target, kFloat, size, schedule_.vectors);
         tile.load(panel.sums + column * width_, width_);
         tile.scale_columns(spaced(corrections, target.lanes, schedule_.vectors));
-        tile.accumulate({.left = spaced(scratch_.at(values_, worker_) + column, 1, size),
-                         .left_step = columns,
+        tile.accumulate({.left = spaced(first, 1, size),
+                         .left_step = select(copied, size, values.row_stride),
                          .right = spaced(scratch_.at(scores_, worker_), target.lanes, schedule_.vectors),
                          .right_step = width_},
                         count, size + 1 >= sizes[0]);

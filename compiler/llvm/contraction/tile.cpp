@@ -108,7 +108,8 @@ void Tile::add_step(const TileOperands& operands, Value step) const {
 }
 
 void Tile::accumulate(const TileOperands& operands, Value steps, bool unroll) const {
-  const int factor = unroll ? unroll_factor(steps) : 1;
+  // Given several steps of integers, LLVM reorders their additions and runs out of registers.
+  const int factor = unroll && accumulator_ == DType::Float32 ? unroll_factor(steps) : 1;
   const Value whole = factor == 1 ? steps : steps / factor * factor;
   // Two tiles or more share the fetching of a panel, so each needs a request for every other line it reads.
   const int64_t bytes = int64_t{factor} * vectors_ * target_.lanes * size_of(operands.right[0].dtype()) *

@@ -255,9 +255,9 @@ Value power(Value base, Value exponent) {
 }
 
 Value exp_of_nonpositive(Value x) {
-  const Value vanishes = x < -87.3;
-  const Exponential e(select(vanishes, 0.0, x));
-  const Value scale = select(vanishes, 0.0, e.scale(0));
+  // At the bound n is -127, for which the scale's bits are those of 0.
+  const Exponential e(max(-88.0, x));
+  const Value scale = e.scale(0);
   return multiply_add(e.fraction, scale, scale);
 }
 
