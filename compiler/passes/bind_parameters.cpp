@@ -1,5 +1,6 @@
 #include "compiler/passes/bind_parameters.h"
 
+#include <cctype>
 #include <set>
 #include <unordered_map>
 
@@ -32,6 +33,12 @@ void match_tensor(const Function& function, const Parameter& parameter, const ND
           function.values[parameter.value.id].name, to_string(wanted), to_string(actual));
 }
 
+/// When TVM prints a name that does not start with a letter, it puts a "v" before it.
+NamedTensors::const_iterator find_tensor(const NamedTensors& tensors, std::string_view name) {
+  const bool prefixed = name.size() > 1 && name[0] == 'v' && std::isalpha(static_cast<unsigned char>(name[1])) == 0;
+  return tensors.find(prefixed && !tensors.contains(name) ? name.substr(1) : name);
+}
+
 /// The program's own calls still pass every argument, so they go to a copy of the function as it was.
 void keep_for_callers(Module& module, FunctionId entry) {
   const auto copy_id = static_cast<FunctionId>(module.functions.size());
@@ -62,7 +69,7 @@ std::vector<std::string> bind_parameters(Module& module, FunctionId entry, const
   Sizes sizes;
   std::set<std::string> bound;
   for (const Parameter& parameter : function.parameters) {
-    const auto found = tensors.find(name_of(parameter));
+    const auto found = find_tensor(tensors, name_of(parameter));
     if (found == tensors.end()) continue;
     match_tensor(function, parameter, found->second, sizes);
     bound.insert(found->first);
@@ -73,7 +80,8 @@ std::vector<std::string> bind_parameters(Module& module, FunctionId entry, const
   Values args;
   for (const Parameter& parameter : function.parameters) {
     const std::string name = name_of(parameter);
-    args.push_back(bound.contains(name) ? b.constant(tensors.at(name)) : b.parameter(with_sizes(parameter.type, sizes), name));
+    const auto found = find_tensor(tensors, name);
+    args.push_back(found != tensors.end() ? b.constant(found->second) : b.parameter(with_sizes(parameter.type, sizes), name));
   }
   const Value result = Rewriter(function, b).rewrite_body(args);
   Function rewritten = b.finish(function.name, result, with_sizes(function.result_type, sizes));

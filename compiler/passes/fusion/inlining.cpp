@@ -21,23 +21,29 @@ struct Read {
   Shape loops;
 };
 
+Shape after_hoisting(const Expr& expr, Shape loops) {
+  std::vector<Dim> used;
+  collect_symbols(expr, used);
+  while (!loops.empty() && std::ranges::find(used, loops.back()) == used.end()) loops.pop_back();
+  return loops;
+}
+
 class ReadFinder {
  public:
   ReadFinder(Value value, std::vector<Read>& reads) : value_(value), reads_(reads) {}
 
-  void search(const Expr& expr, Shape& loops) {
+  void search(const Expr& expr, const Shape& loops) {
     if (expr->operands.empty() && expr->kind != ExprKind::Load) return;
     if (!seen_.insert(expr->fingerprint).second) return;
-    if (expr->kind == ExprKind::Reduce) loops.push_back(expr->dim);
+    if (expr->kind == ExprKind::Reduce) {
+      Shape inside = after_hoisting(expr, loops);
+      search(expr->operands[0], inside);
+      inside.push_back(expr->dim);
+      search(expr->operands[1], inside);
+      return;
+    }
     for (const Expr& operand : expr->operands) search(operand, loops);
-    if (expr->kind == ExprKind::Reduce) loops.pop_back();
-    if (expr->kind != ExprKind::Load || expr->slot != value_.id) return;
-
-    std::vector<Dim> used;
-    collect_symbols(expr, used);
-    Shape inside = loops;
-    while (!inside.empty() && std::ranges::find(used, inside.back()) == used.end()) inside.pop_back();
-    reads_.push_back({expr, std::move(inside)});
+    if (expr->kind == ExprKind::Load && expr->slot == value_.id) reads_.push_back({expr, after_hoisting(expr, loops)});
   }
 
  private:
@@ -113,7 +119,7 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   std::vector<Read> reads;
   for (Group* group : readers) {
     if (!may_join(graph, *group, value, checks, reduces)) return false;
-    for (Group::Site& site : group->sites()) ReadFinder(value, reads).search(*site.expr, site.loops);
+    for (const Group::Site& site : group->sites()) ReadFinder(value, reads).search(*site.expr, site.loops);
   }
   double runs = 0;
   for (const Read& read : reads) runs += times_run(read);
