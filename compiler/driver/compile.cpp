@@ -10,6 +10,7 @@
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
 #include "compiler/passes/layout.h"
+#include "compiler/passes/likely_sizes.h"
 #include "compiler/passes/lower.h"
 #include "compiler/passes/pack_weights.h"
 #include "compiler/passes/partial_eval.h"
@@ -40,8 +41,8 @@ void run(std::string_view name, Module& module, const CompileOptions& options,
 }  // namespace
 
 std::span<const std::string_view> pass_names() {
-  static constexpr std::array<std::string_view, 11> kNames = {
-      "drop-unused",   "partial-eval", "share",        "layout", "fold-constants", "fold-scales",
+  static constexpr std::array<std::string_view, 12> kNames = {
+      "drop-unused",   "partial-eval", "share",        "layout", "fold-constants", "fold-scales", "likely-sizes",
       "split-softmax", "fuse",         "pack-weights", "emit",   "generate"};
   return kNames;
 }
@@ -66,6 +67,8 @@ void optimize(Module& module, const CompileOptions& options) {
       share_common_subexpressions(changed);
     });
   }
+  // Last, since it doubles the work of whatever follows.
+  if (options.optimization_level >= 3) run("likely-sizes", module, options, specialize_on_likely_sizes);
 }
 
 void lower(Module& module, const CompileOptions& options) {

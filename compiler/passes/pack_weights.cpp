@@ -1,5 +1,7 @@
 #include "compiler/passes/pack_weights.h"
 
+#include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 #include "compiler/ir/walk.h"
@@ -8,9 +10,23 @@
 namespace relay::compiler {
 namespace {
 
+/// The packed forms of each weight, by the address of its plain form.
+using Packings = std::unordered_map<const void*, std::vector<NDArray>>;
+
+/// Kernels that share a weight mostly pack it alike, and then share the packed form too.
+NDArray shared_packing(std::vector<NDArray>& forms, const NDArray& packed) {
+  for (const NDArray& form : forms) {
+    if (form.dtype() == packed.dtype() && std::ranges::equal(form.shape(), packed.shape()) &&
+        std::memcmp(form.data(), packed.data(), packed.bytes()) == 0) {
+      return form;
+    }
+  }
+  return forms.emplace_back(packed);
+}
+
 class Packer {
  public:
-  Packer(Function& function, const Scheduler& schedule) : function_(function), schedule_(schedule) {}
+  Packer(Function& function, const Scheduler& schedule, Packings& packings) : function_(function), schedule_(schedule), packings_(packings) {}
 
   void pack(Block& block) {
     std::vector<Binding> bindings;
@@ -34,6 +50,7 @@ class Packer {
     for (size_t i = 0; i < packed.size(); ++i) {
       Value& arg = binding.args[i];
       if (packed[i].get() == constants_[arg.id].get()) continue;
+      packed[i] = shared_packing(packings_[constants_[arg.id].data()], packed[i]);
       const std::string name = function_.values[arg.id].name;
       arg = function_.add_value(TensorType{packed[i].dtype(), to_shape(packed[i].shape())}, name);
       before.push_back({arg, node::Constant{std::move(packed[i])}, {}, binding.location});
@@ -42,13 +59,15 @@ class Packer {
 
   Function& function_;
   const Scheduler& schedule_;
+  Packings& packings_;
   std::unordered_map<int, NDArray> constants_;
 };
 
 }  // namespace
 
 void pack_weights(Module& module, const Scheduler& schedule) {
-  for (Function& function : module.functions) Packer(function, schedule).pack(function.body);
+  Packings packings;
+  for (Function& function : module.functions) Packer(function, schedule, packings).pack(function.body);
 }
 
 }  // namespace relay::compiler

@@ -92,7 +92,8 @@ int64_t estimate(const Dim& dim) {
   const Dim value = substitute(dim, [](const Dim& symbol) -> std::optional<Dim> {
     return std::min(kTypicalSize, symbol.bounds().high);
   });
-  return value.constant().value_or(kTypicalSize);
+  // A difference of unknown sizes is no more likely to be empty than any other.
+  return dim.is_constant() || value.constant() > 0 ? value.constant_term() : kTypicalSize;
 }
 
 }  // namespace relay::compiler

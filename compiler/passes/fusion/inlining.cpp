@@ -52,11 +52,11 @@ class ReadFinder {
   std::unordered_set<Fingerprint, Fingerprint::Hash> seen_;
 };
 
-double times_run(const Read& read) {
+double points_in(const Shape& loops) {
   // A reduction whose extent comes from data has no bound; it counts as a long one.
   constexpr int64_t kLongest = int64_t{1} << 32;
   double count = 1;
-  for (const Dim& loop : read.loops) count *= static_cast<double>(std::clamp<int64_t>(estimate(loop.extent()), 1, kLongest));
+  for (const Dim& loop : loops) count *= static_cast<double>(std::clamp<int64_t>(estimate(loop.extent()), 1, kLongest));
   return count;
 }
 
@@ -110,7 +110,8 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   // Softmax relies on its own last axis being the innermost loop.
   if (graph.is_made_by(value, "core.softmax")) return false;
   const Tensor rule = graph.computed(value);
-  const Expr sample = rule.at(point_at(index_symbols(rule.shape)));
+  const Shape loops = index_symbols(rule.shape);
+  const Expr sample = rule.at(point_at(loops));
   const bool reduces = contains(sample, ExprKind::Reduce);
   const bool checks = contains(sample, ExprKind::Check);
   const double cost = cost_of(sample);
@@ -122,8 +123,8 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
     for (const Group::Site& site : group->sites()) ReadFinder(value, reads).search(*site.expr, site.loops);
   }
   double runs = 0;
-  for (const Read& read : reads) runs += times_run(read);
-  const double repeats = runs / static_cast<double>(std::max<int64_t>(estimate(rule.size()), 1));
+  for (const Read& read : reads) runs += points_in(read.loops);
+  const double repeats = runs / points_in(loops);
   if (cost * (repeats - 1) > kStoreCost) return false;
   if (reduces) {
     const bool idles_threads = runs < kFewRows && estimate(product(graph.type(readers[0]->result).shape)) > kWorthThreads;
