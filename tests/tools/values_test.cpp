@@ -89,6 +89,7 @@ TEST(JsonValues, ThatDoNotFitNameThePlace) {
               HasSubstr("\"shape\" is (3,)"));
   EXPECT_THAT(refusal("[" + std::string(100, '[') + std::string(100, ']') + ", 0]"),
               HasSubstr("at most 64 deep"));
+  EXPECT_THAT(refusal("[[[NaN, 1]], 0]"), HasSubstr("need quotes"));
   EXPECT_THAT(refusal("[1]"), HasSubstr("is written as a list of 2, not as a list of 1"));
 }
 
@@ -134,7 +135,7 @@ TEST(Inputs, ComeByNameAndThenByPosition) {
   EXPECT_THAT(arguments_from({{"z=1"}}), HasSubstr("@main has no input named 'z'"));
   EXPECT_THAT(arguments_from({{"1", "[]"}}), HasSubstr("missing: %m: Tensor[(n, 2), float32]"));
   EXPECT_THAT(arguments_from({{"1", "[]", "[]", "4"}}), HasSubstr("takes 3 inputs, but got 4"));
-  EXPECT_THAT(arguments_from({{"oops"}}), HasSubstr("neither a file nor a literal"));
+  EXPECT_THAT(arguments_from({{"1st.bin"}}), HasSubstr("neither a file nor a literal"));
 }
 
 TEST(Inputs, AreFilledAtTheSizesOfThoseGiven) {

@@ -23,7 +23,8 @@ std::optional<std::string> as_json_literal(const std::string& text) {
   if (text == "True" || text == "true") return "true";
   if (text == "False" || text == "false") return "false";
   if (text == "nan" || text == "inf" || text == "-inf") return '"' + text + '"';
-  if (text.find_first_of("[{\" -0123456789") == 0) return text;
+  const bool is_number = !text.empty() && text.find_first_not_of(" +-.0123456789eE") == std::string::npos;
+  if (is_number || text.find_first_of("[{\"") == 0) return text;
   return std::nullopt;
 }
 

@@ -117,8 +117,15 @@ class ValueReader {
 }  // namespace
 
 ObjectRef parse_json_value(std::string_view text, const TypeTable& types, TypeId type) {
-  const JsonDocument document(text);
-  return ValueReader(types).read(document.root(), type);
+  std::optional<JsonDocument> document;
+  try {
+    document.emplace(text);
+  } catch (const Error& error) {
+    // Python's json module writes these without quotes.
+    if (text.find("NaN") == std::string_view::npos && text.find("Infinity") == std::string_view::npos) throw;
+    fail("{}\n  NaN and infinities need quotes: \"NaN\", \"Infinity\", \"-Infinity\"", error.what());
+  }
+  return ValueReader(types).read(document->root(), type);
 }
 
 }  // namespace relay

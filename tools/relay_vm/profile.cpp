@@ -107,10 +107,15 @@ class Report {
     return fmt::format("{:>10.4f} {:>5.1f}%", milliseconds(nanoseconds), 100 * share(nanoseconds));
   }
 
+  /// Empty if the kernel's name already shows them all.
   static std::string operator_list(const KernelInfo& kernel) {
+    const auto is_shown = [&](const std::string& name) {
+      return kernel.name.find(name) != std::string::npos;
+    };
+    if (std::ranges::all_of(kernel.operators, is_shown)) return "";
     std::string text;
     for (const std::string& name : kernel.operators) text += (text.empty() ? "" : ", ") + name;
-    return text.empty() ? "" : "  (" + text + ")";
+    return "  (" + text + ")";
   }
 
   const Program& program_;
