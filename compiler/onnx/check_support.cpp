@@ -11,7 +11,7 @@ constexpr int64_t kNewestOpset = 27;
 
 std::string_view advice_for(const GraphNode& node) {
   const std::string& domain = node.domain();
-  if (domain == "com.microsoft" || domain.starts_with("com.microsoft.") || domain.starts_with("com.ms.")) {
+  if (domain.starts_with("com.microsoft") || domain.starts_with("com.ms.")) {
     return "com.microsoft operators come from ONNX Runtime's optimiser: compile the model as it was exported";
   }
   if (domain == "ai.onnx.ml")
@@ -57,10 +57,10 @@ void check_support(const Model& model) {
         check_opset(function->second.opset);
         add_graphs(function->second.defaults);
         pending.push_back(&function->second.body);
-      } else if (!node.domain().empty() || (node.op() != "If" && !find_converter(node.op()))) {
-        missing.insert(node.domain().empty() ? node.op() : node.domain() + "." + node.op());
+      } else if (node.qualified_op() != "If" && !find_converter(node.qualified_op())) {
+        missing.insert(node.qualified_op());
         advice.insert(advice_for(node));
-      } else if (&graph == &model.graph && model.opset < 1) {
+      } else if (&graph == &model.graph && node.domain().empty() && model.opset < 1) {
         fail("the model does not say which opset it uses");
       }
     }

@@ -70,7 +70,7 @@ struct Outputs {
 };
 
 using Converter = std::function<Outputs(const NodeCall& call)>;
-/// By the operator's name in the standard domain.
+/// By the operator's name, with any domain and a dot before it.
 using Converters = std::map<std::string, Converter, std::less<>>;
 
 /// Null if the operator has none. `If` has none: the graph's importer handles it.

@@ -7,6 +7,7 @@
 #include "compiler/onnx/graph_importer.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "compiler/onnx/containers.h"
 #include "compiler/onnx/converter.h"
@@ -59,6 +60,14 @@ using AfterGraph = std::function<Vars(const Vars& outputs)>;
 struct LimitReached {
   std::string cause;
 };
+
+/// Stands for an ONNX operator in the names of kernels and in errors. It lives as long as the process.
+const Op* origin_named(const std::string& name) {
+  static std::mutex mutex;
+  static std::map<std::string, Op> origins;
+  const std::scoped_lock lock(mutex);
+  return &origins.try_emplace(name, Op{.name = name}).first->second;
+}
 
 class Importer {
  public:
@@ -165,6 +174,7 @@ class Importer {
     };
     return located(node, [&] {
       const NodeCall call = prepare(node, scope);
+      b_.set_origin(nullptr);
       if (!is_if(node)) return call_function(call, rest);
       return branch(call.input(0).scalar(), [&](bool taken) {
         return run_graph(call.graph(taken ? "then_branch" : "else_branch"), scope.child(), {}, rest);
@@ -264,18 +274,21 @@ class Importer {
 
   Vars convert(const GraphNode& node, const Scope& scope) {
     NodeCall call = prepare(node, scope);
+    const Op* origin = origin_named(node.op());
+    b_.set_origin(origin);
     call.run_graph = [&](const Graph& graph, const Vars& arguments) {
       const Location location = b_.location();
       try {
         Vars results =
             run_graph(graph, scope.child(), arguments, [](const Vars& outputs) { return outputs; });
         b_.set_location(location);
+        b_.set_origin(origin);
         return results;
       } catch (const BranchesDiffer& differ) {
         throw LocatedError(differ.location, differ.cause);
       }
     };
-    return (*find_converter(node.op()))(call).vars;
+    return (*find_converter(node.qualified_op()))(call).vars;
   }
 
   Vars bind_outputs(const GraphNode& node, Vars values, Scope& scope) {
@@ -303,7 +316,7 @@ class Importer {
     }
   }
 
-  static bool is_if(const GraphNode& node) { return node.domain().empty() && node.op() == "If"; }
+  static bool is_if(const GraphNode& node) { return node.qualified_op() == "If"; }
 
   Builder& b_;
   Module& module_;

@@ -75,6 +75,7 @@ struct GraphNode {
 
   const std::string& domain() const { return std::get<0>(id); }
   const std::string& op() const { return std::get<1>(id); }
+  std::string qualified_op() const { return domain().empty() ? op() : domain() + "." + op(); }
 };
 
 struct Graph {

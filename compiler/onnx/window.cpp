@@ -47,8 +47,4 @@ core::Window window_over(const NodeCall& call, const Shape& input, const Shape& 
   return window;
 }
 
-Var convolve(Var x, Var weights, const core::Window& window, int64_t groups, DType dtype) {
-  return x.with(core::conv(x.builder(), x.move_axis(1, -1), weights.move_axis(1, -1), window, groups, dtype));
-}
-
 }  // namespace relay::compiler::onnx

@@ -16,7 +16,4 @@ core::Window window_over(const NodeCall& call, const Shape& input, const Shape& 
 /// The length that a dilated kernel covers.
 Dim span_of(const core::Window& window, const Shape& kernel, size_t axis);
 
-/// Convolves operands in ONNX's layouts, and gives the result with its channels last.
-Var convolve(Var x, Var weights, const core::Window& window, int64_t groups, DType dtype);
-
 }  // namespace relay::compiler::onnx

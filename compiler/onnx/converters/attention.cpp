@@ -45,6 +45,15 @@ Dim group_size(Builder& b, const Dim& query_heads, const Dim& key_heads) {
 
 Var inverse_root_of(Var like, const Dim& depth) { return like.number(1.0) / like.number(depth).call("sqrt"); }
 
+/// The scaled products of queries and keys, which are (batch, heads, sequence, depth).
+Var scores_of(const NodeCall& call, Var query, Var key) {
+  const Dim group = group_size(call.b, query.dim(1), key.dim(1));
+  const Var products = matmul(grouped(query, key.dim(1), group), key.unsqueeze(2).transpose({0, 1, 2, 4, 3}),
+                              widened(query.dtype()));
+  return products * (call.has("scale") ? products.number(call.number("scale"))
+                                       : inverse_root_of(products, query.dim(3)));
+}
+
 /// Applies the node's mask, causality and key lengths.
 Var masked(const NodeCall& call, Var scores, const Dim& past_length) {
   const Dim keys = scores.dim(4);
@@ -82,11 +91,7 @@ Vars attention(const NodeCall& call) {
   if (call.optional(5)) value = concat({call.input(5, 4), value}, 2);
 
   const DType wide = widened(query.dtype());
-  const Dim group = group_size(call.b, query.dim(1), key.dim(1));
-  const Var products =
-      matmul(grouped(query, key.dim(1), group), key.unsqueeze(2).transpose({0, 1, 2, 4, 3}), wide);
-  Vars stages = {products * (call.has("scale") ? products.number(call.number("scale"))
-                                               : inverse_root_of(products, query.dim(3)))};
+  Vars stages = {scores_of(call, query, key)};
   const double cap = call.number("softcap", 0);
   stages.push_back(cap > 0 ? (stages.back() * (1 / cap)).call("tanh") * cap : stages.back());
   stages.push_back(masked(call, stages.back(), past_length));
@@ -102,6 +107,22 @@ Vars attention(const NodeCall& call) {
     outputs.push_back(ungrouped(stages[stage].cast(query.dtype())));
   }
   return outputs;
+}
+
+/// Graphs may change the scores and the weights, which they see as (batch, heads, queries, keys).
+Var flex_attention(const NodeCall& call) {
+  const Var value = call.input(2, 4);
+  const DType precision = call.dtype("softmax_precision", widened(value.dtype()));
+  const auto modified = [&](Var x, std::string_view name) {
+    if (!call.has(name)) return x;
+    const Vars results = call.run_graph(call.graph(name), {ungrouped(x)});
+    if (results.size() != 1) fail("the graph '{}' must have one output", name);
+    return results[0].reshape(x.shape());
+  };
+  const Var scores =
+      modified(scores_of(call, call.input(0, 4), call.input(1, 4)).cast(precision), "score_mod");
+  const Var weights = modified(call.var(core::softmax(call.b, scores, 4)), "prob_mod");
+  return ungrouped(matmul(weights, value.unsqueeze(2), widened(precision)).cast(value.dtype()));
 }
 
 Var rotary_embedding(const NodeCall& call) {
@@ -173,6 +194,7 @@ Vars linear_attention(const NodeCall& call) {
 
 void add_attention_converters(Converters& table) {
   table["Attention"] = attention;
+  table["ai.onnx.preview.FlexAttention"] = flex_attention;
   table["RotaryEmbedding"] = rotary_embedding;
   table["LinearAttention"] = linear_attention;
 }

@@ -2,6 +2,8 @@
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
+#include "compiler/ops/relay/sorting.h"
+#include "compiler/ops/relay/suppression.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -39,6 +41,45 @@ Var non_zero(const NodeCall& call) {
   return x.call("argwhere").cast(DType::Int64).transpose({1, 0});
 }
 
+Vars top_k_node(const NodeCall& call) {
+  const Var x = call.input(0);
+  const int axis = x.axis(call.integer("axis", -1));
+  const Dim k = as_size(call.b, call.opset < 10 ? call.integer("k") : call.input(1).to_dim());
+  call.b.require(k <= x.dim(axis), "cannot take the top {} of {}", k, x.dim(axis));
+  const auto [values, indices] = top_k(call.b, x, axis, k, !call.flag("largest", true));
+  return {call.var(values), call.var(indices)};
+}
+
+Vars unique(const NodeCall& call) {
+  const Var x = call.has("axis") ? call.input(0) : flattened(call.input(0));
+  const int axis = x.axis(call.integer("axis", 0));
+  const Var slices = x.move_axis(axis, 0);
+  const UniqueRows rows = unique_rows(call.b, slices.reshape({x.dim(axis), product(part(slices.shape(), 1))}),
+                                      call.flag("sorted", true));
+  const Dim count = call.b.to_size(rows.count);
+  const Var first = call.var(rows.first).slice(0, 0, count);
+  return {x.take(first, axis), first, call.var(rows.inverse), call.var(rows.counts).slice(0, 0, count)};
+}
+
+Var non_max_suppression(const NodeCall& call) {
+  Builder& b = call.b;
+  Var boxes = call.input(0, 3);
+  const Var scores = call.input(1, 3);
+  if (call.flag("center_point_box")) {
+    b.require(equal(boxes.dim(2), 4), "a box has 4 numbers, not {}", boxes.dim(2));
+    const Var reach = boxes.slice(2, 2, 2) * 0.5;
+    boxes = concat({boxes.slice(2, 0, 2) - reach, boxes.slice(2, 0, 2) + reach}, 2);
+  }
+  const Suppression suppression{.boxes = boxes,
+                                .scores = scores,
+                                .eligible = call.optional(4) ? call.input(4).scalar() < scores
+                                                             : full(b, DType::Bool, scores.shape(), 1),
+                                .limit = call.optional(2) ? call.input(2).scalar() : b.from_dim(0),
+                                .overlap = call.optional(3) ? call.input(3).scalar() : scores.number(0.0)};
+  const Detections found = list_survivors(b, suppress(b, suppression));
+  return call.var(found.rows).slice(0, 0, b.to_size(found.count));
+}
+
 }  // namespace
 
 void add_indexing_converters(Converters& table) {
@@ -66,6 +107,9 @@ void add_indexing_converters(Converters& table) {
   };
   table["Compress"] = compress;
   table["NonZero"] = non_zero;
+  table["TopK"] = top_k_node;
+  table["Unique"] = unique;
+  table["NonMaxSuppression"] = non_max_suppression;
 }
 
 }  // namespace relay::compiler::onnx

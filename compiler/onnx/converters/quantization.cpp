@@ -1,11 +1,11 @@
-// Quantised operators. Products keep their 8-bit operands, so that they run on integer instructions; zero
-// points are taken out afterwards, by sums over each operand.
+// Quantised operators.
 
 #include <algorithm>
 #include <cmath>
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/window.h"
+#include "compiler/ops/relay/quantized.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -71,27 +71,23 @@ Vars dynamic_quantize_linear(const NodeCall& call) {
 
 /// A parameter of a left operand: a vector has a value for each row.
 Var per_row(Var parameter) {
-  if (!parameter || parameter.rank() != 1) return parameter;
+  if (parameter.rank() != 1) return parameter;
   return parameter.size() == 1 ? parameter.scalar() : parameter.unsqueeze(1);
 }
 
-Var per_column(Var parameter) { return parameter && parameter.size() == 1 ? parameter.scalar() : parameter; }
+Var per_column(Var parameter) { return parameter.size() == 1 ? parameter.scalar() : parameter; }
 
-Var integer_matmul(Var left, Var right, Var left_zero, Var right_zero) {
-  if (right.rank() == 1) return integer_matmul(left, right.unsqueeze(1), left_zero, right_zero).squeeze(-1);
-  if (left.rank() == 1) return integer_matmul(left.unsqueeze(0), right, left_zero, right_zero).squeeze(-2);
-  left_zero = per_row(unless_zero(left_zero));
-  right_zero = per_column(unless_zero(right_zero));
-  Var result = matmul(left, right, DType::Int32);
-  if (right_zero) result = result - to_int32(left).reduce("sum", {-1}) * to_int32(right_zero);
-  if (!left_zero) return result;
-  Var column_sums = to_int32(right).reduce("sum", {-2});
-  if (right_zero) column_sums = column_sums - to_int32(right_zero) * result.number(right.dim(-2));
-  return result - column_sums * to_int32(left_zero);
+Var or_zero(Var zero_point, Var x) { return zero_point ? zero_point : x.number(0.0); }
+
+Var integer_product(Var left, Var right, Var left_zero, Var right_zero) {
+  if (right.rank() == 1) return integer_product(left, right.unsqueeze(1), left_zero, right_zero).squeeze(-1);
+  if (left.rank() == 1) return integer_product(left.unsqueeze(0), right, left_zero, right_zero).squeeze(-2);
+  return left.with(integer_matmul(left.builder(), left, per_row(or_zero(left_zero, left)), right,
+                                  per_column(or_zero(right_zero, right))));
 }
 
 Var qlinear_matmul(const NodeCall& call) {
-  const Var sums = integer_matmul(call.input(0), call.input(3), call.input(2), call.input(5));
+  const Var sums = integer_product(call.input(0), call.input(3), call.input(2), call.input(5));
   const Var factor = per_row(call.input(1)).widened() * per_column(call.input(4)).widened() /
                      per_row(call.input(6)).widened();
   return to_quantized(sums.cast(factor.dtype()) * factor, per_row(call.input(7)), call.input(7).dtype());
@@ -99,32 +95,9 @@ Var qlinear_matmul(const NodeCall& call) {
 
 /// The result has its channels last.
 Var integer_convolution(const NodeCall& call, Var x, Var weights, Var x_zero, Var weights_zero) {
-  Builder& b = call.b;
-  x_zero = unless_zero(x_zero);
-  weights_zero = per_column(unless_zero(weights_zero));
-  const int64_t groups = call.positive("group", 1);
-  core::Window window = window_over(call, spatial_shape(x), spatial_shape(weights));
-  const Shape none(window.before.size(), 0);
-  if (x_zero && (window.before != none || window.after != none)) {
-    // Padding stands for real zeros.
-    const Var padded = x.with(core::pad(b, x.move_axis(1, -1), joined({0}, window.before, {0}),
-                                        joined({0}, window.after, {0}), "constant", x_zero.scalar()));
-    x = padded.move_axis(-1, 1);
-    window.before = window.after = none;
-  }
-  Var result = convolve(x, weights, window, groups, DType::Int32);
-  const Shape filter = part(weights.shape(), 1);
-  if (weights_zero) {
-    const Var window_sums =
-        convolve(x, full(b, weights.dtype(), joined({groups}, filter), 1), window, groups, DType::Int32);
-    const Shape per_group = joined(window_sums.shape(), {floor_div(weights.dim(0), groups)});
-    result = result - window_sums.unsqueeze(-1).broadcast_to(per_group).reshape(result.shape()) *
-                          to_int32(weights_zero);
-  }
-  if (!x_zero) return result;
-  Var filter_sums = to_int32(weights).reduce("sum", axis_range(1, weights.rank()), false);
-  if (weights_zero) filter_sums = filter_sums - to_int32(weights_zero) * result.number(product(filter));
-  return result - filter_sums * to_int32(x_zero.scalar());
+  const core::Window window = window_over(call, spatial_shape(x), spatial_shape(weights));
+  return x.with(integer_conv(call.b, x.move_axis(1, -1), or_zero(x_zero, x), weights.move_axis(1, -1),
+                             or_zero(weights_zero, weights), window, call.positive("group", 1)));
 }
 
 Var qlinear_convolution(const NodeCall& call) {
@@ -142,7 +115,7 @@ void add_quantization_converters(Converters& table) {
   table["DequantizeLinear"] = dequantize_linear;
   table["DynamicQuantizeLinear"] = dynamic_quantize_linear;
   table["MatMulInteger"] = [](const NodeCall& call) {
-    return integer_matmul(call.input(0), call.input(1), call.optional(2), call.optional(3));
+    return integer_product(call.input(0), call.input(1), call.optional(2), call.optional(3));
   };
   table["QLinearMatMul"] = qlinear_matmul;
   table["ConvInteger"] = [](const NodeCall& call) {

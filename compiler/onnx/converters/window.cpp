@@ -9,6 +9,12 @@
 namespace relay::compiler::onnx {
 namespace {
 
+/// Takes operands in ONNX's layouts, and gives the result with its channels last.
+Var convolve(Var x, Var weights, const core::Window& window, int64_t groups) {
+  return x.with(core::conv(x.builder(), x.move_axis(1, -1), weights.move_axis(1, -1), window, groups,
+                           widened(x.dtype())));
+}
+
 /// Takes a result with its channels last, and gives it ONNX's layout and the input's type.
 Var finish_convolution(const NodeCall& call, Var sums, Var bias) {
   if (bias) {
@@ -24,8 +30,7 @@ Var convolution(const NodeCall& call) {
   const Var weights = call.input(1);
   expect_same_type(x.dtype(), weights.dtype(), "the input and the weights");
   const core::Window window = window_over(call, spatial_shape(x), spatial_shape(weights));
-  return finish_convolution(call, convolve(x, weights, window, call.positive("group", 1), widened(x.dtype())),
-                            call.optional(2));
+  return finish_convolution(call, convolve(x, weights, window, call.positive("group", 1)), call.optional(2));
 }
 
 Var transposed_convolution(const NodeCall& call) {
@@ -73,8 +78,8 @@ Vars causal_convolution(const NodeCall& call) {
   const Var padded = concat(
       {call.optional(3) ? call.input(3).reshape(state_shape) : full(call.b, x.dtype(), state_shape, 0), x},
       2);
-  const Var sums = convolve(padded, weights, {{1}, {1}, {0}, {0}},
-                            fixed_length(weights.dim(0), "the number of channels"), widened(x.dtype()));
+  const Var sums =
+      convolve(padded, weights, {{1}, {1}, {0}, {0}}, fixed_length(weights.dim(0), "the number of channels"));
   Var result = finish_convolution(call, sums, call.optional(2));
   if (call.choice("activation", {"none", "silu", "swish"}) != "none") result = result.call("onnx.swish");
   return {result, padded.slice(2, x.dim(2), state_shape[2])};
