@@ -28,7 +28,8 @@ def test_convolutions_in_any_layout(program):
         "Conv", x, by_channel.reshape(3, 3, 8, 1).transpose(2, 3, 0, 1), group=4
     )
     program.expect(
-        f'nn.conv2d({last}, {program.fixed(by_channel)}, groups=4, data_layout="NHWC", kernel_layout="HWOI")',
+        f'nn.conv2d({last}, {program.fixed(by_channel)}, groups=4, channels=8,'
+        ' data_layout="NHWC", kernel_layout="HWOI")',
         doubled.transpose(0, 2, 3, 1),
     )
     program.check()
@@ -63,14 +64,15 @@ def test_transposed_convolutions(program):
 
 
 def test_deformable_convolution(program):
-    x, w, offsets = (
-        program.random(1, 4, 5, 5),
-        program.random(2, 2, 2, 2),
-        program.random(1, 16, 4, 4),
-    )
+    x, w = program.random(1, 4, 5, 5), program.random(2, 2, 2, 2)
+    offsets = np.abs(program.random(1, 16, 4, 4))
     operands = f"{program.input(x)}, {program.input(offsets)}, {program.fixed(w)}"
     expected = onnx_reference("DeformConv", x, w, offsets, group=2, offset_group=2)
     program.expect(f"nn.deformable_conv2d({operands}, groups=2, deformable_groups=2)", expected)
+    ones = program.input(np.ones((1, 1, 1, 2), np.float32))
+    outwards = program.input(f32([[[[0, 0]], [[-0.25, 0.25]]]]))
+    edges = f"nn.deformable_conv2d({ones}, {outwards}, ones(shape=[1, 1, 1, 1]))"
+    program.expect(edges, f32([[[[0, 0.75]]]]))
     program.check()
 
 

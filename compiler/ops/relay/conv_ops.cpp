@@ -122,6 +122,7 @@ Tensor deformed_taps(TensorCall& call) {
   if (mask)
     call.require(same_shape(mask->shape, joined(places, {taps * groups})),
                  "needs {} mask values at each of {} places, not {}", taps * groups, places, mask->shape);
+  const bool hard_start = call.attrs.flag("hard_start");
   const DType working = widened(x.dtype);
   return {x.dtype, joined(places, {taps, x.shape.back()}), [=](const Indices& at) {
             const Indices place = part(at, 0, count + 1);
@@ -130,15 +131,19 @@ Tensor deformed_taps(TensorCall& call) {
                 groups == 1 ? Expr(0) : floor_div(at.back(), floor_div(x.shape.back(), groups));
             const Expr slot = group * taps + at[count + 1];
             std::vector<Taps> axes;
+            Expr started = true;
             for (int i = 0; i < count; ++i) {
               const Expr plain =
                   place[i + 1] * window.strides[i] + tap[i] * window.dilations[i] - window.before[i];
-              axes.push_back(linear_taps(cast(working, plain) +
-                                         cast(working, offsets.at(joined(place, {slot * count + i})))));
+              const Expr moved =
+                  cast(working, plain) + cast(working, offsets.at(joined(place, {slot * count + i})));
+              if (hard_start) started = started && moved >= 0;
+              axes.push_back(linear_taps(moved));
             }
-            const Expr value = interpolate(axes, [&](const Indices& position) {
+            const Expr mixed = interpolate(axes, [&](const Indices& position) {
               return pixel_or_zero(x, at[0], position, at.back(), working);
             });
+            const Expr value = select(started, mixed, Expr::integer(working, 0));
             return cast(x.dtype, mask ? value * cast(working, mask->at(joined(place, {slot}))) : value);
           }};
 }
@@ -147,7 +152,7 @@ Value deformable_conv2d(Builder& b, const Values& args, const Attrs& attrs) {
   const Convolution c(b, args[0], args[2], attrs, 2);
   const Value offsets = change_layout(b, args[1], attrs.text("data_layout"), "NHWC");
   const Value result = deformable_conv(b, c.x, c.weights, offsets, std::nullopt, c.window, c.groups,
-                                       positive(attrs, "deformable_groups"));
+                                       positive(attrs, "deformable_groups"), true);
   return to_result_layout(b, core::cast(b, result, attrs.dtype("out_dtype", b.dtype(c.x))), attrs);
 }
 
@@ -172,7 +177,9 @@ Convolution::Convolution(Builder& b, Value data, Value kernel, const Attrs& attr
       groups(positive(attrs, "groups")) {
   // TVM may give depthwise weights as (channels, window..., multiplier).
   const Shape& shape = b.shape(weights);
-  if (groups > 1 && b.shape(x).back() == groups && shape.front() == groups && shape.back() != 1) {
+  const bool multiplies = b.shape(x).back() == groups ||
+                          (attrs.has("channels") && attrs.dim("channels") == shape.back() * groups);
+  if (groups > 1 && multiplies && shape.front() == groups && shape.back() != 1) {
     const Value by_channel = core::transpose(b, weights, joined({0, count + 1}, axis_range(1, count + 1)));
     weights = core::reshape(b, by_channel, joined({shape.back() * groups}, spatial_part(shape), {1}));
   }
@@ -221,7 +228,7 @@ Value transposed_conv(Builder& b, Value x, Value weights, const core::Window& wi
 }
 
 Value deformable_conv(Builder& b, Value x, Value weights, Value offsets, std::optional<Value> mask,
-                      const core::Window& window, int64_t groups, int64_t offset_groups) {
+                      const core::Window& window, int64_t groups, int64_t offset_groups, bool hard_start) {
   const Shape& filters = b.shape(weights);
   expect_rank(filters, static_cast<int>(window.strides.size()) + 2, "weights");
   expect_rank(b.shape(offsets), b.rank(weights), "offsets");
@@ -234,7 +241,8 @@ Value deformable_conv(Builder& b, Value x, Value weights, Value offsets, std::op
                              {"strides", window.strides},
                              {"dilation", window.dilations},
                              {"padding", window.before},
-                             {"offset_groups", offset_groups}});
+                             {"offset_groups", offset_groups},
+                             {"hard_start", hard_start}});
   const Dim batch = b.shape(x)[0];
   const Dim taps = product(kernel);
   const Value rows = core::reshape(b, seen, {batch, product(places), taps, b.shape(x).back()});
@@ -274,6 +282,7 @@ void define_conv_ops(OpTable& ops) {
       .attr("dilation")
       .attr("padding")
       .attr("offset_groups")
+      .attr("hard_start", false)
       .computes(deformed_taps);
 }
 

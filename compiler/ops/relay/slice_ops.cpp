@@ -287,8 +287,9 @@ void define_slice_ops(OpTable& ops) {
   });
   ops.add("dyn.tile", 2)
       .attr("reps", std::nullopt)
-      .decomposes(
-          [](Builder& b, const Values& args, const Attrs&) { return tile(b, args[0], b.to_dims(args[1])); });
+      .decomposes([](Builder& b, const Values& args, const Attrs&) {
+        return tile(b, args[0], b.to_dims(core::cast(b, args[1], DType::Int64)));
+      });
 }
 
 }  // namespace relay::compiler

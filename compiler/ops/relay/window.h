@@ -29,7 +29,9 @@ Value transposed_conv(Builder& b, Value x, Value weights, const core::Window& wi
 
 /// As core::conv, with each tap moved by `offsets`, which are (batch, result's spatial..., offset groups *
 /// taps * spatial axes), and weighted by `mask`, which is (batch, result's spatial..., offset groups * taps).
+/// With `hard_start`, as in TVM, a tap before the first element reads 0 rather than fading out.
 Value deformable_conv(Builder& b, Value x, Value weights, Value offsets, std::optional<Value> mask,
-                      const core::Window& window, int64_t groups, int64_t offset_groups);
+                      const core::Window& window, int64_t groups, int64_t offset_groups,
+                      bool hard_start = false);
 
 }  // namespace relay::compiler
