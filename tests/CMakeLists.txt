@@ -7,6 +7,7 @@ endif()
 
 relay_test(runtime_tests runtime relay_runtime)
 if(RELAY_BUILD_COMPILER)
+  relay_test(bytecode_tests bytecode relay_bytecode relay_front relay_passes)
   relay_test(kernel_tests kernels relay_kernel_examples relay_llvm relay_ir ${CMAKE_DL_LIBS})
 endif()
 

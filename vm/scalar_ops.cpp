@@ -26,11 +26,8 @@ double to_double(DType dtype, int64_t bits) {
   }
 }
 
-/// Narrow types compute in float32. A double has more than twice its digits, so a sum, product, quotient or
-/// root that is rounded to double first comes out the same.
-Register float_result(DType dtype, double value) {
-  return float_scalar(dtype, dtype == DType::Float64 ? value : static_cast<float>(value));
-}
+// Every float type computes in double. That has more than twice the digits of the others, so their sums,
+// products, quotients and roots round as if computed directly.
 
 double compute_float(UnaryOp op, double x) {
   switch (op) {
@@ -73,8 +70,8 @@ double compute_float(BinaryOp op, double a, double b) {
     case BinaryOp::Multiply: return a * b;
     case BinaryOp::Divide: return a / b;
     case BinaryOp::Remainder: return std::fmod(a, b);
-    case BinaryOp::Min: return a < b || std::isnan(a) ? a : b;
-    case BinaryOp::Max: return a > b || std::isnan(a) ? a : b;
+    case BinaryOp::Min: return b < a || std::isnan(b) ? b : a;
+    case BinaryOp::Max: return b > a || std::isnan(b) ? b : a;
     case BinaryOp::Power: return std::pow(a, b);
     default: return 0;
   }
@@ -155,7 +152,7 @@ Register float_scalar(DType dtype, double value) {
 
 Register compute(UnaryOp op, Register x) {
   const DType dtype = x.dtype();
-  if (is_float(dtype)) return float_result(dtype, compute_float(op, to_double(dtype, x.bits)));
+  if (is_float(dtype)) return float_scalar(dtype, compute_float(op, to_double(dtype, x.bits)));
   const auto bits = static_cast<uint64_t>(x.bits);
   switch (op) {
     case UnaryOp::Negate: return integer_scalar(dtype, -bits);
@@ -171,7 +168,7 @@ Register compute(BinaryOp op, Register a, Register b) {
   if (is_float(dtype)) {
     const double x = to_double(dtype, a.bits);
     const double y = to_double(dtype, b.bits);
-    return compares ? boolean(compare(op, x, y)) : float_result(dtype, compute_float(op, x, y));
+    return compares ? boolean(compare(op, x, y)) : float_scalar(dtype, compute_float(op, x, y));
   }
   const auto as = [&]<typename T>(T x, T y) {
     if (compares) return boolean(compare(op, x, y));

@@ -76,7 +76,13 @@ ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> argum
   for (const Register& capture : captures) input++->assign(capture.copy());
 
   ObjectRef result = to_object(execute_with_locations(machine, function, registers));
-  if (machine.linked.has_tensor_constants) unshare_constants(result, *machine.executable);
+  if (machine.linked.has_tensor_constants) {
+    unshare_constants(result, *machine.executable);
+    // The run may have written a constant to a reference that the host holds.
+    for (const ObjectRef& argument : arguments) {
+      if (ObjectRef holder = argument; !holder.is<NDArray>()) unshare_constants(holder, *machine.executable);
+    }
+  }
   scope.succeeded = true;
   return result;
 }

@@ -60,13 +60,17 @@ class MatchWriter {
     return module_.field_types(pattern.constructor, *type.as<DataType>());
   }
 
+  int tag_of(const Pattern& pattern) const {
+    return pattern.kind == Pattern::Kind::Tuple ? 0 : module_.tag_of(pattern.constructor);
+  }
+
   int first_tag(const Pattern& pattern) const { return module_.tag_of({pattern.constructor.type, 0}); }
 
   void bind(const Pattern& pattern, const PlaceRef& place, const Type& type, bool was_wrapped) {
     if (pattern.kind == Pattern::Kind::Variable) hooks_.bind(pattern.variable, place, was_wrapped);
     if (pattern.fields.empty()) return;
     const std::vector<Type> types = field_types(pattern, type);
-    const std::vector<PlaceRef> fields = out_.unpack(place, types);
+    const std::vector<PlaceRef> fields = out_.unpack(place, types, tag_of(pattern));
     was_wrapped |= pattern.kind == Pattern::Kind::Constructor;
     for (size_t i = 0; i < fields.size(); ++i) bind(pattern.fields[i], fields[i], types[i], was_wrapped);
   }
@@ -138,7 +142,7 @@ class MatchWriter {
     }
     if (tested.empty()) return Arg::scalar(DType::Bool, 1);
     const std::vector<Type> types = field_types(pattern, type);
-    const std::vector<PlaceRef> fields = out_.unpack(place, types);
+    const std::vector<PlaceRef> fields = out_.unpack(place, types, tag_of(pattern));
     const std::function<Arg(std::span<const size_t>)> test_all = [&](std::span<const size_t> some) {
       if (some.size() == 1) return test(pattern.fields[some[0]], fields[some[0]], types[some[0]]);
       const size_t half = some.size() / 2;

@@ -7,6 +7,7 @@
 #include "compiler/bytecode/patterns.h"
 #include "compiler/bytecode/scalar_kernels.h"
 #include "compiler/ir/walk.h"
+#include "compiler/ops/op.h"
 #include "compiler/tir/kernel.h"
 
 namespace relay::compiler::bytecode {
@@ -109,7 +110,7 @@ class Selector {
       return reshape(elements(binding.args[0]), *type_of(binding).as<TensorType>());
     }
     ensure(as_op(binding, "core.concat") != nullptr, "an operator was not lowered");
-    const int64_t axis = node.attrs.integer("axis");
+    const int axis = normalize_axis(node.attrs.integer("axis"), type_of(binding).as<TensorType>()->rank());
     Arg whole = value(binding.args[0]);
     for (const Value part : std::span(binding.args).subspan(1)) {
       const Dim& length = function_.type_of(part).as<TensorType>()->shape[axis];

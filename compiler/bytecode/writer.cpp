@@ -184,16 +184,17 @@ Arg Writer::materialize(const PlaceRef& place) {
   return made_.add(place, compute(Opcode::Construct, {{Arg::word(kTupleTag)}, std::move(fields)}, true));
 }
 
-std::vector<PlaceRef> Writer::unpack(const PlaceRef& place, std::span<const Type> types) {
+std::vector<PlaceRef> Writer::unpack(const PlaceRef& place, std::span<const Type> types, int tag) {
   if (place->kind == Place::Kind::Tuple) return place->fields;
-  if (const auto* known = unpacked_.find(place->arg.temp())) return *known;
+  const int64_t key = (int64_t{place->arg.temp()} << 32) | tag;
+  if (const auto* known = unpacked_.find(key)) return *known;
   Args temps;
   std::vector<PlaceRef> fields;
   for (const Type& type : types) {
     fields.push_back(Place::of(temps.emplace_back(Arg::temp(new_temp(is_object_type(type))))));
   }
   emit(Opcode::Unpack, {{place->arg}, std::move(temps)});
-  return unpacked_.add(place->arg.temp(), std::move(fields));
+  return unpacked_.add(key, std::move(fields));
 }
 
 PlaceRef Writer::project(const PlaceRef& place, std::span<const Type> types, int index) {

@@ -74,8 +74,8 @@ class Writer {
 
   /// The value as one operand.
   Arg materialize(const PlaceRef& place);
-  /// The fields of a tuple or a constructor's value, which have these types.
-  std::vector<PlaceRef> unpack(const PlaceRef& place, std::span<const Type> types);
+  /// The fields of a tuple or of a value with the constructor's tag, which have these types.
+  std::vector<PlaceRef> unpack(const PlaceRef& place, std::span<const Type> types, int tag = 0);
   PlaceRef project(const PlaceRef& place, std::span<const Type> types, int index);
 
   /// Returns `result`, and numbers the temporaries afresh, `inputs` first.
@@ -97,7 +97,8 @@ class Writer {
   Body body_;
   ScopedMap<Dim, bool, Dim::Hash> symbols_;
   ScopedMap<PlaceRef, Arg> made_;
-  ScopedMap<Temp, std::vector<PlaceRef>> unpacked_;
+  /// By temporary and tag: an arm that cannot run may take the same value for another constructor's.
+  ScopedMap<int64_t, std::vector<PlaceRef>> unpacked_;
   std::unordered_map<Temp, Comparison> comparisons_;
 };
 

@@ -128,12 +128,12 @@ TEST(KernelSets, TheOneWithMostFeaturesIsChosenWithItsOwnConstants) {
 TEST(KernelSets, ForAnotherCpuCanBeInspectedButNotRun) {
   TestProgram program = versioned(1);
   program.kernel_sets[0].features = {baseline_feature(), "avx1024"};
-  program.add_kernels().architecture = "other";
+  program.add_kernels().architecture = "imaginary";
   const Ref<Executable> executable = program.load();
   EXPECT_EQ(executable->best_kernel_set(), nullptr);
   EXPECT_THAT(
       error_of([&] { version_of(executable); }),
-      HasSubstr("its kernels for baseline need avx1024\n  its kernels for baseline need an other CPU\n"
+      HasSubstr("its kernels for baseline need avx1024\n  its kernels for baseline need an imaginary CPU\n"
                 "  compile the model again with a --target"));
 }
 

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "runtime/reference.h"
 #include "tests/vm/test_program.h"
 
 namespace relay::testing {
@@ -107,6 +108,21 @@ TEST(Constants, AreCopiedWhenReturned) {
       *NDArray(field).data_as<float>() = 9;
     }
   }
+}
+
+TEST(Constants, AreCopiedWhenLeftInTheHostsReference) {
+  TestProgram program;
+  program.types[kCell].parts = {kVector};
+  const uint32_t weights = program.constant(floats({1, 2}));
+  program.define("fill", {kCell}, kInt, 2, [&](Assembler& code) {
+    code.emit(RefWrite, {{r(0)}, {weights}});
+    code.emit(Return, {{r(1)}});
+  });
+  VirtualMachine vm(program.load());
+  const auto cell = make_object<Reference>(floats({}));
+  call(vm, "fill", {cell});
+  EXPECT_THAT(as_floats(cell->read()), ElementsAre(1, 2));
+  EXPECT_NE(NDArray(cell->read()).data(), vm.executable()->program().constants[0].data());
 }
 
 TEST(Append, GrowsAnInnerAxis) {
