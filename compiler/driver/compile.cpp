@@ -5,6 +5,7 @@
 
 #include "compiler/bytecode/emit.h"
 #include "compiler/llvm/generate.h"
+#include "compiler/passes/cache_layout.h"
 #include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/fold_constants.h"
@@ -42,8 +43,8 @@ void run(std::string_view name, Module& module, const CompileOptions& options,
 
 std::span<const std::string_view> pass_names() {
   static constexpr std::array<std::string_view, 12> kNames = {
-      "drop-unused",   "partial-eval", "share",        "layout", "fold-constants", "fold-scales", "likely-sizes",
-      "split-softmax", "fuse",         "pack-weights", "emit",   "generate"};
+      "drop-unused",  "partial-eval",  "share", "layout",       "fold-constants", "fold-scales",
+      "likely-sizes", "split-softmax", "fuse",  "pack-weights", "emit",           "generate"};
   return kNames;
 }
 
@@ -56,7 +57,10 @@ void optimize(Module& module, const CompileOptions& options) {
       partial_evaluate(changed);
     });
     run("share", module, options, share_common_subexpressions);
-    run("layout", module, options, choose_layouts);
+    run("layout", module, options, [](Module& changed) {
+      grow_caches_outermost(changed);
+      choose_layouts(changed);
+    });
     run("fold-constants", module, options, fold_constants);
   }
   if (options.optimization_level >= 2) {

@@ -194,3 +194,27 @@ def test_params_that_do_not_fit_are_refused(relay, tensors, complaint):
     np.savez(relay.folder / "weights.npz", **tensors)
     model = "def @main(%w: Tensor[(3), float32]) { %w }"
     assert complaint in relay.refusal(relay.compile, model, "--params", "weights.npz")
+
+
+def test_a_cache_that_grows_along_an_inner_axis_is_carried_with_that_axis_first(relay):
+    model = """
+    def @attend(%left: int32, %q: Tensor[(3, 1, 8), float32], %cache: Tensor[(3, ?, 8), float32])
+        -> (Tensor[(3, 1, 8), float32], Tensor[(3, ?, 8), float32]) {
+      if (%left == 0) { (%q, %cache) } else {
+        let %grown = concatenate((%cache, %q), axis=1);
+        let %weights = nn.softmax(nn.batch_matmul(%q, %grown, transpose_b=True));
+        @attend(%left - 1, nn.batch_matmul(%weights, %grown), %grown)
+      }
+    }
+    def @main(%n: int32, %q: Tensor[(3, 1, 8), float32], %cache: Tensor[(3, ?, 8), float32]) {
+      @attend(%n, %q, %cache)
+    }"""
+    executable = relay.compile(model)
+    assert "Tensor[(?, 3, 8), float32]" in relay.vm("disasm", executable)
+    for steps, length in [(0, 2), (1, 0), (20, 2)]:
+        q, cache = normal(3, 1, 8), normal(3, length, 8)
+        results = relay.run(executable, [np.int32(steps), q, cache])
+        for _ in range(steps):
+            cache = np.concatenate([cache, q], 1)
+            q = softmax(q @ cache.transpose(0, 2, 1)) @ cache
+        assert_matches(results, [q, cache])

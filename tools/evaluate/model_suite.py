@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from examples.generate_text import continuation
+
 from . import catalogue, samples
 from .catalogue import MODELS, QUANTISATION_MARGIN, Model
 from .command_line import CommandError, compile_model, run
@@ -23,6 +25,7 @@ ERROR_LIMITS = {"minilm": 1e-4, "resnet18": 1e-3}
 CLASSIFIERS = {"resnet18", "resnet50", "vit"}
 # Two right implementations round differently, so one's error is only about the size of the other's.
 ROUNDING_MARGIN = 2.0
+PROMPT = "The old engineer opened the door of his workshop and"
 
 Engine = Callable[[Model], Runner]
 
@@ -78,7 +81,7 @@ def generate_text(engine: Engine) -> tuple[list[int], str]:
     """32 greedy tokens, each step on the engine's own cache."""
     step = engine(MODELS["distilgpt2"])
     tokenizer = samples.tokenizer(catalogue.GPT2)
-    unread = tokenizer.encode("The old engineer opened the door of his workshop and").ids
+    unread = tokenizer.encode(PROMPT).ids
     tokens: list[int] = []
     key_values: list[Array] = []
     for _ in range(32):
@@ -112,6 +115,9 @@ def check_model(model: Model, ours: Engine) -> Iterator[Verdict]:
         (tokens, text), (peer_tokens, peer_text) = decode(ours), decode(lambda m: peer(m.name))
         same = tokens == peer_tokens
         yield Verdict("greedy", same, repr(text) if same else f"{text!r}, not {peer_text!r}")
+        if decode is generate_text:
+            looped = continuation(samples.tokenizer(catalogue.GPT2).encode(PROMPT).ids, len(tokens))
+            yield Verdict("loop in one file", looped == peer_tokens, f"{len(looped)} tokens")
 
 
 def compiled(folder: Path, flags: list[str], model: Model) -> Runner:
