@@ -109,11 +109,11 @@ Value FunctionParser::primary() {
     const MetaReference reference = parse_meta_reference(lexer_);
     return add(node::Constant{linker_.metadata().constant(reference)}, {}, reference.location);
   }
-  if (lexer_.at("{")) {
+  if (lexer_.at("{") || lexer_.at("let")) {
     const Location location = lexer_.location();
-    return sequence(braced_body(), location);
+    return sequence(lexer_.at("{") ? braced_body() : body(false), location);
   }
-  if (!lexer_.at(Kind::Identifier) || lexer_.at("let") || lexer_.at("else")) lexer_.fail_expecting("a value");
+  if (!lexer_.at(Kind::Identifier) || lexer_.at("else")) lexer_.fail_expecting("a value");
   return identifier();
 }
 

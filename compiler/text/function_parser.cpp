@@ -91,7 +91,7 @@ Graph::Body FunctionParser::braced_body() {
   return inner;
 }
 
-Graph::Body FunctionParser::body() {
+Graph::Body FunctionParser::body(bool sequences) {
   const size_t outer = names_.mark();
   Body body;
   while (true) {
@@ -111,7 +111,7 @@ Graph::Body FunctionParser::body() {
     } else {
       const Location location = lexer_.location();
       body.result = expression();
-      if (!lexer_.accept(";")) break;
+      if (!sequences || !lexer_.accept(";")) break;
       body.statements.push_back(annotated(body.result, {}, "", location));
     }
   }

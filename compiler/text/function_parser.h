@@ -41,7 +41,8 @@ class FunctionParser {
   std::pair<std::string, Type> new_variable();
   void parameter(node::Lambda& lambda, Body& body);
   Body braced_body();
-  Body body();
+  /// Without `sequences`, it ends at its first plain expression and leaves a `;` after that unread.
+  Body body(bool sequences = true);
   void let(Body& body);
   std::vector<std::string> functions_ahead() const;
   void let_functions(Body& body, std::vector<std::string> names);

@@ -294,7 +294,8 @@ class KernelParser {
                 target.name, kind);
       }
       const auto may_vary = [&](const Expr& index) {
-        return !index.as_dim() || depends_on(index->dim, loop.index->dim);
+        const Dim* plain = (index->kind == ExprKind::Check ? index->operands[1] : index).as_dim();
+        return !plain || depends_on(*plain, loop.index->dim);
       };
       if (is_certain && std::ranges::none_of(indices, may_vary)) {
         fail_at(location,

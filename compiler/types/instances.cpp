@@ -145,6 +145,12 @@ void Instances::attach(Use& use, Template& source, Instance& user, const Locatio
   }
   // A body can tell its caller something only through the parts of its signature that are not written.
   if (!key && source.annotates_parameters() && source.result_type) return;
+  // An instance made for unknown types cannot be shared, and a chain of such would double at each link.
+  const auto is_hole = [&](Term term) { return terms.kind_of(term) == Terms::Kind::Hole; };
+  if (!use.is_overdue && std::ranges::any_of(signature.parameters, is_hole)) {
+    waiting_.emplace_back(&use, terms.reader);
+    return;
+  }
 
   const auto shared = key ? source.shared.find(*key) : source.shared.end();
   Instance* instance =
@@ -181,6 +187,16 @@ void Instances::settle(Instance& instance) {
   terms.reader = outer;
 }
 
+/// Returns whether any use was still waiting.
+bool Instances::stop_waiting() {
+  for (const auto& [use, holder] : std::exchange(waiting_, {})) {
+    if (use->instance) continue;
+    use->is_overdue = true;
+    mark_stale(holder);
+  }
+  return !queue_.empty();
+}
+
 /// For when nothing is stale. Returns whether all is typed.
 bool Instances::finish_or_fill_holes() {
   std::vector<Term> unresolved;
@@ -209,7 +225,7 @@ bool Instances::finish_or_fill_holes() {
 Module Instances::solve() && {
   do {
     for (; !queue_.empty(); queue_.pop_front()) settle(*functions_[queue_.front()]);
-  } while (!finish_or_fill_holes());
+  } while (stop_waiting() || !finish_or_fill_holes());
   return std::move(typed);
 }
 

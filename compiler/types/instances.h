@@ -56,6 +56,8 @@ struct Signature {
 struct Use {
   Signature signature;
   Instance* instance = nullptr;
+  /// Whether to stop waiting for its arguments' types, and let the body tell them.
+  bool is_overdue = false;
 };
 
 /// A template at one set of types. Its tables are keyed by places in the parsed module.
@@ -134,6 +136,7 @@ class Instances {
   Instance* recursive_instance(const Template& source, const Signature& signature, Instance& user);
   std::string unique_name(const Template& source);
   void add_typed(FunctionId function);
+  bool stop_waiting();
   bool finish_or_fill_holes();
 
   std::vector<Template> globals_;
@@ -142,6 +145,8 @@ class Instances {
   std::vector<Instance*> functions_;
   std::vector<Outcome> outcomes_;
   std::deque<FunctionId> queue_;
+  /// Uses that wait for an argument's type, and the globals that hold them.
+  std::vector<std::pair<Use*, FunctionId>> waiting_;
   std::set<std::string> names_;
   int copies_ = 0;
 };

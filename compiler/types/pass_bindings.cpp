@@ -48,10 +48,6 @@ Pass::Known Pass::build(const Binding& binding, const node::Tuple&) {
     parts[i] = holes(binding, fields.size())[i];
     terms_.flow(kNoTerm, parts[i]);
   }
-  // What other parts of the function assumed of a field that was unknown must hold once it is known.
-  if (instance_->holes.contains(&binding)) {
-    for (size_t i = 0; i < fields.size(); ++i) terms_.flow(parts[i], holes(binding, fields.size())[i]);
-  }
   return known(tuple, terms_.compound(Kind::Tuple, std::move(parts)));
 }
 
