@@ -106,6 +106,7 @@ void transpose_into(const NDArray& from, const NDArray& to) {
 }  // namespace
 
 NDArray pack_panels(const NDArray& weights, const ProductShape& shape, const PanelLayout& layout) {
+  if (shape.step_depth() == 4) return pack_unchanged<int8_t, 4>(weights, shape, layout);
   if (weights.dtype() == DType::Int16) return pack_unchanged<int16_t, 2>(weights, shape, layout);
   if (is_integer(weights.dtype())) return pack_unchanged<int8_t, 2>(weights, shape, layout);
   if (layout.stored == DType::BFloat16) {
@@ -132,6 +133,12 @@ NDArray pack_depthwise(const NDArray& weights, const ProductShape& shape) {
     default: internal_error("no depthwise generator takes these weights");
   }
   return packed;
+}
+
+bool cannot_saturate(const NDArray& weights) {
+  constexpr int kLimit = INT16_MAX / (2 * UINT8_MAX);
+  const int8_t* first = weights.data_as<int8_t>();
+  return std::all_of(first, first + weights.size(), [](int8_t weight) { return std::abs(weight) <= kLimit; });
 }
 
 bool all_finite(const NDArray& weights) {

@@ -73,10 +73,11 @@ Schedule with_streamed_weights(Schedule schedule, const ProductShape& shape, int
 
 }  // namespace
 
-std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows, DType accumulator,
+std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows, DType tile_type,
                                          const Target& target) {
-  // One register holds the broadcast. Without a fused multiply-add, another holds the product.
-  const int spare = accumulator == DType::Float32 && target.has_fma() ? 1 : 2;
+  // One register holds the broadcast. Without a fused multiply-add, another holds the product. Byte products
+  // need a vector of ones too.
+  const int spare = tile_type == DType::UInt8 ? 3 : tile_type == DType::Float32 && target.has_fma() ? 1 : 2;
   std::vector<RegisterTile> tiles;
   for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {
     const int most = std::min((target.registers - vectors - spare) / vectors, max_rows);
@@ -98,11 +99,12 @@ std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, in
 }
 
 std::vector<Schedule> plan_product(const Kernel& kernel, const Schedule& base, const Target& target) {
-  const ProductShape shape(kernel);
+  ProductShape shape(kernel);
+  if (base.byte_products) shape.tile_type = DType::UInt8;
   const int64_t row_size = row_bytes(kernel, shape);
   const int64_t budget = cache_budget(target);
   std::vector<RegisterTile> tiles =
-      register_tiles(shape.rows, shape.columns, max_tile_rows(kernel), shape.accumulator, target);
+      register_tiles(shape.rows, shape.columns, max_tile_rows(kernel), shape.tile_type, target);
   tiles.resize(2);
 
   std::vector<Schedule> schedules;

@@ -24,7 +24,7 @@ struct RegisterTile {
 };
 
 /// The tiles that fit the registers, for a matrix of `rows` by `columns`, the cheapest first.
-std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows, DType accumulator,
+std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows, DType tile_type,
                                          const Target& target);
 
 /// `base` says how the weights are stored.

@@ -43,6 +43,9 @@ ProductShape::ProductShape(const Kernel& kernel) {
     accumulator = convolution.accumulator;
   }
   right_type = kernel.buffers[right.buffer].dtype;
+  tile_type = accumulator == DType::Float32                       ? accumulator
+              : kernel.schedule && kernel.schedule->byte_products ? DType::UInt8
+                                                                  : DType::Int16;
 }
 
 std::vector<Dim> ProductShape::right_batch() const {
@@ -67,6 +70,11 @@ PanelLayout::PanelLayout(const ProductShape& shape, const Schedule& schedule, co
       panels(divide_up(*shape.columns.constant(), width)),
       header(schedule.format == WeightFormat::Int8 ? int64_t{width} * size_of(DType::Float32) : 0),
       panel_size(header + *shape.steps().constant() * width * shape.step_depth()) {}
+
+const char* byte_product_instruction(const Target& target) {
+  if (target.lanes == 16 && target.has("avx512bw")) return "llvm.x86.avx512.pmaddubs.w.512";
+  return target.lanes == 8 && target.has("avx2") ? "llvm.x86.avx2.pmadd.ub.sw" : nullptr;
+}
 
 bool is_depthwise(const Kernel& kernel, const Target& target) {
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);

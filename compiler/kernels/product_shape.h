@@ -40,9 +40,12 @@ struct ProductShape {
   DType right_type;
   DType accumulator;
 
-  /// How much of the depth one multiply instruction takes: integers go in pairs.
-  int step_depth() const { return accumulator == DType::Float32 ? 1 : 2; }
-  /// The steps of one tap, the last of which may be padded with a zero.
+  /// What a tile reads of the left operand: float32, int16 or, for byte products, uint8.
+  DType tile_type;
+
+  /// A step takes four bytes of each row.
+  int step_depth() const { return 4 / size_of(tile_type); }
+  /// The steps of one tap, the last of which may be padded with zeros.
   Dim tap_steps() const { return ceil_div(channels, step_depth()); }
   Dim steps() const { return tap_steps() * taps; }
   /// The batch symbols that choose a right operand.
@@ -63,6 +66,9 @@ struct PanelLayout {
   int64_t header;
   int64_t panel_size;
 };
+
+/// LLVM's name for the instruction behind Schedule::byte_products, or null if the target's vectors have none.
+const char* byte_product_instruction(const Target& target);
 
 /// Whether each output channel reads one input channel, and a vector across groups is the better use of
 /// lanes.

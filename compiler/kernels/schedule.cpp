@@ -41,6 +41,13 @@ WeightFormat format_for(const NDArray& weights, WeightFormat wanted) {
   return wanted == WeightFormat::Int8 && !all_finite(weights) ? WeightFormat::Float32 : wanted;
 }
 
+bool allows_byte_products(const Kernel& kernel, const NDArray& weights, const Target& target) {
+  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
+  return byte_product_instruction(target) != nullptr &&
+         kernel.buffers[matmul ? matmul->left.buffer : 0].dtype == DType::UInt8 &&
+         weights.dtype() == DType::Int8 && cannot_saturate(weights);
+}
+
 std::vector<Schedule> plan(const Kernel& kernel, std::span<const NDArray> constants, const Target& target,
                            const ScheduleOptions& options) {
   if (const auto* attention = std::get_if<AttentionKernel>(&kernel.body)) {
@@ -53,7 +60,10 @@ std::vector<Schedule> plan(const Kernel& kernel, std::span<const NDArray> consta
   const NDArray& weights = constants[shape.right.buffer];
   Schedule base{.packed = can_pack(kernel, shape, weights) && !has_few_columns(kernel, target)};
   if (is_depthwise(kernel, target)) return plan_depthwise(kernel, base, target);
-  if (base.packed) base.format = format_for(weights, options.weights);
+  if (base.packed) {
+    base.format = format_for(weights, options.weights);
+    base.byte_products = allows_byte_products(kernel, weights, target);
+  }
   std::vector<Schedule> schedules = plan_product(kernel, base, target);
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
   if (convolution && base.packed && base.format == WeightFormat::Float32 && options.optimization_level >= 2) {

@@ -46,6 +46,9 @@ struct Schedule {
   /// Whether the weights were laid out at compile time, and if so how they are stored.
   bool packed = false;
   WeightFormat format = WeightFormat::Float32;
+  /// Whether uint8 is multiplied by int8 four bytes at a time. The instruction saturates at 16 bits, so this
+  /// is only for packed weights that are too small to get there.
+  bool byte_products = false;
 
   bool operator==(const Schedule&) const = default;
 };

@@ -14,6 +14,7 @@ namespace {
 constexpr std::array<std::string_view, 4> kMethods = {"product", "depthwise", "winograd", "attention"};
 constexpr std::array<std::string_view, 3> kFormats = {"plain", "bf16", "int8"};
 constexpr std::string_view kRowsOutermost = "rows-outermost";
+constexpr std::string_view kBytes = "bytes";
 constexpr std::string_view kUnpacked = "unpacked";
 
 /// The first name's number stands for an unknown name.
@@ -29,7 +30,9 @@ std::string to_string(const Schedule& schedule) {
                      kMethods[static_cast<size_t>(schedule.method)], schedule.rows, schedule.vectors,
                      schedule.row_block, schedule.panel_block, schedule.depth_block,
                      schedule.rows_outermost ? kRowsOutermost : "panels-outermost", schedule.winograd_tile,
-                     schedule.packed ? kFormats[static_cast<size_t>(schedule.format)] : kUnpacked);
+                     schedule.byte_products ? kBytes
+                     : schedule.packed      ? kFormats[static_cast<size_t>(schedule.format)]
+                                            : kUnpacked);
 }
 
 std::optional<Schedule> parse_schedule(std::string_view text) {
@@ -42,6 +45,7 @@ std::optional<Schedule> parse_schedule(std::string_view text) {
   schedule.method = named<Schedule::Method>(kMethods, method);
   schedule.rows_outermost = order == kRowsOutermost;
   schedule.packed = weights != kUnpacked;
+  schedule.byte_products = weights == kBytes;
   schedule.format = named<WeightFormat>(kFormats, weights);
   // Whatever was misread above does not print back the same.
   if (to_string(schedule) != text) return std::nullopt;

@@ -116,6 +116,21 @@ TEST(Convolution, SharesAFirstLayerAmongThreads) {
   check_sizes(e, ContractionCheck(e.build(), Target::native(), dice, {}), dice);
 }
 
+TEST(Convolution, IsExactWithWeightsOfAReducedRange) {
+  Dice dice{std::mt19937(7)};
+  const auto halve_weights = [](std::vector<NDArray>& inputs) {
+    for (int64_t i = 0; i < inputs[1].size(); ++i) inputs[1].data_as<int8_t>()[i] /= 2;
+  };
+  for (const int64_t channels : {3, 5, 8, 8}) {
+    ConvolutionExample e = random_geometry(dice);
+    e.input_channels = channels;
+    e.output_channels = 20;
+    e.types = {DType::UInt8, DType::Int8, DType::Int32};
+    e.activation = Activation::Relu;
+    check_sizes(e, ContractionCheck(e.build(), Target::native(), dice, {.prepare = halve_weights}), dice);
+  }
+}
+
 TEST(Depthwise, MatchesPlainLoopsAtRandomSizes) {
   Dice dice{std::mt19937(4)};
   for (const Target& target : test_targets()) {

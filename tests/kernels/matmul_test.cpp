@@ -84,6 +84,31 @@ TEST(MatMul, DoesNotSaturateAtTheEndsOfEightBits) {
       .expect_agreement(e.build(), plain_loops(e));
 }
 
+TEST(MatMul, MultipliesBytesOnlyWhereTheyCannotSaturate) {
+  Dice dice;
+  const Target target = Target::native();
+  for (const int limit : {64, 65}) {
+    const auto near_the_limit = [&](std::vector<NDArray>& inputs) {
+      for (int64_t i = 0; i < inputs[0].size(); ++i)
+        inputs[0].data_as<uint8_t>()[i] = dice.pick({255, 255, 3});
+      for (int64_t i = 0; i < inputs[1].size(); ++i)
+        inputs[1].data_as<int8_t>()[i] = dice.pick({limit, -limit, 5});
+    };
+    for (const int64_t depth : {33, 64}) {
+      MatMulExample e{.depth = depth,
+                      .columns = 70,
+                      .symbolic_rows = true,
+                      .types = {DType::UInt8, DType::Int8, DType::Int32}};
+      const ContractionCheck check(e.build(), target, dice, {.prepare = near_the_limit});
+      EXPECT_EQ(check.schedule().byte_products, limit == 64 && target.has("avx2"));
+      for (const int64_t rows : {1, 14}) {
+        e.rows = rows;
+        check.expect_agreement(e.build(), plain_loops(e));
+      }
+    }
+  }
+}
+
 TEST(MatMul, SumsNothingToZero) {
   Dice dice;
   for (const bool symbolic : {false, true}) {

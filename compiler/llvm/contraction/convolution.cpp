@@ -33,7 +33,8 @@ class WindowRows final : public LeftOperand {
       : convolution_(convolution),
         shape_(shape),
         channels_(*shape.tap_steps().constant() * shape.step_depth()),
-        copied_(convolution.groups > 1 || shape.step_depth() > 1) {
+        copied_(convolution.groups > 1 || channels_ != convolution.input_channels ||
+                scope.code().buffer(0).dtype() != shape.tile_type) {
     for (const Axis& axis : convolution.axes) copied_ |= reads_padding(axis);
     Dim pitch = 1;
     Dim pixels = 1;
@@ -69,7 +70,7 @@ class WindowRows final : public LeftOperand {
   void reserve(WorkerScratch& scratch, Value rows) override {
     if (copied_) scratch.reserve_label();
     if (!is_regular_) offsets_ = scratch.reserve(DType::Int64, rows);
-    if (copied_) copy_ = scratch.reserve(staged_type(shape_.accumulator), most_positions(rows) * channels_);
+    if (copied_) copy_ = scratch.reserve(shape_.tile_type, most_positions(rows) * channels_);
   }
 
   Block prepare(Scope& outer, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
@@ -177,7 +178,7 @@ class WindowRows final : public LeftOperand {
         loop(low, high, 1, [&](Value x) {
           copy_run(copy + x * channels_, from + x * all_channels, group_channels, lanes);
           if (channels_ > group_channels)
-            (copy + (x * channels_ + group_channels)).store(Value::zero(to.dtype()));
+            zero_elements(copy + (x * channels_ + group_channels), channels_ - group_channels);
         });
       }
       zero_elements(copy + high * channels_, (stop - high) * channels_);

@@ -17,13 +17,15 @@ class MatrixRows final : public LeftOperand {
         shape_(shape),
         depth_(scope.emit(shape.channels)),
         padded_depth_(scope.emit(shape.steps() * shape.step_depth())),
-        copied_(shape.step_depth() > 1 ||
-                (matrix.column_stride != Dim(1) && estimate(shape.columns) >= kMinColumnsForCopy)) {}
+        copied_(scope.code().buffer(matrix.buffer).dtype() != shape.tile_type ||
+                shape.steps() * shape.step_depth() != shape.channels ||
+                (matrix.column_stride != Dim(1) &&
+                 (shape.step_depth() > 1 || estimate(shape.columns) >= kMinColumnsForCopy))) {}
 
   void reserve(WorkerScratch& scratch, Value rows) override {
     if (!copied_) return;
     scratch.reserve_label();
-    region_ = scratch.reserve(staged_type(shape_.accumulator), rows * padded_depth_);
+    region_ = scratch.reserve(shape_.tile_type, rows * padded_depth_);
   }
 
   Block prepare(Scope& outer, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
@@ -35,8 +37,9 @@ class MatrixRows final : public LeftOperand {
       once([&] {
         copy_matrix(copy, padded_depth_, block, rows, depth_, scope.code().target().lanes);
         when(depth_ < padded_depth_, [&] {
-          loop(rows,
-               [&](Value row) { (copy + (row * padded_depth_ + depth_)).store(Value::zero(copy.dtype())); });
+          loop(rows, [&](Value row) {
+            zero_elements(copy + (row * padded_depth_ + depth_), padded_depth_ - depth_);
+          });
         });
       });
       block = {copy, padded_depth_, 1};

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "compiler/llvm/contraction/product.h"
-
 namespace relay::compiler::codegen {
 
 Panels::Panels(Scope& scope, const ProductShape& shape, WorkerScratch& scratch, Value block_panels,
@@ -14,7 +12,7 @@ Panels::Panels(Scope& scope, const ProductShape& shape, WorkerScratch& scratch, 
   if (schedule.packed) {
     layout_.emplace(shape, schedule, scope.code().target());
   } else {
-    region_ = scratch.reserve(staged_type(shape.accumulator), block_panels * block_steps * step());
+    region_ = scratch.reserve(shape.tile_type, block_panels * block_steps * step());
   }
 }
 

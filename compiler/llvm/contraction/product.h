@@ -26,17 +26,12 @@ class LeftOperand {
     /// In elements.
     Value step;
   };
-  /// Makes a block of rows ready to read, as float32 or as pairs of int16. The scope knows the batch symbols.
+  /// Makes a block of rows ready to read, in the shape's tile_type. The scope knows the batch symbols.
   /// Copying belongs in `once`, which skips it if the worker's scratch already holds this block.
   using Once = std::function<void(const Body& fill)>;
   virtual Block prepare(Scope& scope, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
                         const Once& once) const = 0;
 };
-
-/// The type in which a tile reads operands that were copied for it.
-inline DType staged_type(DType accumulator) {
-  return accumulator == DType::Float32 ? accumulator : DType::Int16;
-}
 
 /// Emits the whole product. The caller may have dealt with fewer than `least_rows` rows.
 void emit_product(Scope& scope, const ProductShape& shape, LeftOperand& left, const Output& output,

@@ -26,6 +26,8 @@ Value multiply_pairs(const Target& target, Value a, Value b) {
   return permute(products, products, even) + permute(products, products, odd);
 }
 
+int step_depth(const TileOperands& operands) { return 4 / size_of(operands.left[0].dtype()); }
+
 /// A factor that leaves no remainder saves a second loop.
 int unroll_factor(Value steps) {
   const std::optional<int64_t> count = steps.constant();
@@ -74,12 +76,16 @@ void Tile::scale_columns(std::span<const Pointer> factors) const {
 
 Value Tile::add_product(Value left, Value right, Value sum) const {
   if (accumulator_ == DType::Float32) return multiply_add(left, right, sum);
-  return sum + multiply_pairs(target_, left, right);
+  if (left.dtype() == DType::Int16) return sum + multiply_pairs(target_, left, right);
+  const int pairs = 2 * target_.lanes;
+  const Value halves =
+      intrinsic(byte_product_instruction(target_), DType::Int16, pairs, std::array{left, right});
+  return sum + multiply_pairs(target_, halves, Value::integer(DType::Int16, 1, pairs));
 }
 
 void Tile::add_step(const TileOperands& operands, Value step) const {
   const int lanes = target_.lanes;
-  const bool pairs = accumulator_ != DType::Float32;
+  const DType type = operands.left[0].dtype();
   const Value left_offset = step * operands.left_step;
   const Value right_offset = step * operands.right_step;
   // Each is loaded at its first use, so the order below decides which side stays in registers.
@@ -89,12 +95,10 @@ void Tile::add_step(const TileOperands& operands, Value step) const {
     if (!right[vector].defined()) {
       const Pointer from = operands.right[vector] + right_offset;
       const Value mask = operands.masks.empty() ? Value() : operands.masks[vector];
-      right[vector] =
-          pairs ? cast(DType::Int16, from.load(2 * lanes)) : cast(accumulator_, from.load(lanes, mask));
+      right[vector] = cast(type, from.load(lanes * step_depth(operands), mask));
     }
     if (!left[row].defined()) {
-      left[row] = splat((operands.left[row] + left_offset).as(accumulator_).load(), lanes);
-      if (pairs) left[row] = bitcast(DType::Int16, left[row]);
+      left[row] = bitcast(type, splat((operands.left[row] + left_offset).as(accumulator_).load(), lanes));
     }
     set(row, vector, add_product(left[row], right[vector], get(row, vector)));
   };
@@ -112,8 +116,8 @@ void Tile::accumulate(const TileOperands& operands, Value steps, bool unroll) co
   const int factor = unroll && accumulator_ == DType::Float32 ? unroll_factor(steps) : 1;
   const Value whole = factor == 1 ? steps : steps / factor * factor;
   // Two tiles or more share the fetching of a panel, so each needs a request for every other line it reads.
-  const int64_t bytes = int64_t{factor} * vectors_ * target_.lanes * size_of(operands.right[0].dtype()) *
-                        (accumulator_ == DType::Float32 ? 1 : 2);
+  const int64_t bytes =
+      int64_t{factor} * vectors_ * target_.lanes * size_of(operands.right[0].dtype()) * step_depth(operands);
   const int64_t requests = operands.prefetch.defined() ? divide_up(bytes, 2 * kCacheLine) : 0;
   loop(0, whole, factor, [&](Value first) {
     for (int i = 0; i < factor; ++i) {

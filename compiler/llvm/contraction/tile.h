@@ -12,10 +12,10 @@ namespace relay::compiler::codegen {
 
 /// Where a tile's operands are at step 0, and how many elements they move on by with each step.
 struct TileOperands {
-  /// One for each row: float32, or a pair of int16.
+  /// One for each row: float32, a pair of int16, or four uint8.
   std::vector<Pointer> left;
   Value left_step = 1;
-  /// One for each vector: of float32 or a narrower format, or of pairs of integers.
+  /// One for each vector: of float32 or a narrower format, or of integers grouped likewise.
   std::vector<Pointer> right;
   Value right_step;
   /// Optional, one for each vector.
