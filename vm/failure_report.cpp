@@ -39,7 +39,7 @@ std::string FailureReport::describe(std::string_view cause,
 }
 
 void fail_call_depth(size_t limit) {
-  fail("the call depth limit of {} is exceeded\n  if the recursion does end, raise it with --max-call-depth",
+  fail("the call depth limit of {} is exceeded\n  if the recursion does end, raise it with --max-depth",
        limit);
 }
 

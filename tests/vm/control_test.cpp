@@ -61,7 +61,7 @@ TEST(Calls, StopAtTheDepthLimitWithAShortStack) {
   VirtualMachine vm(with_sum_to().load(), {.run = {.max_call_depth = 1000}});
   EXPECT_EQ(error_of([&] { call(vm, "sum_to", {int32(1000)}); }),
             "sum.relay:4:10: error: the call depth limit of 1000 is exceeded\n"
-            "  if the recursion does end, raise it with --max-call-depth\n"
+            "  if the recursion does end, raise it with --max-depth\n"
             "  in @sum_to at sum.relay:4:10\n"
             "  in @sum_to at sum.relay:4:10 (999 times)");
   EXPECT_EQ(as_int32(call(vm, "sum_to", {int32(999)})), 499'500);
