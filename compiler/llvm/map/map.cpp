@@ -1,6 +1,7 @@
 #include "compiler/llvm/generators.h"
 #include "compiler/llvm/map/plan.h"
 #include "compiler/llvm/map/row_cache.h"
+#include "compiler/llvm/map/row_pieces.h"
 #include "compiler/llvm/map/transposed_store.h"
 #include "compiler/llvm/map/whole_reductions.h"
 
@@ -8,7 +9,7 @@ namespace relay::compiler::codegen {
 
 namespace {
 
-/// A lone row up to this long keeps its cache, and gives up threads for it.
+/// A lone row up to this long gives up threads to be cached or cut up.
 constexpr int64_t kMaxSerialRow = 16384;
 /// What one core streams from beyond its own caches.
 constexpr double kBytesPerCycle = 32;
@@ -17,7 +18,17 @@ class MapEmitter {
  public:
   MapEmitter(Scope& scope, const MapKernel& kernel)
       : root_(scope), map_(simplify_loops(scope.code(), kernel)), plan_(plan_map(scope.code(), map_)) {
-    if (plan_.order == map_.loops && plan_.vector_level == map_.loops.size() - 1) use_row_cache();
+    if (plan_.order != map_.loops || plan_.vector_level != map_.loops.size() - 1) return;
+    // A row that is cached or cut up stays on one thread.
+    if (map_.loops.size() == 1 && map_.loops[0].extent().bounds().high > kMaxSerialRow) return;
+    if (const std::optional<RowCache> cache = find_row_cache(scope.code(), map_)) {
+      cached_ = cache->cached;
+      map_.value = cache->value;
+    } else {
+      pieces_ = cut_row_at_guards(scope.code(), map_);
+      if (pieces_.empty()) return;
+    }
+    plan_.parallel_levels = std::min(plan_.parallel_levels, map_.loops.size() - 1);
   }
 
   void emit() {
@@ -40,15 +51,6 @@ class MapEmitter {
     Value begin;
     Value end;
   };
-
-  void use_row_cache() {
-    if (map_.loops.size() == 1 && map_.loops[0].extent().bounds().high > kMaxSerialRow) return;
-    const std::optional<RowCache> cache = find_row_cache(root_.code(), map_);
-    if (!cache) return;
-    cached_ = cache->cached;
-    map_.value = cache->value;
-    plan_.parallel_levels = std::min(plan_.parallel_levels, map_.loops.size() - 1);
-  }
 
   /// The plan's time, scaled from typical sizes to this call's.
   Value run_time_cycles() {
@@ -76,25 +78,36 @@ class MapEmitter {
     scope.hoist(map_.value);
   }
 
-  void store(Scope& scope, const Expr& value) {
-    scope.store(scope.code().output_slot(), map_.offset(), scope.emit(value));
+  static void store(Scope& scope, const Dim& offset, const Expr& value) {
+    scope.store(scope.code().output_slot(), offset, scope.emit(value));
   }
 
-  void fill_row_cache(Scope& scope) {
-    const Dim& inner = map_.loops.back();
-    scope.hoist(cached_);
-    vector_loop(0, scope.emit(inner.extent()), plan_.lanes, [&](Value first, Value mask) {
-      Scope inside(scope);
-      store(inside.bind_lanes(inner, first, plan_.lanes, mask), cached_);
+  void emit_piece(Scope& scope, const RowPiece& piece) const {
+    const Value length = scope.emit(piece.loop.extent());
+    const int lanes = length.constant() == 1 ? 1 : plan_.lanes;
+    when(length > 0, [&] {
+      Scope row(scope);
+      row.hoist(piece.value);
+      vector_loop(0, length, lanes, [&](Value first, Value mask) {
+        Scope inside(row);
+        store(inside.bind_lanes(piece.loop, first, lanes, mask), piece.offset, piece.value);
+      });
     });
   }
 
   /// Emits the loops from `level` on. `rows` is the number of lanes that are on.
   void emit_level(Scope& scope, size_t level, const Range& range, Value rows = {}) {
-    if (level == plan_.order.size()) return store(scope, map_.value);
+    if (level == plan_.order.size()) return store(scope, map_.offset(), map_.value);
     const bool is_last = level + 1 == plan_.order.size();
-    if (is_last && cached_.defined()) fill_row_cache(scope);
+    if (is_last && cached_.defined()) {
+      scope.hoist(cached_);
+      emit_piece(scope, {map_.loops.back(), map_.offset(), cached_});
+    }
     hoist(scope);
+    if (is_last && !pieces_.empty()) {
+      for (const RowPiece& piece : pieces_) emit_piece(scope, piece);
+      return;
+    }
     if (is_last && plan_.transposes) return emit_transposed_rows(scope, map_, rows);
 
     const Dim& symbol = plan_.order[level];
@@ -135,6 +148,7 @@ class MapEmitter {
   MapLoops map_;
   MapPlan plan_;
   Expr cached_;
+  std::vector<RowPiece> pieces_;
 };
 
 }  // namespace

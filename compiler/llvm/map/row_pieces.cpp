@@ -1,0 +1,60 @@
+#include "compiler/llvm/map/row_pieces.h"
+
+namespace relay::compiler::codegen {
+
+namespace {
+
+/// Each piece repeats what the guards do not select, so their number is bounded.
+constexpr size_t kMaxPieces = 64;
+
+/// The first value of `loop` at which a comparison changes, if that is the same in every row.
+std::optional<Dim> turning_point(KernelCode& code, const Atom& atom, const Dim& loop) {
+  if (atom.kind != AtomKind::Less) return std::nullopt;
+  const Dim gap = atom.operands[1] - atom.operands[0];
+  const std::optional<Dim> stride = code.dependencies().stride(gap, loop);
+  if (stride != Dim(1) && stride != Dim(-1)) return std::nullopt;
+  const Dim first_gap = substitute(gap, loop, 0);
+  if (!code.is_known_on_entry(first_gap)) return std::nullopt;
+  return stride == Dim(1) ? 1 - first_gap : first_gap;
+}
+
+/// Adds `cut` to the rising list, if its place between two neighbours can be proved.
+void insert_cut(std::vector<Dim>& cuts, const Dim& cut) {
+  if (cuts.size() > kMaxPieces + 1 || std::find(cuts.begin(), cuts.end(), cut) != cuts.end()) return;
+  for (size_t next = 1; next < cuts.size(); ++next) {
+    if (provably(cuts[next - 1] <= cut) && provably(cut <= cuts[next])) {
+      cuts.insert(cuts.begin() + next, cut);
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<RowPiece> cut_row_at_guards(KernelCode& code, const MapLoops& map) {
+  const Dim& inner = map.loops.back();
+  std::vector<Dim> cuts{0, inner.extent()};
+  walk_down(map.value, [&](const Expr& node) {
+    if (node->kind == ExprKind::Index && node.dtype() == DType::Bool) {
+      for (const Term& term : node->dim.terms()) {
+        for (const AtomRef& atom : term.factors) {
+          if (const std::optional<Dim> cut = turning_point(code, *atom, inner)) insert_cut(cuts, *cut);
+        }
+      }
+    }
+    return node->kind != ExprKind::Reduce;
+  });
+  const size_t count = cuts.size() - 1;
+  if (count == 1 || count > kMaxPieces || estimate(inner.extent()) < int64_t(count) * code.target().lanes / 2)
+    return {};
+
+  std::vector<RowPiece> pieces;
+  for (size_t piece = 0; piece < count; ++piece) {
+    const Dim loop = Dim::index(cuts[piece + 1] - cuts[piece]);
+    const Dim place = cuts[piece] + loop;
+    pieces.push_back({loop, substitute(map.offset(), inner, place), replace_symbol(map.value, inner, place)});
+  }
+  return pieces;
+}
+
+}  // namespace relay::compiler::codegen
