@@ -64,8 +64,8 @@ void copy_transposed(Pointer tile, int lanes, Value rows, Value columns, Pointer
 }  // namespace
 
 bool can_interleave(const Dim& offset, const Dim& lane_loop, const Dim& inner) {
-  return inner.extent().constant().value_or(kMaxInterleaved + 1) <= kMaxInterleaved &&
-         stride_of(offset, lane_loop) == inner.extent();
+  const int64_t width = inner.extent().constant().value_or(0);
+  return width > 0 && width <= kMaxInterleaved && stride_of(offset, lane_loop) == inner.extent();
 }
 
 void emit_transposed_rows(Scope& scope, const MapLoops& map, Value rows) {
