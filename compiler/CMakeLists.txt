@@ -8,7 +8,7 @@ target_link_libraries(relay_tir PUBLIC relay_runtime)
 if(RELAY_QUICK_BUILD)
   # Every stage spends its time in these.
   file(GLOB hot_sources shape/*.cpp support/fingerprint.cpp tir/scalar.cpp interpreter/expr_evaluator.cpp
-       interpreter/evaluate.cpp ops/core/core_contraction_ops.cpp)
+       interpreter/evaluate.cpp interpreter/interpreter.cpp ops/core/core_contraction_ops.cpp)
   set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kFuelPerBinding = 4;
 constexpr int64_t kFirstCopies = 20'000;
 constexpr int64_t kFirstTrials = 50'000;
-constexpr int64_t kFuelPerFunction = 200;
+constexpr int64_t kFuelPerFunction = 16;
 
 /// Drops the writes to references that nothing reads or passes on, and so leaves those references dead.
 void remove_unread_writes(Function& function) {

@@ -20,6 +20,8 @@ constexpr int kMaxDepth = 600;
 /// Code may be inlined into itself without being recursive, as `compose(compose(f, g), h)` is.
 constexpr int kMaxCopiesInside = 8;
 constexpr int kMaxLoopsInside = 3;
+/// Those two look this far up. A longer cycle ends with the fuel.
+constexpr ptrdiff_t kMaxCounted = 64;
 /// A call stack shows this many inlined calls in one frame.
 constexpr int kMaxShownCalls = 8;
 
@@ -244,7 +246,8 @@ bool Evaluator::keeps_tail_calls(const Code& code) const {
 }
 
 int Evaluator::count_open(const std::function<bool(const OpenCall&)>& counts) const {
-  return static_cast<int>(std::ranges::count_if(open_calls_, counts));
+  return static_cast<int>(std::count_if(open_calls_.end() - std::min(std::ssize(open_calls_), kMaxCounted),
+                                        open_calls_.end(), counts));
 }
 
 Value Evaluator::inline_call(const Callee& callee, const Values& args, bool is_tail, Copy copy) {
@@ -252,11 +255,14 @@ Value Evaluator::inline_call(const Callee& callee, const Values& args, bool is_t
   fuel_.copies -= callee.code->size;
   charge(1, 0);
   // Every turn of an unrolled recursion shows as the first.
-  const auto earlier = std::ranges::find_if(
-      open_calls_, [&](const OpenCall& open) { return open.callee.code == callee.code; });
-  const bool is_next_turn =
-      copy == Copy::Unrolled && earlier != open_calls_.end() && earlier->nesting == at_.nesting;
-  auto frame = is_next_turn ? earlier->frame : inlined_at(*callee.code->function, b.location());
+  const auto is_same = [&](const OpenCall& open) {
+    return open.callee.code == callee.code && open.nesting == at_.nesting;
+  };
+  const auto earlier = copy == Copy::Unrolled
+                           ? std::find_if(open_calls_.rbegin(), open_calls_.rend(), is_same)
+                           : open_calls_.rend();
+  auto frame =
+      earlier != open_calls_.rend() ? earlier->frame : inlined_at(*callee.code->function, b.location());
   open_calls_.push_back({callee, copy, at_.nesting, frame});
   at_.is_unrolling = at_.is_unrolling || copy == Copy::Unrolled;
   return activate(callee, std::move(frame)).evaluate(args, is_tail);
