@@ -1,0 +1,84 @@
+#include "compiler/tuning/records.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "compiler/tuning/tasks.h"
+#include "runtime/file.h"
+#include "runtime/json.h"
+
+namespace relay::compiler {
+namespace {
+
+constexpr int64_t kRecordsVersion = 1;
+
+std::string text_at(const JsonValue& record, std::string_view key) { return std::string(record.at(key).string()); }
+
+double number_of(const JsonValue& value) {
+  const auto* real = value.get_if<double>();
+  return real != nullptr ? *real : static_cast<double>(value.integer());
+}
+
+}  // namespace
+
+void TuningRecords::read(const std::string& path) {
+  const std::string text = read_file(path);
+  std::string place;
+  try {
+    const JsonDocument document(text);
+    if (const int64_t version = document.root().at("version").integer(); version != kRecordsVersion) {
+      fail("these records are of version {}, and this relayc reads version {}", version, kRecordsVersion);
+    }
+    size_t index = 0;
+    for (const JsonValue& record : document.root().at("records").list()) {
+      place = fmt::format("records[{}]: ", index++);
+      set({text_at(record, "cpu"), text_at(record, "target"), text_at(record, "task")},
+          {text_at(record, "schedule"), text_at(record, "kernel"), number_of(record.at("speedup"))});
+    }
+  } catch (const Error& error) {
+    fail("{}: {}{}", path, place, error.what());
+  }
+}
+
+void TuningRecords::write(const std::string& path) const {
+  std::string lines;
+  for (const auto& [key, choice] : choices_) {
+    lines += fmt::format(R"({}  {{"cpu": {}, "target": {}, "task": {}, "schedule": {}, "kernel": {}, "speedup": {:.3f}}})",
+                         lines.empty() ? "\n" : ",\n", json_quote(key.cpu), json_quote(key.target), json_quote(key.task),
+                         json_quote(choice.schedule), json_quote(choice.summary), choice.speedup);
+  }
+  write_file(path, fmt::format("{{\"version\": {}, \"records\": [{}\n]}}\n", kRecordsVersion, lines));
+}
+
+const TuningRecords::Choice* TuningRecords::find(const Target& target, const std::string& task) const {
+  const auto found = choices_.find({host_cpu(), target.name, task});
+  return found == choices_.end() ? nullptr : &found->second;
+}
+
+const std::string& host_cpu() {
+  // Virtual machines give whole generations one name, so the numbers count too.
+  static const std::string name = [] {
+    std::ifstream info("/proc/cpuinfo");
+    std::string fields;
+    for (std::string line; std::getline(info, line) && !line.empty();) {
+      for (const std::string_view field : {"cpu family\t", "model\t", "model name\t", "CPU implementer\t", "CPU part\t"}) {
+        if (line.starts_with(field)) fields += (fields.empty() ? "" : "/") + line.substr(std::min(line.find(':') + 2, line.size()));
+      }
+    }
+    return fields;
+  }();
+  return name;
+}
+
+void schedule_by_records(Kernel& kernel, std::span<NDArray> constants, const Target& target, const ScheduleOptions& options,
+                         const TuningRecords& records) {
+  if (const auto* choice = records.find(target, task_key(kernel, constants, options))) {
+    // Some schedules are right only for some weights or levels, and a record may be older than the generators.
+    for (const Schedule& candidate : candidate_schedules(kernel, constants, target, options)) {
+      if (candidate == parse_schedule(choice->schedule)) return apply_schedule(kernel, candidate, constants, target);
+    }
+  }
+  schedule_kernel(kernel, constants, target, options);
+}
+
+}  // namespace relay::compiler
