@@ -38,14 +38,14 @@ target_link_libraries(relay_llvm PUBLIC relay_kernels PRIVATE llvm_and_lld)
 
 # From the lowered IR to the VM's instructions.
 relay_library(relay_bytecode bytecode)
-target_link_libraries(relay_bytecode PUBLIC relay_ir relay_vm)
+target_link_libraries(relay_bytecode PUBLIC relay_ir relay_kernels)
 
 # The passes, from a typed module to a lowered one.
 relay_library(relay_passes passes)
 target_link_libraries(relay_passes PUBLIC relay_ir relay_kernels)
 
 # The whole pipeline.
-relay_library(relay_compiler driver)
+relay_library(relay_compiler driver tuning)
 target_link_libraries(relay_compiler PUBLIC relay_front relay_onnx relay_passes relay_bytecode relay_llvm)
 
 # Relay text: the parser, the prelude, the printer and type inference.

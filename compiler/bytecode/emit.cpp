@@ -7,16 +7,21 @@
 #include "compiler/bytecode/plan_memory.h"
 #include "compiler/bytecode/remove_dead_code.h"
 #include "compiler/bytecode/select_instructions.h"
+#include "compiler/kernels/schedule.h"
 
 namespace relay::compiler {
 
-Bytecode emit_bytecode(const Module& module) {
+std::string code_identity(const Kernel& kernel) {
+  return describe(kernel) + (kernel.schedule ? to_string(*kernel.schedule) : "");
+}
+
+Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity) {
   using namespace bytecode;
   SignatureBuilder signatures(module);
   std::vector<DraftFunction> drafts = select_instructions(module, signatures);
 
   Bytecode output;
-  ProgramTables tables(output);
+  ProgramTables tables(output, identity);
   for (int draft = 0; draft < std::ssize(drafts); ++draft) {
     if (drafts[draft].exported) tables.function(draft);
   }

@@ -1,12 +1,20 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "compiler/ir/module.h"
 #include "vm/program.h"
 
 namespace relay::compiler {
+
+/// Kernels for which this gives equal text share one entry of the table.
+using KernelIdentity = std::function<std::string(const Kernel& kernel)>;
+
+/// The kernel's description and its schedule.
+std::string code_identity(const Kernel& kernel);
 
 struct Bytecode {
   /// Complete but for its kernel sets.
@@ -17,6 +25,6 @@ struct Bytecode {
 
 /// Compiles the exported functions of a lowered module, and what they use. Besides core.reshape, the module
 /// may keep calls of core.concat, which extend their first operand in place when nothing else holds it.
-Bytecode emit_bytecode(const Module& module);
+Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity = code_identity);
 
 }  // namespace relay::compiler

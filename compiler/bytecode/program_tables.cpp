@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/kernels/schedule.h"
 #include "compiler/tir/kernel.h"
 #include "vm/register.h"
 
@@ -87,17 +86,10 @@ uint32_t ProgramTables::string(const std::string& text) {
 uint32_t ProgramTables::kernel(const std::shared_ptr<const Kernel>& kernel) {
   const auto [entry, is_new] = kernels_.try_emplace(kernel.get());
   if (!is_new) return entry->second;
-  std::vector<uint32_t>& alike = kernel_descriptions_[describe(*kernel)];
-  for (const uint32_t number : alike) {
-    const auto& schedule = output_.kernels[number]->schedule;
-    const bool same =
-        schedule && kernel->schedule ? *schedule == *kernel->schedule : schedule == kernel->schedule;
-    if (same) return entry->second = number;
-  }
-  alike.push_back(static_cast<uint32_t>(output_.kernels.size()));
-  output_.kernels.push_back(kernel);
-  output_.program.kernels.push_back(info_of(*kernel));
-  return entry->second = alike.back();
+  return entry->second = number_of(kernel_identities_, identity_(*kernel), output_.kernels, [&] {
+           output_.program.kernels.push_back(info_of(*kernel));
+           return kernel;
+         });
 }
 
 uint32_t ProgramTables::function(int draft) {

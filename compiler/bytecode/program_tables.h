@@ -11,7 +11,7 @@ namespace relay::compiler::bytecode {
 /// Numbers the things that instructions refer to, in order of first use, each distinct one once.
 class ProgramTables {
  public:
-  explicit ProgramTables(Bytecode& output) : output_(output) {}
+  ProgramTables(Bytecode& output, const KernelIdentity& identity) : output_(output), identity_(identity) {}
 
   uint32_t constant(const NDArray& value);
   uint32_t string(const std::string& text);
@@ -23,11 +23,12 @@ class ProgramTables {
 
  private:
   Bytecode& output_;
+  const KernelIdentity& identity_;
   std::unordered_map<const Object*, uint32_t> tensors_;
   std::map<std::pair<DType, int64_t>, uint32_t> scalars_;
   std::unordered_map<std::string, uint32_t> strings_;
   std::unordered_map<const Kernel*, uint32_t> kernels_;
-  std::unordered_map<std::string, std::vector<uint32_t>> kernel_descriptions_;
+  std::unordered_map<std::string, uint32_t> kernel_identities_;
   std::unordered_map<int, uint32_t> functions_;
   std::vector<int> drafts_;
 };

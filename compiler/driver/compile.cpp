@@ -1,10 +1,11 @@
 #include "compiler/driver/compile.h"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 
 #include "compiler/bytecode/emit.h"
-#include "compiler/llvm/generate.h"
+#include "compiler/driver/kernel_sets.h"
 #include "compiler/passes/cache_layout.h"
 #include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/dead_code.h"
@@ -39,7 +40,43 @@ void run(std::string_view name, Module& module, const CompileOptions& options,
   });
 }
 
+ScheduleOptions schedule_options(const CompileOptions& options) {
+  return {options.weights, options.optimization_level};
+}
+
+void fuse(Module& module, const CompileOptions& options) {
+  run("split-softmax", module, options, split_strided_softmax);
+  run("fuse", module, options,
+      [&](Module& changed) { lower_to_kernels(changed, options.optimization_level >= 1); });
+}
+
+TargetVariants pack(Module& module, const CompileOptions& options) {
+  if (options.targets.empty()) fail("there is no target to compile for");
+  std::vector<Scheduler> schedulers;
+  for (const Target& target : options.targets) {
+    schedulers.emplace_back([&](Kernel& kernel, std::span<NDArray> constants) {
+      schedule_by_records(kernel, constants, target, schedule_options(options), options.records);
+    });
+  }
+  TargetVariants variants;
+  run("pack-weights", module, options,
+      [&](Module& changed) { variants = pack_weights(changed, schedulers); });
+  verify_lowered(module);
+  return variants;
+}
+
 }  // namespace
+
+std::vector<Target> parse_targets(std::string_view list) {
+  std::vector<Target> targets;
+  for (size_t start = 0; start <= list.size();) {
+    const size_t end = std::min(list.find(',', start), list.size());
+    Target target = Target::named(list.substr(start, end - start));
+    if (std::ranges::count(targets, target.name, &Target::name) == 0) targets.push_back(std::move(target));
+    start = end + 1;
+  }
+  return targets;
+}
 
 std::span<const std::string_view> pass_names() {
   static constexpr std::array<std::string_view, 12> kNames = {
@@ -76,29 +113,39 @@ void optimize(Module& module, const CompileOptions& options) {
 }
 
 void lower(Module& module, const CompileOptions& options) {
-  run("split-softmax", module, options, split_strided_softmax);
-  run("fuse", module, options,
-      [&](Module& changed) { lower_to_kernels(changed, options.optimization_level >= 1); });
-  run("pack-weights", module, options, [&](Module& changed) {
-    pack_weights(changed, [&](Kernel& kernel, std::span<NDArray> constants) {
-      schedule_kernel(kernel, constants, options.target, {options.weights, options.optimization_level});
-    });
-  });
-  verify_lowered(module);
+  fuse(module, options);
+  pack(module, options);
+}
+
+std::vector<Task> list_tasks(Module module, const CompileOptions& options) {
+  optimize(module, options);
+  fuse(module, options);
+  return list_tasks(module, schedule_options(options));
+}
+
+void tune(Module module, CompileOptions& options, const TuneOptions& tuning) {
+  std::vector<Target> runnable = options.targets;
+  std::erase_if(runnable, [](const Target& target) { return !target.runs_on_host(); });
+  if (runnable.empty()) fail("cannot tune for {}, which this CPU cannot run", options.targets.at(0).name);
+  // This CPU would load only the target that uses the most of it.
+  const Target target =
+      std::ranges::max(runnable, {}, [](const Target& each) { return each.features.size(); });
+  tune(list_tasks(std::move(module), options), target, schedule_options(options), tuning, options.records);
 }
 
 Program compile(Module module, const CompileOptions& options) {
   optimize(module, options);
-  lower(module, options);
+  fuse(module, options);
+  const TargetVariants variants = pack(module, options);
   Bytecode bytecode;
-  timed("emit", module, options, [&] { bytecode = emit_bytecode(module); });
-  if (bytecode.kernels.empty()) return std::move(bytecode.program);
+  timed("emit", module, options, [&] {
+    bytecode = emit_bytecode(module,
+                             [&](const Kernel& kernel) { return identity_on_all_targets(kernel, variants); });
+  });
   timed("generate", module, options, [&] {
-    std::vector<const Kernel*> kernels;
-    for (const auto& kernel : bytecode.kernels) kernels.push_back(kernel.get());
-    const Target& target = options.target;
-    bytecode.program.kernel_sets.push_back(
-        {target.name, target.architecture, target.features, generate_library(kernels, target)});
+    for (size_t i = 0; i < options.targets.size() && !bytecode.kernels.empty(); ++i) {
+      bytecode.program.kernel_sets.push_back(make_kernel_set(bytecode, variants, options.targets[i], i));
+    }
   });
   return std::move(bytecode.program);
 }

@@ -9,20 +9,26 @@
 #include "compiler/ir/module.h"
 #include "compiler/kernels/schedule.h"
 #include "compiler/kernels/target.h"
+#include "compiler/tuning/tune.h"
 #include "vm/program.h"
 
 namespace relay::compiler {
 
 struct CompileOptions {
-  Target target = Target::native();
+  /// The file gets kernels for each, and picks among them as it loads. Listings use the first.
+  std::vector<Target> targets = {Target::native()};
   /// 0 runs only the passes that are required. 1 adds partial evaluation, folding and fusion. 2 adds the
   /// changes that round differently: scales folded into weights, and Winograd convolution. 3 is the same
   /// as 2.
   int optimization_level = 3;
   WeightFormat weights = WeightFormat::Float32;
+  TuningRecords records;
   /// Called after each pass that runs.
   std::function<void(std::string_view pass, const Module& module, double seconds)> after_pass;
 };
+
+/// Reads names that commas separate.
+std::vector<Target> parse_targets(std::string_view list);
 
 /// The names that `after_pass` may see, in order.
 std::span<const std::string_view> pass_names();
@@ -30,6 +36,11 @@ std::span<const std::string_view> pass_names();
 /// The first two stages of `compile`, for listings.
 void optimize(Module& module, const CompileOptions& options);
 void lower(Module& module, const CompileOptions& options);
+
+/// The program's distinct heavy kernels.
+std::vector<Task> list_tasks(Module module, const CompileOptions& options);
+/// Adds to `options.records` what timing them finds, for the target that this CPU would load.
+void tune(Module module, CompileOptions& options, const TuneOptions& tuning);
 
 Program compile(Module module, const CompileOptions& options = {});
 

@@ -15,7 +15,9 @@ constexpr int kRematchRounds = 5;
 constexpr size_t kColdBytes = size_t{64} << 20;
 constexpr size_t kMaxWeightCopies = 64;
 
-double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 size_t weight_bytes(const Task& task) {
   size_t bytes = 0;
@@ -23,17 +25,22 @@ size_t weight_bytes(const Task& task) {
   return bytes;
 }
 
-double work_of(const Task& task) { return static_cast<double>(estimate(cost_of(*task.kernel).operations)) * task.calls; }
+double work_of(const Task& task) {
+  return static_cast<double>(estimate(cost_of(*task.kernel).operations)) * task.calls;
+}
 
 class Tuner {
  public:
-  Tuner(const Target& target, const TuneOptions& options, size_t model_bytes) : target_(target), options_(options), model_bytes_(model_bytes) {}
+  Tuner(const Target& target, const TuneOptions& options, size_t model_bytes)
+      : target_(target), options_(options), model_bytes_(model_bytes) {}
 
   /// Null if the task cannot be timed. `tried` counts the candidates that were.
-  std::optional<TuningRecords::Choice> choose(const Task& task, std::span<const Schedule> candidates, double deadline, size_t& tried) {
+  std::optional<TuningRecords::Choice> choose(const Task& task, std::span<const Schedule> candidates,
+                                              double deadline, size_t& tried) {
     const std::vector<TrialPoint> points = trial_points(*task.kernel);
     if (points.empty()) return std::nullopt;
-    const auto copies = static_cast<int>(std::clamp<size_t>(std::min(model_bytes_, kColdBytes) / std::max<size_t>(weight_bytes(task), 1), 1, kMaxWeightCopies));
+    const auto copies = static_cast<int>(std::clamp<size_t>(
+        std::min(model_bytes_, kColdBytes) / std::max<size_t>(weight_bytes(task), 1), 1, kMaxWeightCopies));
     const Trial standard(task, candidates[0], target_, copies);
     TuningRecords::Choice best = {to_string(candidates[0]), summary_of(task)};
     for (tried = 1; tried < candidates.size() && now() < deadline && !stopped(); ++tried) {
@@ -70,9 +77,8 @@ class Tuner {
 
 }  // namespace
 
-void tune(std::span<const Task> tasks, const Target& target, const ScheduleOptions& schedule_options, const TuneOptions& options,
-          TuningRecords& records) {
-  if (!target.runs_on_host()) fail("cannot tune for {}, which this CPU cannot run", target.name);
+void tune(std::span<const Task> tasks, const Target& target, const ScheduleOptions& schedule_options,
+          const TuneOptions& options, TuningRecords& records) {
   std::vector<const Task*> order;
   size_t model_bytes = 0;
   double work_left = 0;
@@ -90,14 +96,18 @@ void tune(std::span<const Task> tasks, const Target& target, const ScheduleOptio
     const Task& task = *order[i];
     const double share = work_left > 0 ? std::min(work_of(task) / work_left, 1.0) : 1;
     work_left -= work_of(task);
-    const std::vector<Schedule> candidates = candidate_schedules(*task.kernel, task.constants, target, schedule_options);
+    const std::vector<Schedule> candidates =
+        candidate_schedules(*task.kernel, task.constants, target, schedule_options);
     size_t tried = 0;
     const auto choice = tuner.choose(task, candidates, now() + share * (end - now()), tried);
     // A task that was cut short with nothing to show is left for the next time.
-    if (choice && (choice->speedup > 1 || tried == candidates.size())) records.set({host_cpu(), target.name, task.key}, *choice);
-    const std::string outcome = choice && choice->speedup > 1 ? fmt::format("{:.2f}x faster", choice->speedup) : "default kept";
+    if (choice && (choice->speedup > 1 || tried == candidates.size()))
+      records.set({host_cpu(), target.name, task.key}, *choice);
+    const std::string outcome =
+        choice && choice->speedup > 1 ? fmt::format("{:.2f}x faster", choice->speedup) : "default kept";
     if (options.progress) {
-      options.progress(fmt::format("[{}/{}] {}, {} of {} tried: {}", i + 1, order.size(), outcome, tried, candidates.size(), summary_of(task)));
+      options.progress(fmt::format("[{}/{}] {}, {} of {} tried: {}", i + 1, order.size(), outcome, tried,
+                                   candidates.size(), summary_of(task)));
     }
   }
 }

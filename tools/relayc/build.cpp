@@ -27,7 +27,7 @@ std::string listing(Module module, const BuildOptions& options) {
   std::vector<const compiler::Kernel*> kernels;
   for (const auto& kernel : bytecode.kernels) kernels.push_back(kernel.get());
   return compiler::generate_listing(
-      kernels, options.compile.target,
+      kernels, options.compile.targets[0],
       options.emit == "llvm" ? compiler::Listing::LlvmIr : compiler::Listing::Assembly);
 }
 
@@ -75,6 +75,7 @@ void build_command(const ModelOptions& model, BuildOptions options) {
   }
   Module module;
   stage("load", [&] { module = load_model(model); });
+  prepare_records(module, options);
   if (!options.emit.empty()) return deliver(listing(std::move(module), options));
   if (std::ranges::none_of(module.functions, &compiler::Function::exported)) {
     fail("{} defines no function that could be called\n  define @main, with a type for each parameter",

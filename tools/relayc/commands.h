@@ -25,6 +25,10 @@ struct BuildOptions {
   std::string emit;
   std::vector<std::string> print_ir_after;
   bool time_passes = false;
+  bool list_tasks = false;
+  /// 0 for no tuning.
+  double tune_seconds = 0;
+  std::string records;
 };
 
 struct InterpretOptions {
@@ -37,6 +41,9 @@ struct InterpretOptions {
 /// The typed module, with its parameters bound.
 compiler::Module load_model(const ModelOptions& model);
 
+void list_tasks_command(const ModelOptions& model, const BuildOptions& options);
+/// Reads the records that the options name, and adds to them if they ask for tuning.
+void prepare_records(const compiler::Module& module, BuildOptions& options);
 void build_command(const ModelOptions& model, BuildOptions options);
 void interpret_command(const ModelOptions& model, InterpretOptions options);
 

@@ -17,6 +17,7 @@ class CommandLine {
     CLI::Option* interpret =
         app_.add_flag("--interpret", interpret_, "Run in the reference interpreter instead of compiling");
     add_build_flags(*app_.add_option_group("Compiling"), interpret);
+    add_tuning_flags(*app_.add_option_group("Tuning, which is optional"), interpret);
     add_interpret_flags(*app_.add_option_group("With --interpret"), interpret);
     app_.callback([this] { check_output(); });
   }
@@ -25,7 +26,8 @@ class CommandLine {
     if (const std::optional<int> code = parse_flags(app_, argc, argv)) return *code;
     return report_errors(app_.get_name(), [this] {
       running_.results.output = build_.output;
-      interpret_ ? interpret_command(model_, running_) : build_command(model_, build_);
+      if (interpret_) return interpret_command(model_, running_);
+      build_.list_tasks ? list_tasks_command(model_, build_) : build_command(model_, build_);
     });
   }
 
@@ -71,9 +73,9 @@ class CommandLine {
     compiler::CompileOptions& options = build_.compile;
     add_parsed(
         group, "--target",
-        [&options](const std::string& name) { options.target = compiler::Target::named(name); },
-        "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64")
-        ->type_name("CPU");
+        [&options](const std::string& name) { options.targets = compiler::parse_targets(name); },
+        "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64; or a list")
+        ->type_name("CPU[,CPU...]");
     group.add_option("-O", options.optimization_level, "How much to optimise (default 3)")
         ->check(number_between(0, 3))
         ->type_name("0..3");
@@ -99,6 +101,19 @@ class CommandLine {
     group.add_flag("--time-passes", build_.time_passes, "Show how long each pass takes");
   }
 
+  void add_tuning_flags(CLI::App& group, CLI::Option* interpret) {
+    CLI::Option* list = group.add_flag("--list-tasks", build_.list_tasks, "List the distinct heavy kernels")
+                            ->excludes(interpret);
+    group
+        .add_option("--tune", build_.tune_seconds,
+                    "Time other schedules for about this long, and record the best")
+        ->check(number_between(0.001, 1e9))
+        ->type_name("SECONDS")
+        ->excludes(interpret, list);
+    group.add_option("--records", build_.records, "The tuning records to use, and for --tune to add to")
+        ->type_name("FILE");
+  }
+
   void add_interpret_flags(CLI::App& group, CLI::Option* interpret) {
     group.add_option("--function", running_.function, "The function to call (default main)")
         ->type_name("NAME");
@@ -113,7 +128,7 @@ class CommandLine {
   void check_output() const {
     const std::string& output = build_.output;
     if (output.empty()) {
-      if (!interpret_ && build_.emit.empty())
+      if (!interpret_ && !build_.list_tasks && build_.emit.empty())
         throw CLI::ValidationError("name the file to write with -o, as in -o model.rvm");
       return;
     }
