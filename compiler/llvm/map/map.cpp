@@ -18,9 +18,13 @@ class MapEmitter {
  public:
   MapEmitter(Scope& scope, const MapKernel& kernel)
       : root_(scope), map_(simplify_loops(scope.code(), kernel)), plan_(plan_map(scope.code(), map_)) {
-    if (plan_.order != map_.loops || plan_.vector_level != map_.loops.size() - 1) return;
     // A row that is cached or cut up stays on one thread.
+    if (map_.loops.empty()) return;
     if (map_.loops.size() == 1 && map_.loops[0].extent().bounds().high > kMaxSerialRow) return;
+    const size_t last = map_.loops.size() - 1;
+    const bool runs_along_rows = plan_.order == map_.loops && plan_.vector_level == last;
+    if (!runs_along_rows && has_node(map_.value, ExprKind::Reduce)) return;
+
     if (const std::optional<RowCache> cache = find_row_cache(scope.code(), map_)) {
       cached_ = cache->cached;
       map_.value = cache->value;
@@ -28,6 +32,8 @@ class MapEmitter {
       pieces_ = cut_row_at_guards(scope.code(), map_);
       if (pieces_.empty()) return;
     }
+    // Pieces may be contiguous where the whole row is not, which the plan cannot see.
+    if (!runs_along_rows) plan_ = {map_.loops, last, scope.code().target().lanes, false, last, plan_.cycles};
     plan_.parallel_levels = std::min(plan_.parallel_levels, map_.loops.size() - 1);
   }
 

@@ -18,8 +18,9 @@ Shape dims_per_axis(const TensorCall& call, std::string_view name) {
 Tensor reshape(TensorCall& call) {
   const Tensor x = call.inputs[0];
   const Shape shape = call.attrs.dims("shape");
-  call.require(equal(product(shape), x.size()), "cannot reshape {} to {}\nthe first has {} elements, the second {}",
-               x.shape, shape, x.size(), product(shape));
+  call.require(equal(product(shape), x.size()),
+               "cannot reshape {} to {}\nthe first has {} elements, the second {}", x.shape, shape, x.size(),
+               product(shape));
   // Axes that both shapes start or end with keep their indices, which may come from data.
   const size_t shorter = std::min(shape.size(), x.shape.size());
   size_t head = 0;
@@ -27,7 +28,9 @@ Tensor reshape(TensorCall& call) {
   while (head < shorter && shape[head] == x.shape[head]) ++head;
   while (head + tail < shorter && shape.rbegin()[tail] == x.shape.rbegin()[tail]) ++tail;
   return {x.dtype, shape, [=](const Indices& at) {
-            const auto middle = [&](const auto& all) { return std::span(all).subspan(head, all.size() - head - tail); };
+            const auto middle = [&](const auto& all) {
+              return std::span(all).subspan(head, all.size() - head - tail);
+            };
             Indices source = unflatten(flat_offset(middle(at), middle(shape)), middle(x.shape));
             source.insert(source.begin(), at.begin(), at.begin() + static_cast<ptrdiff_t>(head));
             source.insert(source.end(), at.end() - static_cast<ptrdiff_t>(tail), at.end());
@@ -41,7 +44,8 @@ Tensor transpose(TensorCall& call) {
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axes.size() != x.shape.size() || std::ranges::count(axes, axis) != 1) {
-      fail("cannot reorder {} by the axes {}\neach axis must be named once", to_string(x.shape), to_string(to_shape(axes)));
+      fail("cannot reorder {} by the axes {}\neach axis must be named once", to_string(x.shape),
+           to_string(to_shape(axes)));
     }
   }
   for (const int64_t axis : axes) shape.push_back(x.shape.at(normalize_axis(axis, x.rank())));
@@ -58,7 +62,8 @@ Tensor broadcast_to(TensorCall& call) {
   call.require(Dim(shape.size() >= x.shape.size()), "cannot broadcast {} to {}", x.shape, shape);
   for (size_t axis = 0; axis < x.shape.size(); ++axis) {
     const Dim& size = x.shape[axis];
-    call.require(equal(size, shape[shape.size() - x.shape.size() + axis]) || equal(size, 1), "cannot broadcast {} to {}", x.shape, shape);
+    call.require(equal(size, shape[shape.size() - x.shape.size() + axis]) || equal(size, 1),
+                 "cannot broadcast {} to {}", x.shape, shape);
   }
   return {x.dtype, shape, [=](const Indices& at) { return x.broadcast_at(at, shape); }};
 }
@@ -71,7 +76,8 @@ Tensor slice(TensorCall& call) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     // A run-time check would only repeat the caller's clamping, so only what is provably wrong is refused.
     const Dim last = begin[axis] + (shape[axis] - 1) * step[axis];
-    if (provably(shape[axis] > 0) && provably(min(begin[axis], last) < 0 || max(begin[axis], last) >= x.shape[axis])) {
+    if (provably(shape[axis] > 0) &&
+        provably(min(begin[axis], last) < 0 || max(begin[axis], last) >= x.shape[axis])) {
       fail("cannot take {} from {} of {}", to_string(shape), to_string(begin), to_string(x.shape));
     }
   }
@@ -102,12 +108,14 @@ Tensor concat(TensorCall& call) {
   Shape starts;
   for (const Tensor& part : call.inputs) {
     if (part.dtype != first.dtype || part.rank() != first.rank()) {
-      fail("cannot join {} with {}", to_string(TensorType{first.dtype, first.shape}), to_string(TensorType{part.dtype, part.shape}));
+      fail("cannot join {} with {}", to_string(TensorType{first.dtype, first.shape}),
+           to_string(TensorType{part.dtype, part.shape}));
     }
     for (int other = 0; other < first.rank(); ++other) {
       if (other == axis) continue;
-      call.require(equal(part.shape[other], shape[other]), "cannot join {} with {} along axis {}\nthe other sizes must be equal",
-                   first.shape, part.shape, axis);
+      call.require(equal(part.shape[other], shape[other]),
+                   "cannot join {} with {} along axis {}\nthe other sizes must be equal", first.shape,
+                   part.shape, axis);
       if (part.shape[other].is_constant()) shape[other] = part.shape[other];
     }
     if (part.shape[axis] == 0) continue;
@@ -129,7 +137,8 @@ Expr padding_source(PadMode mode, const Expr& position, const Dim& length, const
   if (mode == PadMode::Wrap) return floor_mod(position, length);
   const Dim repeat = mode == PadMode::Symmetric ? 1 : 0;
   const Dim period = 2 * (length - 1 + repeat);
-  const Expr folded = provably(reach < length + repeat) ? max(position, -position - repeat) : floor_mod(position, max(period, 1));
+  const Expr folded = provably(reach < length + repeat) ? max(position, -position - repeat)
+                                                        : floor_mod(position, max(period, 1));
   return min(folded, period - repeat - folded);
 }
 
@@ -138,13 +147,15 @@ Tensor pad(TensorCall& call) {
   const Tensor fill = call.inputs[1];
   const Shape before = dims_per_axis(call, "before");
   const Shape after = dims_per_axis(call, "after");
-  const auto mode = static_cast<PadMode>(call.attrs.choice("mode", {"constant", "edge", "reflect", "symmetric", "wrap"}));
+  const auto mode =
+      static_cast<PadMode>(call.attrs.choice("mode", {"constant", "edge", "reflect", "symmetric", "wrap"}));
   if (fill.rank() != 0 || fill.dtype != x.dtype) fail("needs a scalar {} to pad with", to_string(x.dtype));
   Shape shape = x.shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     shape[axis] = before[axis] + shape[axis] + after[axis];
     if (mode == PadMode::Constant) continue;
-    call.require(x.shape[axis] > 0 || equal(shape[axis], 0), "cannot repeat the edge of the empty tensor {}", x.shape);
+    call.require(x.shape[axis] > 0 || equal(shape[axis], 0), "cannot repeat the edge of the empty tensor {}",
+                 x.shape);
   }
   return {x.dtype, shape, [=](Indices at) {
             Expr inside = true;
@@ -155,7 +166,9 @@ Tensor pad(TensorCall& call) {
               if (mode == PadMode::Constant) {
                 inside = inside && at[axis] >= 0 && at[axis] < x.shape[axis];
               } else {
-                at[axis] = padding_source(mode, at[axis], x.shape[axis], reach);
+                // Saying so for the inside lets it be a plain copy.
+                at[axis] = select(at[axis] >= 0 && at[axis] < x.shape[axis], at[axis],
+                                  padding_source(mode, at[axis], x.shape[axis], reach));
               }
             }
             const Expr element = x.at(at);
@@ -172,15 +185,18 @@ Tensor take(TensorCall& call) {
   const Dim length = x.shape[axis];
   Shape shape = x.shape;
   shape.insert(shape.erase(shape.begin() + axis), indices.shape.begin(), indices.shape.end());
-  if (mode != 2) call.require(length > 0 || equal(product(shape), 0), "cannot take from an empty axis of {}", x.shape);
+  if (mode != 2)
+    call.require(length > 0 || equal(product(shape), 0), "cannot take from an empty axis of {}", x.shape);
   return {x.dtype, shape, [=](Indices at) {
             const auto first = at.begin() + axis;
             const auto last = first + indices.rank();
             Expr index = indices.at({first, last});
-            if (indices.dtype == DType::UInt64) index = mode == 1 ? index % cast(DType::UInt64, length) : min(index, INT64_MAX);
+            if (indices.dtype == DType::UInt64)
+              index = mode == 1 ? index % cast(DType::UInt64, length) : min(index, INT64_MAX);
             index = cast(DType::Int64, index);
             if (mode == 2) {
-              index = checked_index(select(index < 0, index + length, index), length, "an index is out of range");
+              index =
+                  checked_index(select(index < 0, index + length, index), length, "an index is out of range");
             } else {
               index = mode == 0 ? clamp(index, 0, length - 1) : floor_mod(index, length);
             }
@@ -216,7 +232,8 @@ void define_core_movement_ops(OpTable& ops) {
   ops.add("core.iota", 0).attr("length").computes([](TensorCall& call) {
     return Tensor{DType::Int64, {call.attrs.dim("length")}, [](const Indices& at) { return at[0]; }};
   });
-  ops.add("cast", 1).attr("dtype").elementwise(Operands::Any, [](Scalars x, const Attrs& attrs) { return cast(attrs.dtype("dtype"), x[0]); });
+  ops.add("cast", 1).attr("dtype").elementwise(
+      Operands::Any, [](Scalars x, const Attrs& attrs) { return cast(attrs.dtype("dtype"), x[0]); });
 }
 
 }  // namespace relay::compiler
