@@ -28,7 +28,7 @@ def test_convolutions_in_any_layout(program):
         "Conv", x, by_channel.reshape(3, 3, 8, 1).transpose(2, 3, 0, 1), group=4
     )
     program.expect(
-        f'nn.conv2d({last}, {program.fixed(by_channel)}, groups=4, channels=8,'
+        f"nn.conv2d({last}, {program.fixed(by_channel)}, groups=4, channels=8,"
         ' data_layout="NHWC", kernel_layout="HWOI")',
         doubled.transpose(0, 2, 3, 1),
     )

@@ -153,13 +153,14 @@ def test_reductions(program):
 
 
 def test_sorts_are_stable_and_put_nan_last(program):
-    x = np.round(program.random(3, 37, 2) * 2)
+    x = np.round(program.random(3, 101, 2) * 2)
     name = program.input(x)
     program.expect(f'argsort({name}, axis=1, dtype="int64")', np.argsort(x, 1, kind="stable"))
-    best = np.argsort(-x, 1, kind="stable")[:, :5]
-    program.expect(
-        f'topk({name}, k=5, axis=1, dtype="int64")', np.take_along_axis(x, best, 1), best
-    )
+    for k in [1, 6, 50]:
+        best = np.argsort(-x, 1, kind="stable")[:, :k]
+        program.expect(
+            f'topk({name}, k={k}, axis=1, dtype="int64")', np.take_along_axis(x, best, 1), best
+        )
     program.expect(
         f"sort({program.input(f32([2, np.nan, -1, np.inf]))})", f32([-1, 2, np.inf, np.nan])
     )
@@ -193,7 +194,7 @@ def test_einsum(program):
 
 def test_fourier_transforms(program):
     for length, inverse in [(1, False), (16, True), (60, False), (13, False)]:
-        real, imaginary = program.random(2, 3, length)
+        real, imaginary = program.random(2, 11, length)
         result = (np.fft.ifft if inverse else np.fft.fft)(real + 1j * imaginary)
         call = f"dft({program.input(real)}, {program.input(imaginary)}, inverse={inverse})"
         program.expect(call, f32(result.real), f32(result.imag))

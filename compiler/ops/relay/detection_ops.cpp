@@ -56,7 +56,6 @@ void suppress_loops(TensorCall& call, LoopBuilder& loops) {
       [&](const Indices& group) {
         const auto of = [&](const Expr& box) { return joined(group, {box}); };
         const MutableTensor candidates = loops.temporary(DType::Int64, {n});
-        const MutableTensor order = loops.temporary(DType::Int64, {n});
         const Expr count = loops.variable(0);
         loops.loop(n, [&](const Expr& box) {
           loops.store(ranking, of(box), -1);
@@ -64,15 +63,13 @@ void suppress_loops(TensorCall& call, LoopBuilder& loops) {
           loops.store(candidates, {count}, box);
           loops.assign(count, count + to_int64(cast(DType::Bool, eligible.at(of(box)))));
         });
-        const auto score = [&](const Expr& i) { return scores.at(of(candidates(i))); };
-        emit_sort(loops, order, count, count, [&](const Expr& i, const Expr& j) {
-          return score(i) > score(j) || (score(i) == score(j) && i < j);
-        });
+        emit_sort(loops, candidates, count,
+                  [&](const Expr& i, const Expr& j) { return scores.at(of(i)) > scores.at(of(j)); });
 
         const Expr chosen = loops.variable(0);
         const Expr next = loops.variable(0);
         loops.while_loop(next < count && chosen < limit, [&] {
-          const Expr box = loops.variable(candidates(order(next)));
+          const Expr box = loops.variable(candidates(next));
           const Expr dropped = loops.variable(false);
           const Expr rank = loops.variable(0);
           loops.while_loop(rank < chosen && !dropped, [&] {

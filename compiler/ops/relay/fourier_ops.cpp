@@ -10,6 +10,8 @@ namespace relay::compiler {
 namespace {
 
 constexpr DType kReal = DType::Float64;
+/// Rows are transformed this many at a time, one to a vector lane.
+constexpr int64_t kBlockRows = 8;
 
 /// One pass of Stockham's algorithm. Side `from` of `data` holds interleaved transforms of length `done`; the
 /// other side receives those of length `done * radix`. `roots` are the powers of the n-th root of unity.
@@ -19,19 +21,27 @@ void emit_pass(LoopBuilder& loops, const MutableTensor& data, const Tensor& root
   const Expr width = loops.variable(n / (done * radix));
   loops.loop(done * radix, [&](const Expr& frequency) {
     const Expr base = loops.variable(frequency % done * radix * width);
-    loops.loop(width, [&](const Expr& lane) {
-      const Expr real = loops.variable(0.0);
-      const Expr imaginary = loops.variable(0.0);
+    loops.loop(width, [&](const Expr& offset) {
+      const Expr target = frequency * width + offset;
+      const auto each_row = [&](const LoopBuilder::LoopBody& body) {
+        loops.loop(kBlockRows, body, LoopKind::Vector);
+      };
+      each_row([&](const Expr& row) {
+        for (int c = 0; c < 2; ++c)
+          loops.store(data, {1 - from, target, c, row}, data(from, base + offset, c, row));
+      });
       const Expr turn = loops.variable(0);
-      loops.loop(radix, [&](const Expr& term) {
-        const auto value = [&](int component) { return data(from, base + term * width + lane, component); };
-        loops.assign(real, real + value(0) * roots(turn, 0) - value(1) * roots(turn, 1));
-        loops.assign(imaginary, imaginary + value(0) * roots(turn, 1) + value(1) * roots(turn, 0));
+      loops.loop(radix - 1, [&](const Expr& term) {
         const Expr next = turn + frequency * width;
         loops.assign(turn, select(next < n, next, next - n));
+        each_row([&](const Expr& row) {
+          const auto value = [&](int c) { return data(from, base + (term + 1) * width + offset, c, row); };
+          const Expr products[] = {value(0) * roots(turn, 0) - value(1) * roots(turn, 1),
+                                   value(0) * roots(turn, 1) + value(1) * roots(turn, 0)};
+          for (int c = 0; c < 2; ++c)
+            loops.store(data, {1 - from, target, c, row}, data(1 - from, target, c, row) + products[c]);
+        });
       });
-      loops.store(data, {1 - from, frequency * width + lane, 0}, real);
-      loops.store(data, {1 - from, frequency * width + lane, 1}, imaginary);
     });
   });
 }
@@ -54,11 +64,14 @@ void transform_rows(TensorCall& call, LoopBuilder& loops) {
     loops.store(roots, {i, 1}, unary(ExprKind::Sin, angle));
   });
   loops.loop(
-      shape[0],
-      [&](const Expr& row) {
-        const MutableTensor data = loops.temporary(kReal, {2, n, 2});
-        loops.loop(n, [&](const Expr& i) {
-          for (int c = 0; c < 2; ++c) loops.store(data, {0, i, c}, cast(kReal, parts[c](row, i)));
+      ceil_div(shape[0], kBlockRows),
+      [&](const Expr& block) {
+        const MutableTensor data = loops.temporary(kReal, {2, n, 2, kBlockRows});
+        const Expr first = block * kBlockRows;
+        loops.loops(Shape{kBlockRows, n}, [&](const Indices& at) {
+          const Expr row = min(first + at[0], shape[0] - 1);
+          for (int c = 0; c < 2; ++c)
+            loops.store(data, {0, at[1], c, at[0]}, cast(kReal, parts[c](row, at[1])));
         });
         const Expr side = loops.variable(0);
         const Expr done = loops.variable(1);
@@ -69,11 +82,14 @@ void transform_rows(TensorCall& call, LoopBuilder& loops) {
           loops.assign(side, 1 - side);
           loops.assign(done, done * radix);
         });
-        loops.loop(n, [&](const Expr& i) {
-          for (int c = 0; c < 2; ++c)
-            loops.store(
-                results[c], {row, i},
-                cast(results[c].dtype, inverse ? data(side, i, c) / cast(kReal, n) : data(side, i, c)));
+        loops.loop(min(shape[0] - first, kBlockRows), [&](const Expr& row) {
+          loops.loop(n, [&](const Expr& i) {
+            for (int c = 0; c < 2; ++c) {
+              const Expr sum = data(side, i, c, row);
+              loops.store(results[c], {first + row, i},
+                          cast(results[c].dtype, inverse ? sum / cast(kReal, n) : sum));
+            }
+          });
         });
       },
       LoopKind::Parallel);

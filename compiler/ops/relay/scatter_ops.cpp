@@ -23,8 +23,9 @@ Expr combine(Combine how, const Expr& old, const Expr& update) {
   return update;
 }
 
-/// Copies the data, then combines each update in `box` with the element that `target` names.
-void emit_scatter(TensorCall& call, LoopBuilder& loops, const char* mode, const Shape& box,
+/// Copies the data. Then, for each point in `points`, combines the updates that start with that point with
+/// the elements that start with its `target`.
+void emit_scatter(TensorCall& call, LoopBuilder& loops, const char* mode, const Shape& points,
                   const std::function<Indices(const Indices&)>& target) {
   const Tensor& x = call.inputs[0];
   const Tensor& updates = call.inputs[2];
@@ -33,10 +34,20 @@ void emit_scatter(TensorCall& call, LoopBuilder& loops, const char* mode, const 
   const auto how =
       static_cast<Combine>(call.attrs.choice(mode, {"update", "add", "mul", "min", "max", "mean"}));
   const MutableTensor result = loops.output(x.dtype, x.shape);
-  loops.loops(x.shape, [&](const Indices& at) { loops.store(result, at, x.at(at)); }, LoopKind::Parallel);
-  loops.loops(box, [&](const Indices& at) {
-    const Indices place = target(at);
-    loops.store(result, place, combine(how, result.at(place), updates.at(at)));
+  loops.loop(x.size(), [&](const Expr& i) { loops.store_flat(result, i, x.flat(i)); }, LoopKind::Vector);
+  const Shape slice = part(updates.shape, points.size());
+  loops.loops(points, [&](const Indices& point) {
+    const Indices origin(slice.size(), 0);
+    const Expr to = loops.variable(flat_offset(joined(target(point), origin), x.shape));
+    const Expr from = flat_offset(joined(point, origin), updates.shape);
+    const auto update = [&](const Expr& i) {
+      loops.store_flat(result, to + i, combine(how, result.flat(to + i), updates.flat(from + i)));
+    };
+    if (slice.empty()) {
+      update(0);
+    } else {
+      loops.loop(product(slice), update, LoopKind::Vector);
+    }
   });
 }
 
@@ -71,11 +82,11 @@ void scatter_nd(TensorCall& call, LoopBuilder& loops) {
   call.require(
       equal(indices.shape[0], depth) && same_shape(updates.shape, joined(points, part(x.shape, depth))),
       "cannot scatter updates {} by indices {} into {}", updates.shape, indices.shape, x.shape);
-  emit_scatter(call, loops, "mode", updates.shape, [&](const Indices& at) {
+  emit_scatter(call, loops, "mode", points, [&](const Indices& at) {
     Indices place;
     for (int i = 0; i < depth; ++i)
-      place.push_back(data_index(indices.at(joined({Expr(i)}, part(at, 0, points.size()))), x.shape[i]));
-    return joined(place, part(at, points.size()));
+      place.push_back(data_index(indices.at(joined({Expr(i)}, at)), x.shape[i]));
+    return place;
   });
 }
 

@@ -6,6 +6,17 @@
 namespace relay::compiler {
 namespace {
 
+/// A heap beats a full sort when at most one element in this many is wanted.
+constexpr int64_t kSelectionRatio = 16;
+
+/// Emits a sort of the numbers from 0 to `count` - 1.
+Tensor emit_order(LoopBuilder& loops, const Dim& count, const Before& before) {
+  const MutableTensor order = loops.temporary(DType::Int64, {count});
+  loops.loop(count, [&](const Expr& i) { loops.store(order, {i}, i); });
+  emit_sort(loops, order, count, before);
+  return order;
+}
+
 /// Sorts along the middle axis of three.
 void top_k_loops(TensorCall& call, LoopBuilder& loops) {
   const Tensor x = call.inputs[0];
@@ -19,16 +30,29 @@ void top_k_loops(TensorCall& call, LoopBuilder& loops) {
       Shape{x.shape[0], x.shape[2]},
       [&](const Indices& row) {
         const auto element = [&](const Expr& i) { return x(row[0], i, row[1]); };
-        const MutableTensor order = loops.temporary(DType::Int64, {k});
-        emit_sort(loops, order, x.shape[1], k, [&](const Expr& i, const Expr& j) {
-          const Expr low = element(ascending ? i : j);
-          const Expr high = element(ascending ? j : i);
-          return sorts_before(low, high) || (!sorts_before(high, low) && i < j);
-        });
-        loops.loop(k, [&](const Expr& i) {
-          loops.store(values, {row[0], i, row[1]}, element(order(i)));
-          loops.store(indices, {row[0], i, row[1]}, order(i));
-        });
+        const Before before = [&](const Expr& i, const Expr& j) {
+          return sorts_before(element(ascending ? i : j), element(ascending ? j : i));
+        };
+        const auto write = [&](const Tensor& order) {
+          loops.loop(k, [&](const Expr& i) {
+            loops.store(values, {row[0], i, row[1]}, element(order(i)));
+            loops.store(indices, {row[0], i, row[1]}, order(i));
+          });
+        };
+        const auto select_few = [&] {
+          const MutableTensor best = loops.temporary(DType::Int64, {k});
+          emit_selection(loops, best, x.shape[1], before);
+          write(best);
+        };
+        const auto sort_all = [&] { write(emit_order(loops, x.shape[1], before)); };
+        const Dim few = k * kSelectionRatio <= x.shape[1];
+        if (provably(few)) {
+          select_few();
+        } else if (k == x.shape[1] || provably(!few)) {
+          sort_all();
+        } else {
+          loops.when(few, select_few, sort_all);
+        }
       },
       LoopKind::Parallel);
 }
@@ -103,12 +127,9 @@ void unique_rows_loops(TensorCall& call, LoopBuilder& loops) {
   const MutableTensor inverse = loops.output(DType::Int64, {n});
   const MutableTensor counts = loops.output(DType::Int64, {n});
   const MutableTensor total = loops.output(DType::Int64, {});
-  const MutableTensor order = loops.temporary(DType::Int64, {n});
   const MutableTensor leader = loops.temporary(DType::Int64, {n});
-  emit_sort(loops, order, n, n, [&](const Expr& i, const Expr& j) {
-    const Expr comparison = compare_rows(loops, x, i, j);
-    return comparison < 0 || (comparison == 0 && i < j);
-  });
+  const Tensor order =
+      emit_order(loops, n, [&](const Expr& i, const Expr& j) { return compare_rows(loops, x, i, j) < 0; });
   // A row's leader is the first row that equals it.
   const Expr current = loops.variable(0);
   loops.loop(n, [&](const Expr& i) {
@@ -175,43 +196,6 @@ void searchsorted(TensorCall& call, LoopBuilder& loops) {
 }
 
 }  // namespace
-
-Expr sorts_before(const Expr& a, const Expr& b) {
-  return is_float(a.dtype()) ? a < b || (a == a && b != b) : a < b;
-}
-
-// A heap of the best k so far, with the worst of them on top. It takes O(count log k) time.
-void emit_sort(LoopBuilder& loops, const MutableTensor& order, const Expr& count, const Expr& k,
-               const std::function<Expr(const Expr&, const Expr&)>& precedes) {
-  const auto sink = [&](const Expr& item, const Expr& start, const Expr& size) {
-    const Expr hole = loops.variable(start);
-    const Expr child = loops.variable(start * 2 + 1);
-    loops.while_loop(child < size, [&] {
-      const Expr sibling = loops.variable(min(child + 1, size - 1));
-      loops.assign(child, select(precedes(order(child), order(sibling)), sibling, child));
-      loops.when(
-          precedes(item, order(child)),
-          [&] {
-            loops.store(order, {hole}, order(child));
-            loops.assign(hole, child);
-            loops.assign(child, child * 2 + 1);
-          },
-          [&] { loops.assign(child, size); });
-    });
-    loops.store(order, {hole}, item);
-  };
-  loops.when(k > 0, [&] {
-    loops.loop(k, [&](const Expr& i) { sink(k - 1 - i, k - 1 - i, k); });
-    loops.loop(count - k,
-               [&](const Expr& i) { loops.when(precedes(k + i, order(0)), [&] { sink(k + i, 0, k); }); });
-    loops.loop(k - 1, [&](const Expr& i) {
-      const Expr last = k - 1 - i;
-      const Expr item = loops.variable(order(last));
-      loops.store(order, {last}, order(0));
-      sink(item, 0, last);
-    });
-  });
-}
 
 Ranked top_k(Builder& b, Value x, int axis, const Dim& k, bool ascending) {
   const Values results =

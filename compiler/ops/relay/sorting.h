@@ -41,9 +41,13 @@ UniqueRows unique_rows(Builder& b, Value matrix, bool sorted);
 /// Whether `a` sorts before `b`.
 Expr sorts_before(const Expr& a, const Expr& b);
 
-/// Emits code that leaves in `order[0..k)` the first `k` of the numbers from 0 to `count` - 1, in the order
-/// of `precedes`, which must tell any two apart and may emit statements. `k` must not exceed `count`.
-void emit_sort(LoopBuilder& loops, const MutableTensor& order, const Expr& count, const Expr& k,
-               const std::function<Expr(const Expr&, const Expr&)>& precedes);
+/// Whether one item belongs strictly before another. It may emit statements.
+using Before = std::function<Expr(const Expr&, const Expr&)>;
+
+/// Emits a merge sort of the first `count` of the int64 `items`.
+void emit_sort(LoopBuilder& loops, const MutableTensor& items, const Expr& count, const Before& before);
+/// Emits code that fills `best` with the first of the numbers from 0 to `count` - 1 in sorted order. Quicker
+/// than a sort when they are few.
+void emit_selection(LoopBuilder& loops, const MutableTensor& best, const Expr& count, const Before& before);
 
 }  // namespace relay::compiler
