@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "compiler/bytecode/emit.h"
-#include "compiler/llvm/generate.h"
+#include "compiler/driver/listing.h"
 #include "compiler/text/print.h"
 #include "runtime/file.h"
 #include "runtime/tensor_file.h"
@@ -16,19 +15,6 @@ using compiler::Module;
 
 void report_time(std::string_view stage, double seconds) {
   note(fmt::format("{:<16}{:9.1f} ms\n", stage, seconds * 1000));
-}
-
-std::string listing(Module module, const BuildOptions& options) {
-  compiler::optimize(module, options.compile);
-  if (options.emit == "optimized") return compiler::print_module(module);
-  compiler::lower(module, options.compile);
-  if (options.emit == "lowered") return compiler::print_module(module);
-  const compiler::Bytecode bytecode = compiler::emit_bytecode(module);
-  std::vector<const compiler::Kernel*> kernels;
-  for (const auto& kernel : bytecode.kernels) kernels.push_back(kernel.get());
-  return compiler::generate_listing(
-      kernels, options.compile.targets[0],
-      options.emit == "llvm" ? compiler::Listing::LlvmIr : compiler::Listing::Assembly);
 }
 
 }  // namespace
@@ -76,7 +62,8 @@ void build_command(const ModelOptions& model, BuildOptions options) {
   Module module;
   stage("load", [&] { module = load_model(model); });
   prepare_records(module, options);
-  if (!options.emit.empty()) return deliver(listing(std::move(module), options));
+  if (!options.emit.empty())
+    return deliver(compiler::listing(std::move(module), options.emit, options.compile));
   if (std::ranges::none_of(module.functions, &compiler::Function::exported)) {
     fail("{} defines no function that could be called\n  define @main, with a type for each parameter",
          model.path);

@@ -1,0 +1,21 @@
+#include "compiler/driver/listing.h"
+
+#include "compiler/bytecode/emit.h"
+#include "compiler/llvm/generate.h"
+#include "compiler/text/print.h"
+
+namespace relay::compiler {
+
+std::string listing(Module module, std::string_view stage, const CompileOptions& options) {
+  if (stage == "relay") return print_module(module);
+  optimize(module, options);
+  if (stage == "optimized") return print_module(module);
+  lower(module, options);
+  if (stage == "lowered") return print_module(module);
+  const Bytecode bytecode = emit_bytecode(module);
+  std::vector<const Kernel*> kernels;
+  for (const auto& kernel : bytecode.kernels) kernels.push_back(kernel.get());
+  return generate_listing(kernels, options.targets[0], stage == "llvm" ? Listing::LlvmIr : Listing::Assembly);
+}
+
+}  // namespace relay::compiler

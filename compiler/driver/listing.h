@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "compiler/driver/compile.h"
+
+namespace relay::compiler {
+
+/// A typed module as text, at one stage of compiling: relay, optimized, lowered, llvm or asm.
+std::string listing(Module module, std::string_view stage, const CompileOptions& options);
+
+}  // namespace relay::compiler
