@@ -128,7 +128,7 @@ TEST(Recursion, StopsAtTheLimit) {
   EXPECT_EQ(run_everywhere(program, {int32(998)}, {.max_call_depth = 1000}), "999");
   EXPECT_EQ(run_everywhere(program, {int32(-1)}, {.max_call_depth = 1000}),
             "test.relay:1:59: error: the call depth limit of 1000 is exceeded\n"
-            "  if the recursion does end, raise it with --max-call-depth\n"
+            "  if the recursion does end, raise it with --max-depth\n"
             "  in @down at test.relay:1:59 (999 times)\n"
             "  in @main at test.relay:2:24");
 }
