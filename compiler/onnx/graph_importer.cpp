@@ -18,6 +18,7 @@ namespace {
 
 // Functions, loops and branches build nodes more than once; nested, they could do so without end.
 constexpr int64_t kSpareConversions = 500'000;
+constexpr int kCarefulAttempts = 32;
 
 /// What the nodes of one function call, or of the main graph, share.
 struct Frame {
@@ -120,7 +121,7 @@ class Importer {
         throw LimitReached{
             fmt::format("its functions, loops and branches expand to over {} nodes", kSpareConversions)};
       }
-      if (!is_if(node) && !model_.functions.contains(node.id)) {
+      if (!expands(node)) {
         located(node, [&] { return bind_outputs(node, convert(node, scope), scope); });
         ++at;
       } else if (const auto horizon = expand_until_agreed(graph, at, end, scope)) {
@@ -135,7 +136,8 @@ class Importer {
   /// Builds the `If` or function call at `at`, and as few nodes after it as it takes for its branches to
   /// agree. Gives the first node that is left, or nothing if they do not agree by `end`.
   std::optional<size_t> expand_until_agreed(const Graph& graph, size_t at, size_t end, Scope& scope) {
-    for (size_t horizon = at + 1;; horizon = std::min(end, 2 * horizon - at)) {
+    size_t horizon = at + 1;
+    for (int attempt = 0;; ++attempt) {
       const std::vector<std::string_view> names = live_names(graph, at, horizon);
       try {
         const Vars values = expand(graph, at, horizon, scope, [&](const Scope& last) {
@@ -148,6 +150,12 @@ class Importer {
       } catch (const BranchesDiffer&) {
         if (horizon == end) return std::nullopt;
       }
+      // Stop short of the next branching node, which may part the values again. Doing so for ever would be
+      // quadratic.
+      const size_t doubled = std::min(end, 2 * horizon - at);
+      do {
+        ++horizon;
+      } while (horizon < doubled && (attempt >= kCarefulAttempts || !expands(graph.nodes[horizon])));
     }
   }
 
@@ -316,6 +324,7 @@ class Importer {
     }
   }
 
+  bool expands(const GraphNode& node) const { return is_if(node) || model_.functions.contains(node.id); }
   static bool is_if(const GraphNode& node) { return node.qualified_op() == "If"; }
 
   Builder& b_;

@@ -170,7 +170,9 @@ void add_elementwise_converters(Converters& table) {
   table["Cast"] = [](const NodeCall& call) { return call.input(0).cast(call.dtype("to")); };
   table["CastLike"] = [](const NodeCall& call) { return call.input(0).cast(call.input(1).dtype()); };
   table["BitCast"] = [](const NodeCall& call) {
-    return call.input(0).call("reinterpret", {}, {{"dtype", call.dtype("to")}});
+    const auto as_number = [](DType dtype) { return dtype == DType::Bool ? DType::UInt8 : dtype; };
+    const Var bits = call.input(0).cast(as_number(call.input(0).dtype()));
+    return bits.call("reinterpret", {}, {{"dtype", as_number(call.dtype("to"))}}).cast(call.dtype("to"));
   };
 }
 
