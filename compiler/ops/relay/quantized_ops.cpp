@@ -130,7 +130,7 @@ Value multiply(Builder& b, const Values& args, const Attrs& attrs) {
                   b.dtype(args[0]));
 }
 
-Value concatenate(Builder& b, const Values& args, const Attrs& attrs) {
+Value requantize_and_join(Builder& b, const Values& args, const Attrs& attrs) {
   Values parts = tensors_of(b, args[0]);
   const Values scales = b.fields(args[1]);
   const Values zeros = b.fields(args[2]);
@@ -248,7 +248,7 @@ void define_quantized_ops(OpTable& ops) {
         });
   }
   ops.add("qnn.mul", 8).attr("lhs_axis", -1).attr("rhs_axis", -1).decomposes(multiply);
-  ops.add("qnn.concatenate", 5).attr("axis", 0).decomposes(concatenate);
+  ops.add("qnn.concatenate", 5).attr("axis", 0).decomposes(requantize_and_join);
 
   for (const char* op : {"abs", "erf", "exp", "hardswish", "log", "rsqrt", "sigmoid", "sqrt", "tanh"}) {
     ops.add(std::string("qnn.") + op, 5).decomposes([op](Builder& b, const Values& args, const Attrs&) {

@@ -75,7 +75,7 @@ void generate(TensorCall& call, LoopBuilder& loops) {
   loops.store(next, {kCounter}, key(kCounter) + to_word(ceil_div(count, 4) * 4));
 }
 
-void split(TensorCall& call, LoopBuilder& loops) {
+void split_key(TensorCall& call, LoopBuilder& loops) {
   const Tensor& key = key_of(call);
   const MutableTensor left = loops.output(DType::UInt64, {kKeyWords});
   const MutableTensor right = loops.output(DType::UInt64, {kKeyWords});
@@ -151,7 +151,7 @@ Value multinomial(Builder& b, const Values& args, const Attrs& attrs) {
 void define_random_ops(OpTable& ops) {
   ops.add("prim.unit_interval", 1).attr("dtype").elementwise(Operands::Integer, unit_interval);
   ops.add("random.threefry_generate", 1).attr("out_shape").loops(generate);
-  ops.add("random.threefry_split", 1).loops(split);
+  ops.add("random.threefry_split", 1).loops(split_key);
   ops.add("random.uniform", 3).attr("out_shape").attr("out_dtype", "").decomposes(uniform);
   ops.add("random.normal", 3).attr("out_shape").attr("out_dtype", "").decomposes(normal);
   ops.add("random.multinomial", 2).attr("num_samples", 1).decomposes(multinomial);
