@@ -8,6 +8,7 @@ target_compile_definitions(relay_tools_common PUBLIC RELAY_VERSION="${PROJECT_VE
 function(relay_program name folder)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   add_executable(${name} ${sources})
+  relay_join_sources(${name})
   target_link_libraries(${name} PRIVATE relay_tools_common ${ARGN})
   # Parsing flags is not worth optimising: CLI11 would take twice as long to compile.
   set_source_files_properties("${folder}/main.cpp" PROPERTIES COMPILE_OPTIONS

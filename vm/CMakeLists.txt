@@ -10,6 +10,9 @@ add_custom_command(
 # Not relay_library(), which would take the subfolders too.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(relay_vm STATIC ${sources})
+relay_join_sources(relay_vm)
+# Its macros stay its own, and so does the inliner's budget.
+set_source_files_properties(dispatch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_sources(relay_vm PRIVATE "${schema_header}")
 target_include_directories(relay_vm PRIVATE "${PROJECT_BINARY_DIR}")
 target_link_libraries(relay_vm PUBLIC relay_runtime ${CMAKE_DL_LIBS})
