@@ -47,10 +47,10 @@ constexpr size_t kLargestBlock = size_t{1} << 47;
 constexpr int64_t kChargeBatch = int64_t{64} << 10;
 
 /// Precedes every block.
-struct alignas(16) Header {
+struct alignas(16) BlockHeader {
   union {
     MemoryAccount* account;  // While in use.
-    Header* next;            // While cached.
+    BlockHeader* next;            // While cached.
   };
   uint64_t bytes : 56;
   uint64_t size_class : 8;
@@ -70,13 +70,13 @@ constexpr SizeClass size_class_of(size_t bytes) {
 }
 
 struct FreeList {
-  Header* head;
+  BlockHeader* head;
   size_t room;  // In bytes. Zero before the thread's first allocation and after its exit.
 };
 
 constexpr size_t kSmallClasses = size_class_of(kLargestSmallBlock).index + 1;
 
-void free_all(Header* head) {
+void free_all(BlockHeader* head) {
   while (head != nullptr) std::free(std::exchange(head, head->next));
 }
 
@@ -85,17 +85,17 @@ void free_all(Header* head) {
 class Depot {
  public:
   /// A list without room for another block, or null.
-  Header* take(size_t size_class) {
+  BlockHeader* take(size_t size_class) {
     if (tops_[size_class].load(std::memory_order_relaxed) == nullptr) return nullptr;
     const std::lock_guard lock(mutex);
-    Header* list = tops_[size_class];
+    BlockHeader* list = tops_[size_class];
     if (list == nullptr) return nullptr;
     tops_[size_class] = below(list);
     --lists_;
     return list;
   }
 
-  void give(Header* list) {
+  void give(BlockHeader* list) {
     std::unique_lock lock(mutex);
     if (lists_ == kMostLists) {
       lock.unlock();
@@ -110,9 +110,9 @@ class Depot {
  private:
   static constexpr int kMostLists = 256;
 
-  static Header*& below(Header* list) { return *reinterpret_cast<Header**>(list + 1); }
+  static BlockHeader*& below(BlockHeader* list) { return *reinterpret_cast<BlockHeader**>(list + 1); }
 
-  std::atomic<Header*> tops_[kSmallClasses] = {};
+  std::atomic<BlockHeader*> tops_[kSmallClasses] = {};
   int lists_ = 0;
 };
 
@@ -164,28 +164,28 @@ struct ThreadCacheLifetime {
   }
 }
 
-Header* allocate_large(size_t bytes) {
+BlockHeader* allocate_large(size_t bytes) {
   if (bytes > kLargestBlock) fail_out_of_memory(bytes);
   check_limit(bytes);
-  const SizeClass size = size_class_of(bytes + sizeof(Header));
-  auto* header = static_cast<Header*>(block_pool::take(size.bytes));
+  const SizeClass size = size_class_of(bytes + sizeof(BlockHeader));
+  auto* header = static_cast<BlockHeader*>(block_pool::take(size.bytes));
   if (header == nullptr) fail_out_of_memory(bytes);
   // Pages past the request stay untouched, so only the request is charged.
-  *header = {{state.account}, bytes + sizeof(Header), size.index};
+  *header = {{state.account}, bytes + sizeof(BlockHeader), size.index};
   if (state.account != nullptr) state.account->charge(static_cast<int64_t>(header->bytes));
   return header;
 }
 
-[[gnu::noinline]] Header* allocate_small(SizeClass size) {
+[[gnu::noinline]] BlockHeader* allocate_small(SizeClass size) {
   if (!state.started) {
     thread_local const ThreadCacheLifetime lifetime;
   }
   FreeList& list = state.lists[size.index];
-  if (Header* full = list.room != 0 ? depot.take(size.index) : nullptr) {
+  if (BlockHeader* full = list.room != 0 ? depot.take(size.index) : nullptr) {
     list = {full->next, (kCachedBytesPerClass % size.bytes) + size.bytes};
     return full;
   }
-  auto* header = static_cast<Header*>(std::malloc(size.bytes));
+  auto* header = static_cast<BlockHeader*>(std::malloc(size.bytes));
   if (header == nullptr) fail_out_of_memory(size.bytes);
   *header = {{nullptr}, size.bytes, size.index};
   return header;
@@ -194,16 +194,16 @@ Header* allocate_large(size_t bytes) {
 }  // namespace
 
 void* allocate(size_t bytes) {
-  if (bytes > kLargestSmallBlock - sizeof(Header)) [[unlikely]] {
+  if (bytes > kLargestSmallBlock - sizeof(BlockHeader)) [[unlikely]] {
     return allocate_large(bytes) + 1;
   }
-  const SizeClass size = size_class_of(bytes + sizeof(Header));
+  const SizeClass size = size_class_of(bytes + sizeof(BlockHeader));
   ThreadState& thread = state;
   if (thread.uncharged >= kChargeBatch) [[unlikely]] {
     check_limit(size.bytes);
   }
   FreeList& list = thread.lists[size.index];
-  Header* header = list.head;
+  BlockHeader* header = list.head;
   if (header != nullptr) [[likely]] {
     list.head = header->next;
     __builtin_prefetch(list.head);
@@ -217,7 +217,7 @@ void* allocate(size_t bytes) {
 }
 
 void deallocate(void* block) noexcept {
-  Header* header = static_cast<Header*>(block) - 1;
+  BlockHeader* header = static_cast<BlockHeader*>(block) - 1;
   const size_t bytes = header->bytes;
   const bool large = bytes > kLargestSmallBlock;
   ThreadState& thread = state;
@@ -243,7 +243,7 @@ void deallocate(void* block) noexcept {
 void release_cached_memory() noexcept {
   block_pool::clear();
   for (size_t size_class = 0; size_class < kSmallClasses; ++size_class) {
-    while (Header* list = depot.take(size_class)) free_all(list);
+    while (BlockHeader* list = depot.take(size_class)) free_all(list);
   }
 }
 

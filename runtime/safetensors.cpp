@@ -11,7 +11,7 @@
 namespace relay {
 namespace {
 
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr uint64_t kMaxJsonBytes = 100'000'000;  // The format's own limit.
 
 constexpr std::array<std::string_view, kDTypeCount> kTypeNames = {
     "BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "F16", "BF16", "F32", "F64"};
@@ -45,7 +45,7 @@ std::vector<NamedTensor> parse_safetensors(const Ref<Storage>& file, const Tenso
   if (bytes.size() <= sizeof length || bytes[sizeof length] != '{') fail("this is not a .safetensors file");
   std::memcpy(&length, bytes.data(), sizeof length);
   bytes.remove_prefix(sizeof length);
-  if (length > kMaxHeaderBytes) fail("the header claims {} bytes; the limit is {}", length, kMaxHeaderBytes);
+  if (length > kMaxJsonBytes) fail("the header claims {} bytes; the limit is {}", length, kMaxJsonBytes);
   if (length > bytes.size()) fail("the file ends inside its header");
 
   const JsonDocument header(bytes.substr(0, length));

@@ -8,7 +8,6 @@
 namespace relay {
 namespace {
 
-using Kind = Operand::Kind;
 
 /// Larger than any memory, and small enough that sums of such sizes cannot wrap unnoticed.
 constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
@@ -38,14 +37,14 @@ std::span<const int64_t> Machine::integers_at(Register* registers, Code& pc) {
 
 std::span<const std::byte> Machine::buffer_at(Register* registers, uint32_t word) const {
   const Operand operand{word};
-  if (operand.kind() == Kind::Arena || operand.kind() == Kind::ArenaAt) {
-    const size_t offset = operand.kind() == Kind::Arena ? operand.index() * Operand::kArenaUnit
+  if (operand.kind() == Operand::Kind::Arena || operand.kind() == Operand::Kind::ArenaAt) {
+    const size_t offset = operand.kind() == Operand::Kind::Arena ? operand.index() * Operand::kArenaUnit
                                                         : registers[operand.index()].bits;
     if (offset > arena.size()) fail_operand("a place inside the arena");
     return {arena.data() + offset, arena.size() - offset};
   }
   const Register& slot =
-      (operand.kind() == Kind::Constant ? linked.constants.data() : registers)[operand.index()];
+      (operand.kind() == Operand::Kind::Constant ? linked.constants.data() : registers)[operand.index()];
   if (!slot.holds_object()) return std::as_bytes(std::span(&slot.bits, 1));
   const auto& tensor = object_in<NDArray::Container>(slot, Tag::Tensor);
   return {static_cast<const std::byte*>(tensor.data()), tensor.bytes()};
@@ -144,9 +143,9 @@ Code Machine::element(Register* registers, Code pc) {
 Code Machine::store(Register* registers, Code pc) {
   const size_t width = size_of(static_cast<DType>(pc[1]));
   const std::span<const std::byte> buffer = buffer_at(registers, pc[2]);
-  const Kind kind = Operand{pc[2]}.kind();
-  if (kind == Kind::Constant ||
-      (kind == Kind::Register &&
+  const Operand::Kind kind = Operand{pc[2]}.kind();
+  if (kind == Operand::Kind::Constant ||
+      (kind == Operand::Kind::Register &&
        !object_in<NDArray::Container>(at(registers, pc[2]), Tag::Tensor).is_sole_owner())) {
     fail_operand("a buffer that may be written");
   }
@@ -166,11 +165,11 @@ Code Machine::call_kernel(Register* registers, Code pc) {
   pc += 3;
   for (uint32_t i = 0; i < count; ++i) {
     const Operand operand{*pc++};
-    if (operand.kind() == Kind::Arena) {
+    if (operand.kind() == Operand::Kind::Arena) {
       pointers[i] = arena.data() + (operand.index() * Operand::kArenaUnit);
-    } else if (operand.kind() == Kind::Constant) {
+    } else if (operand.kind() == Operand::Kind::Constant) {
       pointers[i] = linked.constant_data[operand.index()];
-    } else if (Register& slot = registers[operand.index()]; operand.kind() == Kind::ArenaAt) {
+    } else if (Register& slot = registers[operand.index()]; operand.kind() == Operand::Kind::ArenaAt) {
       pointers[i] = arena.data() + slot.bits;
     } else {
       pointers[i] =

@@ -55,7 +55,7 @@ std::optional<FastOpcodes> fast_opcodes(BinaryOp op, DType dtype) {
 }
 
 /// The value, if it and its negation fit an `i` operand.
-std::optional<int64_t> immediate_of(const Arg& arg) {
+std::optional<int64_t> scalar_immediate(const Arg& arg) {
   const std::optional<int64_t> bits = arg.known_bits();
   return bits && *bits > INT32_MIN && *bits <= INT32_MAX ? bits : std::nullopt;
 }
@@ -164,8 +164,8 @@ class ElementWriter {
     if (op >= BinaryOp::Equal && !is_float(dtype) && dtype != DType::UInt64) return out_.compare(op, a, b);
     const std::optional<FastOpcodes> fast = fast_opcodes(op, dtype);
     if (!fast) return out_.compute(Opcode::Binary, {{Arg::word(op)}, {a}, {b}});
-    if (op != BinaryOp::Subtract && immediate_of(a)) std::swap(a, b);
-    const std::optional<int64_t> immediate = immediate_of(b);
+    if (op != BinaryOp::Subtract && scalar_immediate(a)) std::swap(a, b);
+    const std::optional<int64_t> immediate = scalar_immediate(b);
     if (!immediate) return out_.compute(fast->on_registers, {{a}, {b}});
     return out_.compute(fast->with_immediate,
                         {{a}, {Arg::word(op == BinaryOp::Subtract ? -*immediate : *immediate)}});

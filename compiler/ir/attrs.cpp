@@ -49,10 +49,10 @@ std::vector<T> flatten(const Attr& attr, std::string_view name, T (*read)(const 
   return values;
 }
 
-Attr substitute(Attr attr, const SymbolMap& replacement) {
+Attr substitute_in(Attr attr, const SymbolMap& replacement) {
   if (auto* dim = std::get_if<Dim>(&attr.value)) *dim = substitute(*dim, replacement);
   if (auto* items = std::get_if<Attr::List>(&attr.value)) {
-    for (Attr& item : *items) item = substitute(std::move(item), replacement);
+    for (Attr& item : *items) item = substitute_in(std::move(item), replacement);
   }
   return attr;
 }
@@ -146,7 +146,7 @@ bool Attrs::operator==(const Attrs& other) const { return entries_ == other.entr
 
 Attrs substitute(const Attrs& attrs, const SymbolMap& replacement) {
   Attrs result;
-  for (const auto& [name, attr] : attrs.entries()) result.set(name, substitute(attr, replacement));
+  for (const auto& [name, attr] : attrs.entries()) result.set(name, substitute_in(attr, replacement));
   return result;
 }
 

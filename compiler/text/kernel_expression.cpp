@@ -11,14 +11,14 @@ namespace {
 /// Code generation recurses on an expression's depth, which a long sum adds to.
 constexpr int kMaxOperations = 1000;
 
-struct InfixOperator {
+struct KernelInfix {
   std::string_view symbol;
   /// Higher binds tighter.
   int level;
   ExprKind kind;
 };
 
-constexpr InfixOperator kInfixOperators[] = {
+constexpr KernelInfix kKernelInfixes[] = {
     {"||", 0, ExprKind::Or},       {"&&", 1, ExprKind::And},       {"==", 2, ExprKind::Equal},
     {"!=", 2, ExprKind::NotEqual}, {"<", 2, ExprKind::Less},       {"<=", 2, ExprKind::LessEqual},
     {">", 2, ExprKind::Less},      {">=", 2, ExprKind::LessEqual}, {"|", 3, ExprKind::Or},
@@ -27,9 +27,9 @@ constexpr InfixOperator kInfixOperators[] = {
     {"%", 7, ExprKind::Remainder},
 };
 
-const InfixOperator* find_infix(std::string_view symbol) {
-  const auto* found = std::ranges::find(kInfixOperators, symbol, &InfixOperator::symbol);
-  return found == std::end(kInfixOperators) ? nullptr : found;
+const KernelInfix* find_infix(std::string_view symbol) {
+  const auto* found = std::ranges::find(kKernelInfixes, symbol, &KernelInfix::symbol);
+  return found == std::end(kKernelInfixes) ? nullptr : found;
 }
 
 std::optional<ExprKind> find_function(std::string_view name) {
@@ -167,7 +167,7 @@ KernelExpressions::Operand KernelExpressions::infix(int level) {
   Operand left = prefix();
   while (true) {
     // `i %n` looks like a Relay variable.
-    const InfixOperator* op = find_infix(lexer_.at(Token::Kind::Local) ? "%" : lexer_.peek().text);
+    const KernelInfix* op = find_infix(lexer_.at(Token::Kind::Local) ? "%" : lexer_.peek().text);
     if (!op || op->level < level) return left;
     const Location location = lexer_.location();
     if (++operations_ > kMaxOperations) {

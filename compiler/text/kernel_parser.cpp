@@ -9,7 +9,7 @@
 namespace relay::compiler::text {
 namespace {
 
-using Kind = KernelName::Kind;
+using NameKind = KernelName::Kind;
 
 class KernelParser {
  public:
@@ -81,7 +81,7 @@ class KernelParser {
       if (std::ranges::count(values_.names, name, &KernelName::name) > 0) {
         fail_at(declaration_.location, "{} names both a buffer and a size", name);
       }
-      values_.names.push_back({name, Kind::Fixed, symbol});
+      values_.names.push_back({name, NameKind::Fixed, symbol});
     }
   }
 
@@ -100,11 +100,11 @@ class KernelParser {
     const auto [dtype, shape] = buffer_type();
     if (is_output) {
       outputs_.push_back({loops_.output(dtype, shape, name)});
-      values_.names.push_back({name, Kind::Output, {}, outputs_.back().buffer});
+      values_.names.push_back({name, NameKind::Output, {}, outputs_.back().buffer});
       return;
     }
     if (!outputs_.empty()) fail_at(location, "a kernel's inputs must come before its outputs");
-    values_.names.push_back({name, Kind::Input, {}, {loops_.input(dtype, shape, name), -1}});
+    values_.names.push_back({name, NameKind::Input, {}, {loops_.input(dtype, shape, name), -1}});
   }
 
   /// Up to the closing brace.
@@ -214,7 +214,7 @@ class KernelParser {
     const Lexer::Nesting nesting(lexer_);
     const auto body = [&](const Expr& index) {
       around_.push_back({kind, index, ranges[0].count});
-      values_.names.push_back({names[0], Kind::Fixed, ranges[0].from + index});
+      values_.names.push_back({names[0], NameKind::Fixed, ranges[0].from + index});
       nest(names.subspan(1), ranges.subspan(1), kind);
       values_.names.pop_back();
       around_.pop_back();
@@ -232,7 +232,7 @@ class KernelParser {
     lexer_.expect("=");
     const Expr value = is_annotated ? values_.value_of_type(dtype, name) : values_.value();
     values_.names.push_back({name,
-                             is_mutable ? Kind::Variable : Kind::Fixed,
+                             is_mutable ? NameKind::Variable : NameKind::Fixed,
                              is_mutable ? loops_.variable(value, name) : snapshot(value, name),
                              {},
                              around_.size()});
@@ -249,15 +249,15 @@ class KernelParser {
     for (const Dim& length : shape) lengths.push_back(max(length, 0));
     const MutableTensor buffer = loops_.temporary(dtype, lengths, name);
     fill_with_zeros(buffer);
-    values_.names.push_back({name, Kind::Temporary, {}, buffer, around_.size()});
+    values_.names.push_back({name, NameKind::Temporary, {}, buffer, around_.size()});
   }
 
   void assignment() {
     const Token name = lexer_.expect(Token::Kind::Identifier, "a statement");
     const Location location = lexer_.location_of(name);
     const KernelName target = values_.lookup(name);
-    if (target.kind == Kind::Input) fail_at(location, "{} is an input, so it cannot be written", name.text);
-    if (target.kind == Kind::Fixed) fail_at(location, "{} cannot change\nonly a var can", name.text);
+    if (target.kind == NameKind::Input) fail_at(location, "{} is an input, so it cannot be written", name.text);
+    if (target.kind == NameKind::Fixed) fail_at(location, "{} cannot change\nonly a var can", name.text);
     const Indices indices = target.is_buffer() ? values_.indices(target) : Indices();
     check_independence(target, indices, location);
 
@@ -274,7 +274,7 @@ class KernelParser {
     }
     if (!target.is_buffer()) return loops_.assign(target.value, value);
     loops_.store(target.buffer, indices, value);
-    if (target.kind != Kind::Output) return;
+    if (target.kind != NameKind::Output) return;
     output_of(target).is_covered |= covers(target.buffer, indices);
     written_.push_back(current);
   }
@@ -320,7 +320,7 @@ class KernelParser {
   }
 
   void note_read(const KernelName& buffer, const Indices& indices) {
-    if (buffer.kind != Kind::Output) return;
+    if (buffer.kind != NameKind::Output) return;
     const Expr element = buffer.buffer.at(indices);
     const bool is_written =
         std::ranges::all_of(indices, [](const Expr& index) { return index.as_dim() != nullptr; }) &&

@@ -10,7 +10,7 @@
 namespace relay::compiler::text {
 namespace {
 
-using Kind = Declaration::Kind;
+using Declared = Declaration::Kind;
 
 std::string beside(const std::string& file, const std::string& path) {
   return path.starts_with('/') ? path : file.substr(0, file.rfind('/') + 1) + path;
@@ -37,7 +37,7 @@ Module Linker::link(const ParseOptions& options) && {
 
 void Linker::import_models(const ParseOptions& options) {
   for (const Declaration& declaration : text_.declarations) {
-    if (declaration.kind != Kind::Import) continue;
+    if (declaration.kind != Declared::Import) continue;
     if (!options.import_model) fail_at(declaration.location, "models cannot be imported here");
     try {
       functions_[declaration.name] = options.import_model(
@@ -49,7 +49,7 @@ void Linker::import_models(const ParseOptions& options) {
   for (Function& function : module_.functions) {
     function.exported = false;
     const Declaration* rival = text_.find_global(function.name);
-    if (rival && rival->kind != Kind::Import) {
+    if (rival && rival->kind != Declared::Import) {
       fail_at(rival->location, "an imported model already has a function named @{}", function.name);
     }
   }
@@ -67,12 +67,12 @@ void Linker::import_models(const ParseOptions& options) {
 
 void Linker::declare_text() {
   for (const Declaration& declaration : text_.declarations) {
-    if (declaration.kind == Kind::Function) {
+    if (declaration.kind == Declared::Function) {
       functions_[declaration.name] = declare_function(text_, declaration, declaration.name);
-    } else if (declaration.kind == Kind::Kernel) {
+    } else if (declaration.kind == Declared::Kernel) {
       module_.kernels.push_back(parse_kernel(*this, declaration));
       kernels_[declaration.name] = module_.kernels.back();
-    } else if (declaration.kind != Kind::Import) {
+    } else if (declaration.kind != Declared::Import) {
       const int type = declare_type(declaration);
       for (int i = 0; i < std::ssize(declaration.constructors); ++i) {
         std::vector<ConstructorId>& meanings = constructors_[declaration.constructors[i]];
@@ -85,7 +85,7 @@ void Linker::declare_text() {
     }
   }
   for (const Declaration& declaration : text_.declarations) {
-    if (declaration.kind == Kind::Type) define_type(types_.at(declaration.name), declaration);
+    if (declaration.kind == Declared::Type) define_type(types_.at(declaration.name), declaration);
   }
 }
 
@@ -94,7 +94,7 @@ int Linker::declare_type(const Declaration& declaration) {
     fail_at(declaration.location, "{} is a built-in type", declaration.name);
   }
   module_.types.push_back(
-      {declaration.name, declaration.type_parameters, {}, declaration.kind == Kind::ExternType});
+      {declaration.name, declaration.type_parameters, {}, declaration.kind == Declared::ExternType});
   return types_[declaration.name] = static_cast<int>(module_.types.size()) - 1;
 }
 

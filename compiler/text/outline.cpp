@@ -5,7 +5,7 @@
 namespace relay::compiler::text {
 namespace {
 
-using Kind = Declaration::Kind;
+using Declared = Declaration::Kind;
 
 void skip_version(Lexer& lexer) {
   if (!lexer.accept("#[")) return;
@@ -46,8 +46,8 @@ void skip_definition(Lexer& lexer, Outline& outline) {
   }
 }
 
-Declaration named(Kind kind, Lexer& lexer) {
-  const bool is_type = kind == Kind::Type || kind == Kind::ExternType;
+Declaration named(Declared kind, Lexer& lexer) {
+  const bool is_type = kind == Declared::Type || kind == Declared::ExternType;
   const Token name = is_type ? lexer.expect(Token::Kind::Identifier, "the type's name")
                              : lexer.expect(Token::Kind::Global, "a name such as @main");
   Declaration declaration{kind, is_type ? std::string(name.text) : name_of(name), lexer.location_of(name)};
@@ -58,31 +58,31 @@ Declaration named(Kind kind, Lexer& lexer) {
 
 Declaration next_declaration(Lexer& lexer, Outline& outline) {
   if (lexer.at("def") || lexer.at("kernel")) {
-    Declaration declaration = named(lexer.next().text == "def" ? Kind::Function : Kind::Kernel, lexer);
+    Declaration declaration = named(lexer.next().text == "def" ? Declared::Function : Declared::Kernel, lexer);
     skip_definition(lexer, outline);
     return declaration;
   }
   if (lexer.at("fn")) {
     // What TVM prints for a function outside any module.
     const Location location = lexer.location_of(lexer.next());
-    Declaration declaration{Kind::Function, "main", location, lexer.peek().offset};
+    Declaration declaration{Declared::Function, "main", location, lexer.peek().offset};
     skip_definition(lexer, outline);
     return declaration;
   }
   if (lexer.accept("import")) {
     const Token path = lexer.expect(Token::Kind::String, "the path of an ONNX file, in quotes");
     lexer.expect("as");
-    Declaration declaration = named(Kind::Import, lexer);
+    Declaration declaration = named(Declared::Import, lexer);
     declaration.import_path = unquote(path.text);
     lexer.accept(";");
     return declaration;
   }
   if (lexer.accept("extern")) {
     lexer.expect("type");
-    return named(Kind::ExternType, lexer);
+    return named(Declared::ExternType, lexer);
   }
   if (!lexer.accept("type")) lexer.fail_expecting("def, type, kernel or import");
-  Declaration declaration = named(Kind::Type, lexer);
+  Declaration declaration = named(Declared::Type, lexer);
   lexer.expect("{");
   lexer.list_until("}", [&] {
     declaration.constructors.emplace_back(lexer.expect(Token::Kind::Identifier, "a constructor's name").text);
@@ -98,7 +98,7 @@ Outline::Outline(std::shared_ptr<const Source> text) : source(std::move(text)) {
   skip_version(lexer);
   while (!lexer.at(Token::Kind::End)) {
     Declaration declaration = next_declaration(lexer, *this);
-    const bool is_type = declaration.kind == Kind::Type || declaration.kind == Kind::ExternType;
+    const bool is_type = declaration.kind == Declared::Type || declaration.kind == Declared::ExternType;
     const auto [entry, is_new] = (is_type ? types : globals).emplace(declaration.name, declarations.size());
     if (!is_new) {
       fail_at(declaration.location, "{}{} is already defined, at line {}", is_type ? "the type " : "@",

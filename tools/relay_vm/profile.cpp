@@ -9,7 +9,7 @@
 namespace relay {
 namespace {
 
-constexpr int64_t kMostRuns = 1000;
+constexpr int64_t kMostProfiledRuns = 1000;
 constexpr int64_t kMostTracedRuns = 10;
 
 /// A profile's totals as figures for one run.
@@ -132,7 +132,7 @@ void profile_command(const CallOptions& call, const Repetition& repetition, bool
   const bool trace = !trace_path.empty();
   prepared.run();  // The first run also pays for faulting the weights in.
   prepared.vm().start_profiling(trace);
-  prepared.repeat(repetition, trace ? kMostTracedRuns : kMostRuns);
+  prepared.repeat(repetition, trace ? kMostTracedRuns : kMostProfiledRuns);
   const Report report(prepared.program(), prepared.vm().stop_profiling());
   if (trace) report.write_trace(trace_path);
   if (json) {

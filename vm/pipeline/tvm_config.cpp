@@ -21,7 +21,7 @@ std::string locate(const ConfigNode& node) {
 
 std::string read_index(const ConfigNode& node) { return std::to_string(node.integer(0, INT32_MAX)); }
 
-PipelineConfig::Port read_port(const ConfigNode& node, std::string name = "") {
+PipelineConfig::Port read_tvm_port(const ConfigNode& node, std::string name = "") {
   return {read_index(node.at("mod_idx")), std::move(name), node.place()};
 }
 
@@ -69,7 +69,7 @@ void read_module_connections(const ConfigNode& list, PipelineConfig& config) {
           if (!outputs.emplace(index->integer(0, INT32_MAX), from).second)
             index->refuse("this output is fed twice");
         } else {
-          config.connections.push_back({from, read_port(dependency, dependency.at("input_name").string())});
+          config.connections.push_back({from, read_tvm_port(dependency, dependency.at("input_name").string())});
         }
       }
     }
@@ -91,12 +91,12 @@ PipelineConfig read_tvm_pipeline_config(const ConfigNode& root) {
   read_module_connections(wiring.root().at("module_connection"), config);
   for (const ConfigNode& node : wiring.root().items_of("input_connection")) {
     PipelineConfig::Input& input = find_or_add(config.inputs, node.at("global_interface_name").string());
-    input.targets.push_back(read_port(node, node.at("module_interface_name").string()));
+    input.targets.push_back(read_tvm_port(node, node.at("module_interface_name").string()));
     input.place = node.place();
   }
   for (const ConfigNode& node : wiring.root().items_of("param_connection")) {
     find_or_add(config.param_groups, node.at("global_param_name").string())
-        .modules.push_back(read_port(node));
+        .modules.push_back(read_tvm_port(node));
   }
   return config;
 }

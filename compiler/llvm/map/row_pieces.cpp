@@ -5,7 +5,7 @@ namespace relay::compiler::codegen {
 namespace {
 
 /// Each piece repeats what the guards do not select, so their number is bounded.
-constexpr size_t kMaxPieces = 64;
+constexpr size_t kMaxRowPieces = 64;
 
 /// The first value of `loop` at which a comparison changes, if that is the same in every row.
 std::optional<Dim> turning_point(KernelCode& code, const Atom& atom, const Dim& loop) {
@@ -20,7 +20,7 @@ std::optional<Dim> turning_point(KernelCode& code, const Atom& atom, const Dim& 
 
 /// Adds `cut` to the rising list, if its place between two neighbours can be proved.
 void insert_cut(std::vector<Dim>& cuts, const Dim& cut) {
-  if (cuts.size() > kMaxPieces + 1 || std::find(cuts.begin(), cuts.end(), cut) != cuts.end()) return;
+  if (cuts.size() > kMaxRowPieces + 1 || std::find(cuts.begin(), cuts.end(), cut) != cuts.end()) return;
   for (size_t next = 1; next < cuts.size(); ++next) {
     if (provably(cuts[next - 1] <= cut) && provably(cut <= cuts[next])) {
       cuts.insert(cuts.begin() + next, cut);
@@ -71,7 +71,7 @@ std::vector<RowPiece> cut_row_at_guards(KernelCode& code, const MapLoops& map) {
     return node->kind != ExprKind::Reduce;
   });
   const size_t count = cuts.size() - 1;
-  if (count == 1 || count > kMaxPieces || estimate(inner.extent()) < int64_t(count) * code.target().lanes / 2)
+  if (count == 1 || count > kMaxRowPieces || estimate(inner.extent()) < int64_t(count) * code.target().lanes / 2)
     return {};
 
   std::vector<RowPiece> pieces;
