@@ -22,4 +22,8 @@ endif()
 # Contraction stays off so that the reference interpreter rounds alike on every CPU.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -ffunction-sections
                     -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT RELAY_QUICK_BUILD)
+  # GCC takes joined source files for headers, and GCC 12 sees overlaps in std::string that are not there.
+  add_compile_options(-Wno-subobject-linkage -Wno-restrict)
+endif()
 add_link_options(-Wl,--gc-sections)

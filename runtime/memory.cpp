@@ -50,7 +50,7 @@ constexpr int64_t kChargeBatch = int64_t{64} << 10;
 struct alignas(16) BlockHeader {
   union {
     MemoryAccount* account;  // While in use.
-    BlockHeader* next;            // While cached.
+    BlockHeader* next;       // While cached.
   };
   uint64_t bytes : 56;
   uint64_t size_class : 8;

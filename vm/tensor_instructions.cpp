@@ -8,7 +8,6 @@
 namespace relay {
 namespace {
 
-
 /// Larger than any memory, and small enough that sums of such sizes cannot wrap unnoticed.
 constexpr int64_t kMaxArenaBytes = int64_t{1} << 60;
 
@@ -39,7 +38,7 @@ std::span<const std::byte> Machine::buffer_at(Register* registers, uint32_t word
   const Operand operand{word};
   if (operand.kind() == Operand::Kind::Arena || operand.kind() == Operand::Kind::ArenaAt) {
     const size_t offset = operand.kind() == Operand::Kind::Arena ? operand.index() * Operand::kArenaUnit
-                                                        : registers[operand.index()].bits;
+                                                                 : registers[operand.index()].bits;
     if (offset > arena.size()) fail_operand("a place inside the arena");
     return {arena.data() + offset, arena.size() - offset};
   }

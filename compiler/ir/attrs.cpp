@@ -18,7 +18,8 @@ Dim to_dim(const Attr& attr, std::string_view name) {
   if (const auto* dim = std::get_if<Dim>(&attr.value)) return *dim;
   if (const auto* flag = std::get_if<bool>(&attr.value)) return *flag;
   const auto* number = std::get_if<double>(&attr.value);
-  if (number == nullptr || std::trunc(*number) != *number || std::abs(*number) >= 0x1p63) wrong_type(name, "an integer");
+  if (number == nullptr || std::trunc(*number) != *number || std::abs(*number) >= 0x1p63)
+    wrong_type(name, "an integer");
   return static_cast<int64_t>(*number);
 }
 
@@ -124,21 +125,27 @@ const std::string& Attrs::text(std::string_view name) const {
 DType Attrs::dtype(std::string_view name, std::optional<DType> fallback) const {
   if (fallback && (!has(name) || text(name).empty() || text(name) == "void")) return *fallback;
   const auto parsed = parse_dtype(text(name));
-  if (!parsed) fail("the attribute {} must name an element type, such as \"float32\", not {:?}", name, text(name));
+  if (!parsed)
+    fail("the attribute {} must name an element type, such as \"float32\", not {:?}", name, text(name));
   return *parsed;
 }
 
-std::vector<int64_t> Attrs::integers(std::string_view name) const { return flatten(get(name), name, to_integer); }
+std::vector<int64_t> Attrs::integers(std::string_view name) const {
+  return flatten(get(name), name, to_integer);
+}
 
 Shape Attrs::dims(std::string_view name) const { return flatten(get(name), name, to_dim); }
 
-std::vector<double> Attrs::numbers(std::string_view name) const { return flatten(get(name), name, to_number); }
+std::vector<double> Attrs::numbers(std::string_view name) const {
+  return flatten(get(name), name, to_number);
+}
 
 int Attrs::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   const auto* found = std::ranges::find(choices, text(name));
   if (found != choices.end()) return static_cast<int>(found - choices.begin());
   std::string allowed;
-  for (const std::string_view choice : choices) allowed += fmt::format("{}{:?}", allowed.empty() ? "" : ", ", choice);
+  for (const std::string_view choice : choices)
+    allowed += fmt::format("{}{:?}", allowed.empty() ? "" : ", ", choice);
   fail("the attribute {} must be one of {}, not {:?}", name, allowed, text(name));
 }
 

@@ -256,7 +256,8 @@ class KernelParser {
     const Token name = lexer_.expect(Token::Kind::Identifier, "a statement");
     const Location location = lexer_.location_of(name);
     const KernelName target = values_.lookup(name);
-    if (target.kind == NameKind::Input) fail_at(location, "{} is an input, so it cannot be written", name.text);
+    if (target.kind == NameKind::Input)
+      fail_at(location, "{} is an input, so it cannot be written", name.text);
     if (target.kind == NameKind::Fixed) fail_at(location, "{} cannot change\nonly a var can", name.text);
     const Indices indices = target.is_buffer() ? values_.indices(target) : Indices();
     check_independence(target, indices, location);

@@ -58,7 +58,8 @@ Declaration named(Declared kind, Lexer& lexer) {
 
 Declaration next_declaration(Lexer& lexer, Outline& outline) {
   if (lexer.at("def") || lexer.at("kernel")) {
-    Declaration declaration = named(lexer.next().text == "def" ? Declared::Function : Declared::Kernel, lexer);
+    Declaration declaration =
+        named(lexer.next().text == "def" ? Declared::Function : Declared::Kernel, lexer);
     skip_definition(lexer, outline);
     return declaration;
   }

@@ -69,7 +69,8 @@ void read_module_connections(const ConfigNode& list, PipelineConfig& config) {
           if (!outputs.emplace(index->integer(0, INT32_MAX), from).second)
             index->refuse("this output is fed twice");
         } else {
-          config.connections.push_back({from, read_tvm_port(dependency, dependency.at("input_name").string())});
+          config.connections.push_back(
+              {from, read_tvm_port(dependency, dependency.at("input_name").string())});
         }
       }
     }

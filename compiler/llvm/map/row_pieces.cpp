@@ -71,7 +71,8 @@ std::vector<RowPiece> cut_row_at_guards(KernelCode& code, const MapLoops& map) {
     return node->kind != ExprKind::Reduce;
   });
   const size_t count = cuts.size() - 1;
-  if (count == 1 || count > kMaxRowPieces || estimate(inner.extent()) < int64_t(count) * code.target().lanes / 2)
+  if (count == 1 || count > kMaxRowPieces ||
+      estimate(inner.extent()) < int64_t(count) * code.target().lanes / 2)
     return {};
 
   std::vector<RowPiece> pieces;
