@@ -33,6 +33,13 @@ int max_tile_rows(const Kernel& kernel) {
                                                                            : kMaxIrregularRows;
 }
 
+/// A batch of images whose size is left open is most often 1.
+int64_t typical_rows(const Kernel& kernel, const ProductShape& shape) {
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  const bool open_batch = convolution && convolution->batch.is_symbol();
+  return estimate(open_batch ? substitute(shape.rows, convolution->batch, 1) : shape.rows);
+}
+
 /// The bytes of the left operand that each further row brings into cache.
 int64_t row_bytes(const Kernel& kernel, const ProductShape& shape) {
   int64_t bytes = estimate(shape.tap_steps()) * int64_t{sizeof(float)};
@@ -117,7 +124,7 @@ std::vector<Schedule> plan_product(const Kernel& kernel, const Schedule& base, c
     const int64_t weight_bytes = panels * width * estimate(shape.steps()) * int64_t{sizeof(float)};
     const Schedule resident = with_resident_weights(schedule, panels, row_size, target);
     const bool may_reside = schedule.packed && weight_bytes <= budget;
-    const bool resides = may_reside && estimate(shape.rows) >= 256;
+    const bool resides = may_reside && typical_rows(kernel, shape) >= 256;
     if (resides) schedules.push_back(resident);
     for (const int64_t panel_budget : {budget / 2, budget / 8}) {
       schedules.push_back(with_streamed_weights(schedule, shape, row_size, panel_budget, target));

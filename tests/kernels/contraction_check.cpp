@@ -8,6 +8,8 @@ namespace relay::compiler {
 namespace {
 
 constexpr int kWeightSlot = 1;
+/// As a share of the largest expected value.
+constexpr double kTolerance = 1e-5;
 
 template <typename T>
 Numbers widen(const NDArray& tensor) {
@@ -28,7 +30,7 @@ Numbers to_numbers(const NDArray& tensor) {
 
 double activate(double sum, Activation activation) {
   if (activation == Activation::Relu) return std::max(sum, 0.0);
-  return activation == Activation::Tanh ? std::tanh(sum) : sum;
+  return activation == Activation::Gelu ? sum / 2 * (std::erf(sum / std::sqrt(2.0)) + 1) : sum;
 }
 
 OperandTypes random_integer_types(Dice& dice) {
@@ -68,7 +70,7 @@ void ContractionCheck::expect_agreement(const Example& example, const Reference&
   ASSERT_EQ(actual.size(), expected.size());
   double scale = 1;
   for (const double value : expected) scale = std::fmax(scale, std::abs(value));
-  const double tolerance = is_float(alone.dtype()) ? options_.tolerance * scale : 0;
+  const double tolerance = is_float(alone.dtype()) ? kTolerance * scale : 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     if (std::isnan(expected[i]) ? std::isnan(actual[i]) : std::abs(actual[i] - expected[i]) <= tolerance)
       continue;

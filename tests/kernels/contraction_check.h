@@ -41,8 +41,6 @@ class ContractionCheck {
     std::function<void(Schedule&)> adjust;
     /// Alters the random inputs. Constant weights are those of the first call.
     std::function<void(std::vector<NDArray>&)> prepare;
-    /// As a share of the largest expected value.
-    double tolerance = 1e-5;
   };
 
   ContractionCheck(const Example& example, const Target& target, Dice& dice, Options options);

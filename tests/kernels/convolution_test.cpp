@@ -71,7 +71,7 @@ ConvolutionExample random_geometry(Dice& dice) {
   }
   if (dice.one_in(4)) e.types = random_integer_types(dice);
   e.activation = dice.pick(
-      {Activation::None, Activation::Relu, is_float(e.types.left) ? Activation::Tanh : Activation::None});
+      {Activation::None, Activation::Relu, is_float(e.types.left) ? Activation::Gelu : Activation::None});
   return e;
 }
 
@@ -95,8 +95,7 @@ TEST(Convolution, MatchesPlainLoopsAtRandomSizes) {
       const ContractionCheck check(e.build(), target, dice,
                                    {.constant_weights = !dice.one_in(3),
                                     .schedule = {.optimization_level = 1},
-                                    .adjust = dice.one_in(2) ? small_blocks(dice) : nullptr,
-                                    .tolerance = e.activation == Activation::Tanh ? 5e-5 : 1e-5});
+                                    .adjust = dice.one_in(2) ? small_blocks(dice) : nullptr});
       check_sizes(e, check, dice);
     }
   }

@@ -45,11 +45,10 @@ void check_random_product(Dice& dice, const Target& target, OperandTypes types) 
                   .symbolic_weights = dice.one_in(4),
                   .types = types,
                   .activation = dice.pick({Activation::None, Activation::Relu,
-                                           is_float(types.left) ? Activation::Tanh : Activation::None})};
+                                           is_float(types.left) ? Activation::Gelu : Activation::None})};
   const ContractionCheck check(e.build(), target, dice,
                                {.constant_weights = !e.symbolic_weights && !dice.one_in(3),
-                                .adjust = dice.one_in(2) ? small_blocks(dice) : nullptr,
-                                .tolerance = e.activation == Activation::Tanh ? 5e-5 : 1e-5});
+                                .adjust = dice.one_in(2) ? small_blocks(dice) : nullptr});
   for (int run = 0; run < (e.symbolic_rows || e.symbolic_weights ? 10 : 1); ++run) {
     check.expect_agreement(e.build(), plain_loops(e));
     if (e.symbolic_rows) e.rows = run < 8 ? run : random_extent(dice, 50);

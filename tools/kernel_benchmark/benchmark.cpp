@@ -1,5 +1,7 @@
 #include "tools/kernel_benchmark/benchmark.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <chrono>
 #include <ctime>
@@ -43,13 +45,15 @@ Example parse_shape(const std::string& text, const BenchmarkOptions& options) {
   for (int64_t number = 0; fields >> number && number > 0; fields.ignore()) n.push_back(number);
   const OperandTypes types =
       options.weights == "integer" ? OperandTypes{DType::UInt8, DType::Int8, DType::Int32} : OperandTypes{};
-  if (kind == "matmul" && n.size() == 3) {
-    return MatMulExample{.rows = n[0],
-                         .depth = n[1],
-                         .columns = n[2],
-                         .right_transposed = true,
-                         .symbolic_rows = options.dynamic,
-                         .types = types}
+  if ((kind == "matmul" || kind == "matmul-gelu") && n.size() == 3) {
+    return MatMulExample{
+        .rows = n[0],
+        .depth = n[1],
+        .columns = n[2],
+        .right_transposed = true,
+        .symbolic_rows = options.dynamic,
+        .types = types,
+        .activation = kind == "matmul" || options.weights == "integer" ? Activation::None : Activation::Gelu}
         .build();
   }
   if (kind == "conv" && n.size() == 6 && n[1] % n[5] == 0 && n[2] % n[5] == 0) {
@@ -166,6 +170,8 @@ void run_shape(const std::string& shape, const BenchmarkOptions& options, const 
 }  // namespace
 
 void run_benchmark(const BenchmarkOptions& options) {
+  // A model's weights are mapped from its file, in small pages.
+  if (options.cold) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   const Target target = Target::native();
   const double peak = measure_peak(target.lanes);
   fmt::print(

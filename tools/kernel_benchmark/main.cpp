@@ -9,7 +9,7 @@ int main(int argc, char** argv) {
                     "conv:56,64,64,3,1,1",   "conv:56,144,144,3,1,144", "attention:12,128,128,64"};
   CLI::App app("Times generated kernels against this CPU's measured multiply-add peak.");
   app.add_option("shapes", options.shapes,
-                 "matmul:ROWS,DEPTH,COLUMNS, conv:SIDE,INPUTS,OUTPUTS,WINDOW,STRIDE,GROUPS or "
+                 "matmul[-gelu]:ROWS,DEPTH,COLUMNS, conv:SIDE,INPUTS,OUTPUTS,WINDOW,STRIDE,GROUPS or "
                  "attention:HEADS,ROWS,POSITIONS,DEPTH");
   app.add_option("--threads", options.threads)->check(CLI::PositiveNumber);
   app.add_option("--seconds", options.seconds, "Time spent on each line");

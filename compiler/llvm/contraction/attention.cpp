@@ -1,358 +1,46 @@
-// Attention without a matrix of scores: positions are taken a block at a time, and the softmax is corrected
-// as its maximum grows.
-//
-// Both products are computed transposed, so that a vector's lanes are queries. Then keys and values are the
-// operands that are broadcast, which may have any strides; the softmax needs no sum across lanes; and the
-// scores come out laid out as the second product reads them.
+#include "compiler/llvm/contraction/attention.h"
 
 #include <limits>
 
 #include "compiler/llvm/contraction/matvec.h"
-#include "compiler/llvm/contraction/output.h"
-#include "compiler/llvm/expr/math.h"
 #include "compiler/llvm/generators.h"
 
 namespace relay::compiler::codegen {
 namespace {
 
-constexpr DType kFloat = DType::Float32;
 /// Up to this many queries, most lanes of a panel would be idle.
 constexpr int kMaxSingleQueries = 3;
 
-/// Fewer panels than this read the values in place.
-constexpr int kMinPanelsForCopy = 4;
-/// An exponential is one long chain of operations, so this many are computed side by side.
-constexpr int kInterleavedVectors = 4;
+}  // namespace
 
-Value minus_infinity(int lanes) {
+Attention::Attention(Scope& scope, const AttentionKernel& kernel)
+    : scope(scope),
+      kernel(kernel),
+      target(scope.code().target()),
+      score(with_reciprocals(kernel.score)),
+      query(kernel.query, kernel.row, kernel.depth),
+      key(kernel.key, kernel.depth, kernel.position),
+      value(kernel.value, kernel.position, kernel.column),
+      output(kernel.epilogue, kernel.row, kernel.column, kernel.column.extent()),
+      batches(scope.emit(product(extents_of(kernel.batch)))),
+      rows(scope.emit(kernel.row.extent())),
+      positions(scope.emit(kernel.position.extent())),
+      depth(scope.emit(kernel.depth.extent())),
+      columns(scope.emit(kernel.column.extent())) {}
+
+Value Attention::normalizer(Value total) const {
+  const Value zero = Value::zero(kFloat, total.lanes());
+  const Value inverse = Value::number(kFloat, 1, total.lanes()) / total;
+  return select(kernel.masked_rows_give_zero ? total == zero : positions == 0, zero, inverse);
+}
+
+Value Attention::minus_infinity(int lanes) {
   return Value::number(kFloat, -std::numeric_limits<double>::infinity(), lanes);
 }
 
-/// What to subtract from scores whose maximum is `peak`. While all are masked, each must weigh 0, not NaN.
-Value shift_for(Value peak) {
+Value Attention::shift_for(Value peak) {
   return select(peak == minus_infinity(peak.lanes()), Value::zero(kFloat, peak.lanes()), peak);
 }
-
-/// What both methods need.
-struct Attention {
-  Attention(Scope& scope, const AttentionKernel& kernel)
-      : scope(scope),
-        kernel(kernel),
-        target(scope.code().target()),
-        query(kernel.query, kernel.row, kernel.depth),
-        key(kernel.key, kernel.depth, kernel.position),
-        value(kernel.value, kernel.position, kernel.column),
-        output(kernel.epilogue, kernel.row, kernel.column, kernel.column.extent()),
-        batches(scope.emit(product(extents_of(kernel.batch)))),
-        rows(scope.emit(kernel.row.extent())),
-        positions(scope.emit(kernel.position.extent())),
-        depth(scope.emit(kernel.depth.extent())),
-        columns(scope.emit(kernel.column.extent())) {}
-
-  /// The factor that normalises weights whose sum is `total`. A sum over no positions is 0.
-  Value normalizer(Value total) const {
-    const Value zero = Value::zero(kFloat, total.lanes());
-    const Value inverse = Value::number(kFloat, 1, total.lanes()) / total;
-    return select(kernel.masked_rows_give_zero ? total == zero : positions == 0, zero, inverse);
-  }
-
-  Scope& scope;
-  const AttentionKernel& kernel;
-  const Target& target;
-  const StridedMatrix query;
-  /// (depth, position)
-  const StridedMatrix key;
-  const StridedMatrix value;
-  const Output output;
-  const Value batches;
-  const Value rows;
-  const Value positions;
-  const Value depth;
-  const Value columns;
-};
-
-/// One query at a time, as in decoding: two products of a vector with a matrix in place.
-class SingleQueries : Attention {
- public:
-  explicit SingleQueries(const Attention& attention) : Attention(attention) {}
-
-  void emit() {
-    const int width = matvec_width(key, kernel.position.extent(), target);
-    const WorkerScratch::Region weights = scratch_.reserve(kFloat, ceil_div(positions, width) * width);
-    scratch_.allocate();
-    const Value count = batches * rows;
-    const Value cycles = count * (positions + 8) * (depth + columns + 16) * 2 / target.lanes;
-    parallel_ranges(count, cycles, [&](Value begin, Value end, Value worker) {
-      const Pointer scores = scratch_.at(weights, worker);
-      loop(begin, end, 1, [&](Value index) {
-        Scope batch(scope);
-        bind_batch(batch, kernel.batch, index / max(rows, 1));
-        const Value row = index % max(rows, 1);
-        const Matrix queries = locate(batch, query);
-        const Matrix keys = locate(batch, key);
-        loop(0, positions, width, [&](Value first) {
-          emit_matvec(target, queries.at(row, 0), queries.column_stride, keys.from(0, first), depth,
-                      min(positions - first, width), width, scores + first);
-        });
-        combine_values(batch, row, scores, normalizer(exponentiate(batch, row, scores)));
-      });
-    });
-  }
-
- private:
-  /// Turns products into weights in place, and returns their sum.
-  Value exponentiate(Scope& batch, Value row, Pointer scores) const {
-    const int lanes = target.lanes;
-    const Variable peak(minus_infinity(lanes));
-    vector_loop(0, positions, lanes, [&](Value first, Value mask) {
-      Scope element(batch);
-      element.bind(kernel.row, row).bind_lanes(kernel.position, first, lanes, mask);
-      element.bind_accumulator((scores + first).load(lanes));
-      Value score = element.emit_lanes(kernel.score);
-      if (mask.defined()) score = select(mask, score, minus_infinity(lanes));
-      (scores + first).store(score);
-      peak.set(max(score, peak.get()));
-    });
-    const Value shift = shift_for(fold_lanes(peak.get(), max));
-    const Variable total(Value::zero(kFloat, lanes));
-    loop(0, positions, lanes, [&](Value first) {
-      const Value weight = exp_of_nonpositive((scores + first).load(lanes) - shift);
-      (scores + first).store(weight);
-      total.set(total.get() + weight);
-    });
-    return sum_lanes(total.get());
-  }
-
-  void combine_values(Scope& batch, Value row, Pointer weights, Value factor) const {
-    const int width = matvec_width(value, kernel.column.extent(), target);
-    const Pointer sums = Pointer::on_stack(kFloat, width);
-    const Matrix values = locate(batch, value);
-    const bool all_whole = floor_mod(kernel.column.extent(), width) == Dim(0);
-    loop(0, columns, width, [&](Value column) {
-      emit_matvec(target, weights, 1, values.from(0, column), positions,
-                  all_whole ? Value(width) : min(columns - column, width), width, sums);
-      loop(0, width, target.lanes,
-           [&](Value i) { (sums + i).store((sums + i).load(target.lanes) * factor); });
-      output.store_block(batch, sums, width, width, row, 1, column);
-    });
-  }
-
-  WorkerScratch scratch_;
-};
-
-/// Queries in panels. A block of panels shares each block of keys and values while that is in cache.
-class QueryPanels : Attention {
- public:
-  explicit QueryPanels(const Attention& attention)
-      : Attention(attention),
-        schedule_(*scope.code().kernel().schedule),
-        width_(schedule_.vectors * target.lanes),
-        padded_columns_(ceil_div(columns, target.lanes) * target.lanes),
-        position_tiles_(positions, schedule_.rows),
-        position_blocks_(position_tiles_.count(), divide_up(schedule_.depth_block, schedule_.rows)),
-        column_tiles_(columns, schedule_.rows) {}
-
-  void emit() {
-    const Value panels = ceil_div(rows, width_);
-    const Value block_panels = min(panels, schedule_.panel_block);
-    const Value block_positions = min(positions, round_up(schedule_.depth_block, schedule_.rows));
-    states_ = scratch_.reserve(kFloat, block_panels * state_size());
-    scores_ = scratch_.reserve(kFloat, (block_positions + kInterleavedVectors) * width_);
-    values_ = scratch_.reserve(kFloat, max(block_positions, width_) * padded_columns_);
-    scratch_.allocate();
-    const Value cycles = batches * panels * (positions + 8) * (depth + columns + 16) * schedule_.vectors / 2;
-    parallel_ranges(batches * panels, cycles, [&](Value begin, Value end, Value worker) {
-      worker_ = worker;
-      for_each_stretch(begin, end, panels, [&](Value index, Value first, Value stop) {
-        Scope batch(scope);
-        bind_batch(batch, kernel.batch, index);
-        loop(first, stop, max(block_panels, 1),
-             [&](Value panel) { emit_block(batch, panel, min(stop - panel, block_panels)); });
-      });
-    });
-  }
-
- private:
-  /// What a panel keeps from one block of positions to the next. Each part is rows of `width_`.
-  struct Panel {
-    Value first_row;
-    Value rows;
-    Pointer peak;
-    Pointer total;
-    Pointer sums;
-    Pointer queries;
-  };
-
-  Value state_size() const { return (padded_columns_ + depth + 2) * width_; }
-
-  Panel panel_at(Value first_panel, Value index) const {
-    const Pointer state = scratch_.at(states_, worker_) + index * state_size();
-    const Value row = (first_panel + index) * width_;
-    const bool all_whole = floor_mod(kernel.row.extent(), width_) == Dim(0);
-    return {row,
-            all_whole ? Value(width_) : min(rows - row, width_),
-            state,
-            state + width_,
-            state + 2 * width_,
-            state + (padded_columns_ + 2) * width_};
-  }
-
-  void emit_block(Scope& outer, Value first_panel, Value panels) const {
-    Scope batch(outer);
-    const Matrix queries = locate(batch, query);
-    const Matrix keys = locate(batch, key).transposed();
-    const Matrix values = locate(batch, value);
-    const auto for_each_panel = [&](const std::function<void(const Panel&)>& body) {
-      loop(panels, [&](Value index) { body(panel_at(first_panel, index)); });
-    };
-
-    for_each_panel([&](const Panel& panel) {
-      for (const Pointer& peak : spaced(panel.peak, target.lanes, schedule_.vectors))
-        peak.store(minus_infinity(target.lanes));
-      zero_elements(panel.total, (padded_columns_ + 1 + select(panel.rows < width_, depth, 0)) * width_);
-      copy_matrix(panel.queries, width_, queries.from(panel.first_row, 0).transposed(), depth, panel.rows,
-                  target.lanes);
-    });
-    loop(position_blocks_.count(), [&](Value block) {
-      const Value first_tile = position_blocks_.begin(block);
-      const Value end_tile = position_blocks_.begin(block + 1);
-      const Value first = position_tiles_.begin(first_tile);
-      const Value count = position_tiles_.begin(end_tile) - first;
-      const Value copied = values.column_stride.constant() == 1 ? panels >= kMinPanelsForCopy : Value(true);
-      when(copied, [&] { copy_values(values.from(first, 0), count); });
-      for_each_panel([&](const Panel& panel) {
-        multiply_keys(panel, keys, first_tile, end_tile);
-        add_values(panel, values.from(first, 0), copied, count,
-                   exponentiate(panel, count, apply_scores(batch, panel, first, count)));
-      });
-    });
-    for_each_panel([&](const Panel& panel) { finish(batch, panel); });
-  }
-
-  void multiply_keys(const Panel& panel, const Matrix& keys, Value first_tile, Value end_tile) const {
-    const Value first = position_tiles_.begin(first_tile);
-    const std::vector<int> sizes = position_tiles_.sizes();
-    loop(first_tile, end_tile, 1, [&](Value index) {
-      const Value position = position_tiles_.begin(index);
-      for_size(position_tiles_.size(index), sizes, [&](int size) {
-        const Tile tile(target, kFloat, size, schedule_.vectors);
-        tile.accumulate({.left = spaced(keys.at(position, 0), keys.row_stride, size),
-                         .left_step = keys.column_stride,
-                         .right = spaced(panel.queries, target.lanes, schedule_.vectors),
-                         .right_step = width_},
-                        depth, size + 1 >= sizes[0]);
-        tile.store(scratch_.at(scores_, worker_) + (position - first) * width_, width_);
-      });
-    });
-  }
-
-  /// Turns a block's products into scores in place. Returns their maxima with those of the earlier blocks.
-  Value apply_scores(Scope& batch, const Panel& panel, Value first, Value count) const {
-    const Pointer scores = scratch_.at(scores_, worker_);
-    const Variable peak(panel.peak.load(width_));
-    const auto apply = [&](Value mask) {
-      Scope queries(batch);
-      queries.bind_lanes(kernel.row, panel.first_row, width_, mask);
-      queries.hoist(kernel.score);
-      loop(count, [&](Value i) {
-        Scope element(queries);
-        element.bind(kernel.position, first + i).bind_accumulator((scores + i * width_).load(width_));
-        const Value score = element.emit_lanes(kernel.score);
-        (scores + i * width_).store(score);
-        peak.set(max(score, peak.get()));
-      });
-    };
-    when(panel.rows == width_, [&] { apply({}); }, [&] { apply(first_lanes(panel.rows, width_)); });
-    return peak.get();
-  }
-
-  /// Turns a block's scores into weights in place. Returns the factors that correct the earlier blocks' sums.
-  Pointer exponentiate(const Panel& panel, Value count, Value peak) const {
-    const Pointer scores = scratch_.at(scores_, worker_);
-    const int together = std::max(kInterleavedVectors / schedule_.vectors, 1);
-    for (int i = 0; i + 1 < together; ++i) (scores + (count + i) * width_).store(minus_infinity(width_));
-    const Value shift = shift_for(peak);
-    const Value shifts = concatenate(std::vector(together, shift));
-    const Variable total(Value::zero(kFloat, width_));
-    loop(0, count, together, [&](Value first) {
-      const Value weights = exp_of_nonpositive((scores + first * width_).load(together * width_) - shifts);
-      (scores + first * width_).store(weights);
-      for (int i = 0; i < together; ++i) total.set(total.get() + slice(weights, i * width_, width_));
-    });
-
-    const Pointer corrections = Pointer::on_stack(kFloat, width_);
-    const Value correction = exp_of_nonpositive(panel.peak.load(width_) - shift);
-    corrections.store(correction);
-    panel.peak.store(peak);
-    panel.total.store(multiply_add(panel.total.load(width_), correction, total.get()));
-    return corrections;
-  }
-
-  /// A tile reads a few values from every position. In place, it uses a part of each cache line that it
-  /// loads, and the lines fall in the same few sets. The copy is (tile, position, column).
-  void copy_values(const Matrix& values, Value count) const {
-    loop(column_tiles_.count(), [&](Value index) {
-      const Value column = column_tiles_.begin(index);
-      const Pointer to = scratch_.at(values_, worker_) + column * count;
-      for_size(column_tiles_.size(index), column_tiles_.sizes(), [&](int size) {
-        loop(count, [&](Value i) {
-          (to + i * size).store(values.at(i, column).load_strided(values.column_stride, size));
-        });
-      });
-    });
-  }
-
-  void add_values(const Panel& panel, const Matrix& values, Value copied, Value count,
-                  Pointer corrections) const {
-    loop(column_tiles_.count(), [&](Value index) {
-      const Value column = column_tiles_.begin(index);
-      const Pointer first =
-          select(copied, scratch_.at(values_, worker_) + column * count, values.at(0, column));
-      const std::vector<int> sizes = column_tiles_.sizes();
-      for_size(column_tiles_.size(index), sizes, [&](int size) {
-        const Tile tile(target, kFloat, size, schedule_.vectors);
-        tile.load(panel.sums + column * width_, width_);
-        tile.scale_columns(spaced(corrections, target.lanes, schedule_.vectors));
-        tile.accumulate({.left = spaced(first, 1, size),
-                         .left_step = select(copied, size, values.row_stride),
-                         .right = spaced(scratch_.at(scores_, worker_), target.lanes, schedule_.vectors),
-                         .right_step = width_},
-                        count, size + 1 >= sizes[0]);
-        tile.store(panel.sums + column * width_, width_);
-      });
-    });
-  }
-
-  /// Normalises the sums and turns them back into rows, in the memory that the values no longer need.
-  void finish(Scope& batch, const Panel& panel) const {
-    const int lanes = target.lanes;
-    loop(0, width_, lanes, [&](Value lane) {
-      const Value factor = normalizer((panel.total + lane).load(lanes));
-      loop(columns, [&](Value column) {
-        const Pointer place = panel.sums + (column * width_ + lane);
-        place.store(place.load(lanes) * factor);
-      });
-    });
-    const Pointer results = scratch_.at(values_, worker_);
-    copy_matrix(results, padded_columns_, {panel.sums, 1, width_}, width_, padded_columns_, lanes);
-    output.store_block(batch, results, padded_columns_, lanes, panel.first_row, panel.rows, 0);
-  }
-
-  const Schedule& schedule_;
-  const int width_;
-  const Value padded_columns_;
-  const EvenSplit position_tiles_;
-  /// Splits the tiles.
-  const EvenSplit position_blocks_;
-  const EvenSplit column_tiles_;
-  WorkerScratch scratch_;
-  WorkerScratch::Region states_;
-  WorkerScratch::Region scores_;
-  WorkerScratch::Region values_;
-  Value worker_;
-};
-
-}  // namespace
 
 void generate(Scope& scope, const AttentionKernel& kernel) {
   const Attention attention(scope, kernel);
@@ -361,7 +49,7 @@ void generate(Scope& scope, const AttentionKernel& kernel) {
   when(attention.columns > 0, [&] {
     when(
         in_place ? attention.rows <= kMaxSingleQueries : Value(false),
-        [&] { SingleQueries(attention).emit(); }, [&] { QueryPanels(attention).emit(); });
+        [&] { emit_single_queries(attention); }, [&] { emit_query_panels(attention); });
   });
 }
 

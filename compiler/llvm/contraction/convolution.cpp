@@ -85,7 +85,7 @@ class WindowRows final : public LeftOperand {
     const int64_t spacing = convolution_.axes.back().stride * channels_;
     if (is_regular_) {
       return {[=](Value row, int count) { return spaced(start + row * spacing, spacing, count); },
-              shape_.step_depth()};
+              shape_.step_depth(), !copied_ && spacing == channels_ * shape_.taps};
     }
 
     const Pointer offsets = scratch.at(offsets_, worker);

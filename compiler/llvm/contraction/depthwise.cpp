@@ -173,6 +173,17 @@ class DepthwiseNest {
     return cast(convolution_.accumulator, start.gather(channels / multiplier, lanes.mask));
   }
 
+  /// Over all the vectors of channels, this fetches `count` whole pixels in order.
+  void prefetch_input(Value pixel, int64_t count, const Lanes& lanes) const {
+    const KernelCode& code = scope_.code();
+    if (channels_ != convolution_.input_channels) return;
+    const Pointer first = code.buffer(0) + (pixel * channels_ + lanes.first * count);
+    when(is_worth_prefetching(scope_, 0), [&] {
+      for (int64_t i = 0; i < count * lanes_; i += kCacheLine / size_of(first.dtype()))
+        (first + i).prefetch(2);
+    });
+  }
+
   Value load_weight(Value tap, const Lanes& lanes) const {
     return (weights_ + (tap * channels_ + lanes.first)).load(lanes_, lanes.mask);
   }
@@ -223,6 +234,7 @@ class DepthwiseNest {
                     sums.set(i, 0, multiply_add(input, weight, sums.get(i, 0)));
                   };
                   const Value first = pixel + start;
+                  prefetch_input(first + kind.pixels * last_.stride, kind.pixels * last_.stride, lanes);
                   if (!unrolls_window()) {
                     loop(last_.window, [&](Value tap) {
                       const Value weight = load_weight(first_tap + tap, lanes);

@@ -45,7 +45,7 @@ class MatrixRows final : public LeftOperand {
       block = {copy, padded_depth_, 1};
     }
     return {[block](Value row, int count) { return spaced(block.at(row, 0), block.row_stride, count); },
-            block.column_stride * shape_.step_depth()};
+            block.column_stride * shape_.step_depth(), !copied_ && matrix_.row_stride == shape_.channels};
   }
 
  private:

@@ -5,6 +5,13 @@
 
 namespace relay::compiler::codegen {
 
+/// Whether a buffer is too large to be near the core already, so that fetching it ahead pays.
+Value is_worth_prefetching(Scope& scope, int slot);
+
+/// Turns float32 divisions by constants into products, which are several times as fast. It is for the
+/// argument of a function whose own error hides the extra rounding.
+Expr with_reciprocals(const Expr& argument);
+
 /// Applies a kernel's epilogue to finished sums, and stores the results. Every scope given to it must know
 /// the batch symbols.
 class Output {
@@ -29,13 +36,20 @@ class Output {
   void store_block(Scope& scope, Pointer sums, Value width, int granule, Value row, Value rows,
                    Value column) const;
 
+  /// Starts fetching `width` columns of some rows, in the output and in every tensor like it that the
+  /// epilogue
+  /// reads, if they are large. The rows may lie outside the matrix.
+  void prefetch(Scope& scope, Value row, int rows, Value column, int width) const;
+
   /// Covers the columns from `begin` to `end` - 1, where `begin` is a multiple of `lanes`, and `end` is one
   /// or is the last. Emits a masked copy of `body` only if the matrix needs it.
   void for_each_vector(Value begin, Value end, int lanes,
                        const std::function<void(Value first, Value mask)>& body) const;
 
  private:
-  const Epilogue& epilogue_;
+  void bind_columns(Scope& scope, Value column, int lanes, Value mask) const;
+
+  Epilogue epilogue_;
   Dim row_;
   Dim column_;
   Dim columns_;

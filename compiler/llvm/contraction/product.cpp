@@ -9,6 +9,10 @@ namespace {
 
 /// Two multiply-adds start in each cycle and take four, so fewer sums than this leave the multipliers idle.
 constexpr int kBusySums = 8;
+/// Of one row.
+constexpr int kStepBytes = 4;
+/// With fewer rows than this for each, threads would wait for the weights if all of them read the whole.
+constexpr int64_t kMinRowsPerThread = 48;
 /// Past this depth, a tile's trip through memory on its way out is lost in the time that its sums take.
 constexpr int64_t kMaxStepsForDirectOutput = 512;
 
@@ -33,7 +37,7 @@ class ProductNest {
         strips_(ceil_div(columns_, width_)),
         tiles_(rows, schedule_.rows),
         tile_sizes_(tiles_.sizes(least_rows)),
-        blocks_(tiles_.count(), divide_up(schedule_.row_block, schedule_.rows)),
+        blocks_(split_rows()),
         block_tiles_(min(tiles_.count(), divide_up(schedule_.row_block, schedule_.rows))),
         pass_steps_(steps_per_pass()),
         block_strips_(has_passes() || !schedule_.packed ? min(strips_, schedule_.panel_block) : strips_),
@@ -73,6 +77,13 @@ class ProductNest {
     Value steps;
     Value is_last;
   };
+
+  EvenSplit split_rows() const {
+    const int64_t most = divide_up(schedule_.row_block, schedule_.rows);
+    // Each block would pack the weights anew.
+    if (!schedule_.packed) return {tiles_.count(), most};
+    return split_among_threads(tiles_.count(), most, divide_up(kMinRowsPerThread, schedule_.rows));
+  }
 
   int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
   bool has_passes() const { return pass_steps_ != 0; }
@@ -117,8 +128,19 @@ class ProductNest {
     pass.right =
         panels_.prepare(scope, pass.first_strip * strip_panels_, pass.strips, first_step, steps, worker_);
     if (schedule_.rows_outermost) {
+      // Rows come from memory. While a tile works on its own, each strip fetches a share of the next tile's.
+      const Value share = ceil_div(schedule_.rows * kStepBytes, max(pass.strips, 1));
       loop(pass.tiles, [&](Value tile) {
-        loop(pass.strips, [&](Value strip) { emit_tile(scope, pass, tile, strip, {}); });
+        const Pointer next =
+            pass.left.is_dense && !has_passes()
+                ? pass.left.rows(tiles_.begin(pass.first_tile + tile + 1) - pass.first_row, 1)[0].as(
+                      DType::UInt8)
+                : Pointer();
+        loop(pass.strips, [&](Value strip) {
+          TileOperands operands;
+          if (next.defined()) operands = {.prefetch = next + strip * share * steps, .prefetch_step = share};
+          emit_tile(scope, pass, tile, strip, operands);
+        });
       });
       return;
     }
@@ -206,6 +228,13 @@ class ProductNest {
         floor_mod(shape_.columns, width_) == Dim(0) ? Value(true) : column + width_ <= columns_;
     const Value stored = !direct ? Value(false) : tile_sizes_.size() == 1 ? whole : whole & (rows == common);
 
+    if (tiles_.count().constant() != 1) {
+      when(pass.is_last, [&] {
+        // Rows outermost, the next tile's are far enough ahead. Otherwise a tile is deep enough to fetch its
+        // own.
+        output_.prefetch(scope, schedule_.rows_outermost ? row + rows : row, tile_sizes_[0], column, width_);
+      });
+    }
     for_size(rows, tile_sizes_, [&](int size) {
       const Tile registers(target_, shape_.accumulator, size, width_ / target_.lanes);
       when(pass.first_step > 0, [&] { registers.load(sums, width_); });

@@ -25,6 +25,8 @@ class LeftOperand {
     std::function<std::vector<Pointer>(Value row, int count)> rows;
     /// In elements.
     Value step;
+    /// Whether the rows follow one another in an input, with no gaps.
+    bool is_dense = false;
   };
   /// Makes a block of rows ready to read, in the shape's tile_type. The scope knows the batch symbols.
   /// Copying belongs in `once`, which skips it if the worker's scratch already holds this block.

@@ -119,12 +119,14 @@ void Tile::accumulate(const TileOperands& operands, Value steps, bool unroll) co
   const int64_t bytes =
       int64_t{factor} * vectors_ * target_.lanes * size_of(operands.right[0].dtype()) * step_depth(operands);
   const int64_t requests = operands.prefetch.defined() ? divide_up(bytes, 2 * kCacheLine) : 0;
+
   loop(0, whole, factor, [&](Value first) {
     for (int i = 0; i < factor; ++i) {
       for (int64_t request = i * requests / factor; request < (i + 1) * requests / factor; ++request) {
         (operands.prefetch.as(DType::UInt8) + (first * operands.prefetch_step + request * kCacheLine))
             .prefetch(2);
       }
+
       add_step(operands, first + i);
     }
   });
@@ -154,6 +156,13 @@ std::vector<int> EvenSplit::sizes(int least) const {
   const auto most = static_cast<int>(*most_.constant());
   for (int size = most; size >= std::min(least, (most + 1) / 2); --size) sizes.push_back(size);
   return sizes;
+}
+
+EvenSplit split_among_threads(Value tiles, int64_t most, int64_t least) {
+  if ((tiles < 2 * least).constant() == 1) return {tiles, most};
+  const Value threads = thread_count();
+  const Value blocks = ceil_div(ceil_div(tiles, most), threads) * threads;
+  return {tiles, select((blocks > 0) & (tiles >= blocks * least), ceil_div(tiles, max(blocks, 1)), most)};
 }
 
 void for_size(Value size, std::span<const int> sizes, const std::function<void(int size)>& body) {

@@ -80,6 +80,10 @@ class EvenSplit {
   Value large_count_;
 };
 
+/// Splits tiles into blocks of at most `most`. Where blocks of `least` allow it, each thread gets the same
+/// number, so that rows stay in one core's cache from kernel to kernel.
+EvenSplit split_among_threads(Value tiles, int64_t most, int64_t least);
+
 /// Emits `body` for each of `sizes`, and runs the one that `size` equals.
 void for_size(Value size, std::span<const int> sizes, const std::function<void(int size)>& body);
 

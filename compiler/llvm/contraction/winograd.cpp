@@ -12,6 +12,10 @@ namespace {
 
 constexpr DType kFloat = DType::Float32;
 constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
+/// With fewer tiles than this in a block, it would wait for the weights.
+constexpr int64_t kMinTilesPerThread = 24;
+/// How far ahead of its transform a tile's output is fetched.
+constexpr int kTilesAhead = 2;
 constexpr int kTaps = kWinogradWindow * kWinogradWindow;
 
 std::vector<Value> load_each(std::span<const Pointer> places, Value offset, int lanes, Value mask = {}) {
@@ -44,7 +48,8 @@ class WinogradNest {
         x_(values_of(convolution.axes[1])),
         tiles_(scope.emit(convolution.batch) * y_.tiles * x_.tiles),
         groups_(tiles_, schedule_.rows),
-        blocks_(groups_.count(), divide_up(schedule_.row_block, schedule_.rows)),
+        blocks_(split_among_threads(groups_.count(), divide_up(schedule_.row_block, schedule_.rows),
+                                    divide_up(kMinTilesPerThread, schedule_.rows))),
         block_tiles_(min(tiles_, round_up(schedule_.row_block, schedule_.rows))),
         input_pitch_(staggered(block_tiles_ * slice_)),
         product_pitch_(staggered(block_tiles_ * width_)) {}
@@ -107,6 +112,10 @@ class WinogradNest {
     const Value line = tile / max(x_.tiles, 1);
     const Value image = line / max(y_.tiles, 1);
     return {image, (line - image * y_.tiles) * tile_, (tile - line * x_.tiles) * tile_};
+  }
+
+  Value pixel_at(const Place& place, Value row) const {
+    return (place.image * y_.output + place.y + row) * x_.output + place.x;
   }
 
   /// Transformed inputs are (slice of channels, point, tile, channel), which is the order of their use.
@@ -249,6 +258,8 @@ class WinogradNest {
     const Place place = place_of(block.first_tile + tile);
     const Pointer halfway = Pointer::on_stack(kFloat, int64_t{tile_} * side_ * lanes);
     const Value first = panel * width_;
+    const Place later = place_of(block.first_tile + tile + kTilesAhead);
+    loop(tile_, [&](Value row) { output_.prefetch(scope_, pixel_at(later, row), tile_, first, width_); });
     output_.for_each_vector(first, min(first + width_, columns_), lanes, [&](Value channel, Value mask) {
       for (int column = 0; column < side_; ++column) {
         const std::vector<Pointer> points = spaced(products_at(column, tile), product_pitch_ * side_, side_);
@@ -259,7 +270,7 @@ class WinogradNest {
         loop(min(y_.output - place.y, tile_), [&](Value row) {
           const std::vector<Value> line = transform_products(
               tile_, load_each(spaced(halfway, lanes, side_), row * (side_ * lanes), lanes));
-          const Value pixel = (place.image * y_.output + place.y + row) * x_.output + place.x;
+          const Value pixel = pixel_at(place, row);
           for (int i = 0; i < tile_; ++i) {
             const bool always = i == 0 || (x_.output % tile_).constant() == 0;
             when(always ? Value(true) : place.x + i < x_.output, [&] { store_row(pixel + i, line[i]); });

@@ -1,12 +1,14 @@
 #include "tools/kernel_benchmark/examples/examples.h"
 
+#include <numbers>
+
 namespace relay::compiler {
 namespace {
 
 Expr biased(DType type, const Dim& column, Activation activation) {
   const Expr sum = Expr::accumulator(type) + Expr::load(type, 2, {column});
   if (activation == Activation::Relu) return max(sum, 0);
-  return activation == Activation::Tanh ? tanh(sum) : sum;
+  return activation == Activation::Gelu ? sum * 0.5 * (erf(sum / std::numbers::sqrt2) + 1.0) : sum;
 }
 
 }  // namespace
@@ -109,7 +111,7 @@ Example AttentionExample::build() const {
   const MatrixOperand mask =
       add_buffer(mask_has_rows ? Shape{body.row, body.position} : Shape{body.position});
   const Expr sum = Expr::accumulator(DType::Float32);
-  body.score = sum * 0.25 + Expr::load(DType::Float32, mask.buffer, {mask.offset});
+  body.score = sum / 4.0 + Expr::load(DType::Float32, mask.buffer, {mask.offset});
   body.epilogue = {sum, add_buffer({body.row, head, body.column}).offset};
   kernel.input_count = 4;
   kernel.body = body;

@@ -19,7 +19,7 @@ struct Example {
 };
 
 /// A product's or a convolution's third input is a bias for each column, which is added first.
-enum class Activation : uint8_t { None, Relu, Tanh };
+enum class Activation : uint8_t { None, Relu, Gelu };
 
 struct OperandTypes {
   DType left = DType::Float32;

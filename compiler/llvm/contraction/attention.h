@@ -1,0 +1,42 @@
+#pragma once
+
+// Attention without a matrix of scores.
+
+#include "compiler/llvm/contraction/matrix.h"
+#include "compiler/llvm/contraction/output.h"
+
+namespace relay::compiler::codegen {
+
+/// What both methods need.
+struct Attention {
+  static constexpr DType kFloat = DType::Float32;
+
+  Attention(Scope& scope, const AttentionKernel& kernel);
+
+  static Value minus_infinity(int lanes);
+  /// What to subtract from scores whose maximum is `peak`. While all are masked, each must weigh 0, not NaN.
+  static Value shift_for(Value peak);
+  /// The factor that normalises weights whose sum is `total`. A sum over no positions is 0.
+  Value normalizer(Value total) const;
+
+  Scope& scope;
+  const AttentionKernel& kernel;
+  const Target& target;
+  const Expr score;
+  const StridedMatrix query;
+  /// (depth, position)
+  const StridedMatrix key;
+  const StridedMatrix value;
+  const Output output;
+  const Value batches;
+  const Value rows;
+  const Value positions;
+  const Value depth;
+  const Value columns;
+};
+
+/// One query at a time, as in decoding. The keys and the values must suit emit_matvec.
+void emit_single_queries(const Attention& attention);
+void emit_query_panels(const Attention& attention);
+
+}  // namespace relay::compiler::codegen
