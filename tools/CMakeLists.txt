@@ -30,3 +30,5 @@ endif()
 if(RELAY_BUILD_COMPILER)
   add_subdirectory(kernel_benchmark)
 endif()
+
+add_subdirectory(python)

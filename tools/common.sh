@@ -23,6 +23,12 @@ build() {
   ninja -C build -j "$(nproc)" "$@" >&2
 }
 
+# build_package [TARGET...]: also builds the Python package, for which an earlier configuration may have lacked nanobind.
+build_package() {
+  cmake -B build -G Ninja -DPython_EXECUTABLE="$python" >&2
+  build python_package "$@"
+}
+
 # Builds the two programs, unless RELAY_BIN names a folder that already holds them.
 build_programs() {
   [[ -n ${RELAY_BIN:-} ]] || build bin/relayc bin/relay-vm

@@ -7,12 +7,14 @@ case ${1:-} in
   benchmark) module=benchmark group=models ;;
   models) module=model_suite group=models ;;
   conformance) module=conformance group=test ;;
+  calls) module=call_overhead group=test ;;
   fetch) module=catalogue group=models ;;
   *)
     cat >&2 <<'USAGE'
 usage: tools/evaluate.sh COMMAND [--help] [ARGUMENT...]
 
   benchmark     time real models and small programs beside other engines
+  calls         time a Python call on a one-element model beside ONNX Runtime's
   models        compare the results of real models with ONNX Runtime's
   conformance   run ONNX's node tests
   fetch         only download or export the models, and make their inputs
@@ -21,5 +23,12 @@ USAGE
     ;;
 esac
 tools/setup.sh "$group"
-[[ $1 == fetch ]] || build_programs
+case $1 in
+  fetch) ;;
+  calls)
+    build_package
+    export PYTHONPATH=$PWD/build/python
+    ;;
+  *) build_programs ;;
+esac
 exec "$python" -m "tools.evaluate.$module" "${@:2}"

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Installs what the build needs on Debian 12, and what each GROUP adds. What is present is skipped.
 #
-#   tools/setup.sh [GROUP...]      demo, test, lint, or models (several GB, mostly PyTorch)
+#   tools/setup.sh [GROUP...]      demo, test, lint, wheel, ray, or models (several GB, mostly PyTorch)
 #
 # Python packages go into .venv, or the environment that RELAY_VENV names.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 packages=(
-  g++ cmake ninja-build ccache pkg-config python3-venv ca-certificates
+  g++ cmake ninja-build ccache pkg-config python3-venv python3-dev ca-certificates
   llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
   libcli11-dev libdlpack-dev libfmt-dev libxxhash-dev libzip-dev nlohmann-json3-dev
   libflatbuffers-dev flatbuffers-compiler libonnx-dev libprotobuf-dev protobuf-compiler
@@ -17,11 +17,12 @@ packages=(
 requirements=()
 for group in "$@"; do
   case $group in
-    demo | test) ;;
+    demo | test | ray) ;;
     lint) packages+=(git clang-format-19 clang-tidy-19) ;;
+    wheel) packages+=(git patchelf) ;;
     models) packages+=(espeak-ng) ;;
     *)
-      echo "setup.sh: no group '$group': choose from demo, test, lint, models" >&2
+      echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, models" >&2
       exit 2
       ;;
   esac

@@ -4,6 +4,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 tools/setup.sh test
-build
+build_package all
 ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error
 "$python" -m pytest --quiet tests/e2e
+"$python" -m pytest --quiet tests/python

@@ -130,11 +130,7 @@ Function build_function(Module& module, const std::string& name, const Model& mo
   Function function = b.finish(name, results.size() == 1 ? results.front() : b.tuple(to_values(results)));
   function.exported = true;
   function.location = location;
-  // A container holds a varying number of tensors, so names after it would land on the wrong ones.
-  for (size_t i = 0; i < results.size() && function.type_of(results[i]).as<TensorType>(); ++i) {
-    function.output_names.push_back(model.graph.outputs[i].name);
-  }
-  if (function.output_names.size() != results.size()) function.output_names.clear();
+  for (const auto& output : model.graph.outputs) function.output_names.push_back(output.name);
   return function;
 }
 

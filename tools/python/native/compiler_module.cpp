@@ -1,0 +1,160 @@
+// The extension _compiler: everything that needs LLVM or protobuf.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "compiler/bytecode/signatures.h"
+#include "compiler/driver/compile.h"
+#include "compiler/driver/listing.h"
+#include "compiler/driver/load.h"
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/text/print.h"
+#include "tools/python/native/export_module.h"
+#include "vm/check_arguments.h"
+
+namespace relay::python {
+namespace {
+
+using compiler::CompileOptions;
+using compiler::Module;
+
+class InterpreterEngine final : public Engine {
+ public:
+  InterpreterEngine(Module module, const RunOptions& options)
+      : module_(std::move(module)), interpreter_(module_, options) {
+    compiler::SignatureBuilder signatures(module_);
+    for (uint32_t index = 0; index < module_.functions.size(); ++index) {
+      const compiler::Function& function = module_.functions[index];
+      if (function.exported)
+        interface.functions.push_back({index, function.name, signatures.signature_of(function)});
+    }
+    types_ = std::move(signatures).finish();
+    interface.types = &types_;
+  }
+
+  ObjectRef call(uint32_t function, std::span<const ObjectRef> arguments) override {
+    const auto callee = std::ranges::find(interface.functions, function, &Interface::Function::index);
+    check_arguments(types_, callee->signature, "@" + callee->name, arguments);
+    return interpreter_.call(static_cast<compiler::FunctionId>(function), arguments);
+  }
+
+  ObjectRef call_closure(const ObjectRef& closure, TypeId type,
+                         std::span<const ObjectRef> arguments) override {
+    const std::vector<TypeId>& parts = types_[type].parts;
+    Signature signature{.result = parts.back()};
+    for (size_t i = 0; i + 1 < parts.size(); ++i)
+      signature.parameters.push_back({fmt::format("p{}", i), parts[i]});
+    check_arguments(types_, signature, "the closure", arguments);
+    return interpreter_.call_closure(closure, arguments);
+  }
+
+  void cancel() noexcept override { interpreter_.cancel(); }
+  int threads() const override { return 1; }
+
+  Interface interface;
+
+ private:
+  const Module module_;
+  TypeTable types_;
+  compiler::Interpreter interpreter_;
+};
+
+/// `form` says what `source` holds: a "path", Relay "text", or an "onnx" model.
+Module load(const std::string& form, const nb::bytes& source, const std::string& input_shapes,
+            const nb::dict& dims) {
+  compiler::LoadOptions options;
+  compiler::parse_input_shapes(input_shapes, options.input_shapes);
+  for (const auto [name, size] : dims) options.dims[nb::cast<std::string>(name)] = nb::cast<int64_t>(size);
+  const std::string_view bytes(source.c_str(), source.size());
+  const nb::gil_scoped_release released;
+  if (form == "path") return compiler::load_file(std::string(bytes), options);
+  if (form == "text") return compiler::load_relay_text(std::string(bytes), "<text>", options);
+  return compiler::load_onnx_bytes(bytes, options);
+}
+
+nb::list bind(Module& module, const nb::dict& tensors) {
+  compiler::NamedTensors named;
+  for (const auto [name, tensor] : tensors)
+    named.emplace(nb::cast<std::string>(name), NDArray(nb::cast<ObjectRef&>(tensor)));
+  return list_of(compiler::bind_to_main(module, named), text);
+}
+
+CompileOptions compile_options(const std::string& target, int level, const std::string& weights,
+                               const std::vector<std::string>& print_ir_after, bool time_passes) {
+  using compiler::WeightFormat;
+  CompileOptions options;
+  options.targets = compiler::parse_targets(target);
+  options.optimization_level = level;
+  if (weights != "float32") options.weights = weights == "bf16" ? WeightFormat::BFloat16 : WeightFormat::Int8;
+  options.after_pass = [=](std::string_view pass, const Module& module, double seconds) {
+    std::string report = time_passes ? fmt::format("{:<16}{:9.1f} ms\n", pass, seconds * 1000) : "";
+    if (std::ranges::count(print_ir_after, pass) != 0)
+      report += fmt::format("// after {}\n{}", pass, compiler::print_module(module));
+    const nb::gil_scoped_acquire acquired;
+    if (!report.empty()) nb::module_::import_("sys").attr("stderr").attr("write")(text(report));
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  };
+  return options;
+}
+
+/// Saves the records after each task, unless `records` is empty.
+void tune(const Module& module, CompileOptions& options, double seconds, const nb::bytes& records) {
+  const std::string path = from_bytes(records);
+  const auto save = [&](const std::string& /*line*/) {
+    if (!path.empty()) options.records.write(path);
+  };
+  const auto check_signals = [] {
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    return false;
+  };
+  const nb::gil_scoped_release released;
+  save("");  // A path that cannot be written is found now, not after the wait.
+  compiler::tune(module, options, {seconds, save, check_signals});
+}
+
+Ref<Executable> compile(Module& module, const CompileOptions& options) {
+  if (std::ranges::none_of(module.functions, &compiler::Function::exported))
+    fail(
+        "the model defines no function that could be called\n  define @main, with a type for each parameter");
+  const nb::gil_scoped_release released;
+  return Executable::from_program(compiler::compile(std::move(module), options));
+}
+
+nb::object listing(Module& module, const std::string& stage, const CompileOptions& options) {
+  std::string listed;
+  {
+    const nb::gil_scoped_release released;
+    listed = compiler::listing(std::move(module), stage, options);
+  }
+  return text(listed);
+}
+
+}  // namespace
+
+NB_MODULE(_compiler, module) {
+  nb::module_::import_("relay_vm._runtime");
+  module.attr("PASS_NAMES") = list_of(compiler::pass_names(), text);
+  nb::class_<CompileOptions>(module, "Options")
+      .def_static("make", compile_options)
+      .def("read_records",
+           [](CompileOptions& options, const nb::bytes& path) { options.records.read(from_bytes(path)); });
+  // compile, listing and interpreter use the module up.
+  nb::class_<Module>(module, "Module")
+      .def_static("load", load)
+      .def("bind", bind)
+      .def("tune", tune)
+      .def("compile", compile)
+      .def("listing", listing)
+      .def("export", export_module)
+      .def("interpreter", [](Module& source, const RunOptions& options) -> Engine* {
+        return new InterpreterEngine(std::move(source), options);
+      });
+  module.def(
+      "interface_of", [](Engine& engine) { return static_cast<InterpreterEngine&>(engine).interface; },
+      nb::keep_alive<0, 1>());
+}
+
+}  // namespace relay::python

@@ -1,0 +1,73 @@
+#include "vm/pipeline/pipeline.h"
+
+#include <nanobind/stl/string.h>
+
+#include "tools/python/native/bindings.h"
+#include "tools/python/native/sigint.h"
+
+namespace relay::python {
+namespace {
+
+nb::list describe_ports(std::span<const PipelinePort> ports) {
+  return list_of(ports, [](const PipelinePort& port) {
+    return nb::make_tuple(text(port.name), Ref<Executable>(port.executable), port.type);
+  });
+}
+
+nb::object get_output(Pipeline& pipeline) {
+  std::optional<PipelineResult> result;
+  {
+    const nb::gil_scoped_release released;
+    result = pipeline.get_output();
+  }
+  if (!result) return nb::none();
+  if (result->cancelled) throw Cancelled(result->error);
+  if (!result->ok()) throw Error(result->error);
+  return list_of(result->outputs, [](ObjectRef output) { return output; });
+}
+
+void set_params(Pipeline& pipeline, const std::string& group, const nb::dict& tensors) {
+  std::vector<NamedTensor> named;
+  for (const auto [name, tensor] : tensors)
+    named.push_back({nb::cast<std::string>(name), NDArray(nb::cast<ObjectRef&>(tensor))});
+  pipeline.set_params(group, named);
+}
+
+}  // namespace
+
+// A pipeline copies its inputs, so its threads never hold a Python object, and may be joined under the GIL.
+void bind_pipeline(nb::module_& module) {
+  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<Pipeline>(module, "Pipeline")
+      .def_static("load",
+                  [](const nb::bytes& path) { return new Pipeline(read_pipeline_config(from_bytes(path))); })
+      .def_static("parse",
+                  [](const std::string& json) { return new Pipeline(parse_pipeline_config(json, "config")); })
+      .def("inputs", [](const Pipeline& pipeline) { return describe_ports(pipeline.inputs()); })
+      .def("outputs", [](const Pipeline& pipeline) { return describe_ports(pipeline.outputs()); })
+      .def("input_index",
+           [](const Pipeline& pipeline, const std::string& name) { return pipeline.input_index(name); })
+      .def("set_input", [](Pipeline& pipeline, const std::string& name,
+                           const ObjectRef& value) { pipeline.set_input(name, value); })
+      .def("get_input",
+           [](const Pipeline& pipeline, const std::string& name) {
+             const ObjectRef value = pipeline.get_input(name);
+             return value ? nb::cast(value, nb::rv_policy::copy) : nb::none();
+           })
+      .def("set_params", set_params)
+      .def("run", &Pipeline::run, WithoutGil())
+      .def("wait_for_room", &Pipeline::wait_for_room, WithoutGil())
+      .def("wait_for_output", &Pipeline::wait_for_output, WithoutGil())
+      .def("get_output", get_output)
+      .def("stop",
+           [](Pipeline& pipeline, double seconds) {
+             run_interruptibly([&] { pipeline.stop(seconds); }, [&] { pipeline.cancel(); });
+           })
+      .def("statistics", [](const Pipeline& pipeline) {
+        return list_of(pipeline.statistics(), [](const StageStatistics& stage) {
+          return nb::make_tuple(text(stage.module), stage.threads, stage.items, stage.busy_seconds);
+        });
+      });
+}
+
+}  // namespace relay::python

@@ -1,0 +1,93 @@
+// Runtime objects as opaque handles, and tensors to and from Python without a copy.
+
+#include <nanobind/ndarray.h>
+
+#include "runtime/adt.h"
+#include "runtime/dlpack.h"
+#include "runtime/reference.h"
+#include "tools/python/native/bindings.h"
+
+namespace relay::python {
+namespace {
+
+/// Which tensors are copied on their way to Python.
+enum class Copy : uint8_t { Nothing, Borrowed, All };
+
+/// The address that marks the owner of a host's tensor as writable. Any other foreign memory is read-only.
+constexpr std::byte kWritable{};
+
+template <typename Array>
+nb::object borrow_tensor(nb::handle source, bool as_bfloat16) {
+  Array array;
+  if (!nb::try_cast(source, array, false)) return {};
+  const nb::dlpack::dtype element = array.dtype();
+  const DLDataType type = {element.code, element.bits, element.lanes};
+  if (!from_dlpack(type)) return {};
+  const DLTensor tensor = {.data = const_cast<void*>(array.data()),
+                           .device = {kDLCPU, 0},
+                           .ndim = static_cast<int>(array.ndim()),
+                           .dtype = as_bfloat16 ? to_dlpack(DType::BFloat16) : type,
+                           .shape = const_cast<int64_t*>(array.shape_ptr())};
+  // The array's destructor takes the GIL itself.
+  Ref<Storage> owner = Storage::foreign(
+      Array::ReadOnly ? nullptr : &kWritable, 0, [](void* held) { delete static_cast<Array*>(held); },
+      new Array(std::move(array)));
+  return nb::cast(ObjectRef(import_tensor(tensor, std::move(owner))));
+}
+
+nb::object tensor_from(nb::handle source, bool as_bfloat16) {
+  using Writable = nb::ndarray<nb::c_contig, nb::device::cpu>;
+  using ReadOnly = nb::ndarray<nb::c_contig, nb::device::cpu, nb::ro>;
+  nb::object tensor = borrow_tensor<Writable>(source, as_bfloat16);
+  if (!tensor.is_valid()) tensor = borrow_tensor<ReadOnly>(source, as_bfloat16);
+  return tensor.is_valid() ? tensor : nb::none();
+}
+
+template <typename... Access>
+nb::object lend_tensor(const NDArray& tensor) {
+  const bool is_bfloat16 = tensor.dtype() == DType::BFloat16;  // NumPy has none of its own.
+  const DLDataType type = to_dlpack(is_bfloat16 ? DType::UInt16 : tensor.dtype());
+  const nb::capsule owner(ObjectRef(tensor).detach(),
+                          [](void* held) noexcept { static_cast<Object*>(held)->release(); });
+  nb::object array = nb::cast(nb::ndarray<nb::numpy, Access...>(
+      tensor.data(), tensor.rank(), reinterpret_cast<const size_t*>(tensor.shape().data()), owner, nullptr,
+      {type.code, type.bits, type.lanes}));
+  return is_bfloat16 ? array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16")) : array;
+}
+
+nb::object to_numpy(const ObjectRef& value, int copy) {
+  const NDArray tensor(value);
+  const auto* storage = tensor.owner().as<Storage>();
+  const bool borrowed = storage != nullptr && storage->is_foreign();
+  if (Copy(copy) == Copy::All || (Copy(copy) == Copy::Borrowed && borrowed))
+    return lend_tensor<>(tensor.clone());
+  return borrowed && storage->data() != &kWritable ? lend_tensor<nb::ro>(tensor) : lend_tensor<>(tensor);
+}
+
+ObjectRef make_adt(uint32_t tag, const nb::list& fields) {
+  Ref<ADT> adt = ADT::allocate(tag, fields.size());
+  for (size_t i = 0; i < adt->size(); ++i) adt->fields()[i] = nb::cast<ObjectRef&>(fields[i]);
+  return adt;
+}
+
+}  // namespace
+
+void bind_values(nb::module_& module) {
+  nb::class_<ObjectRef>(module, "Handle")
+      .def("numpy", to_numpy)
+      .def("address", [](const ObjectRef& value) { return reinterpret_cast<uintptr_t>(value.get()); })
+      .def("tag", [](const ObjectRef& value) { return downcast<ADT>(value)->tag(); })
+      .def("fields",
+           [](const ObjectRef& value) {
+             return list_of(downcast<ADT>(value)->fields(), [](ObjectRef field) { return field; });
+           })
+      .def("read", [](const ObjectRef& cell) -> ObjectRef { return downcast<Reference>(cell)->read(); })
+      .def("write",
+           [](const ObjectRef& cell, const ObjectRef& value) { downcast<Reference>(cell)->write(value); });
+  module.def("tensor", [](nb::handle source) { return tensor_from(source, false); });
+  module.def("bfloat16_tensor", [](nb::handle bits) { return tensor_from(bits, true); });
+  module.def("adt", make_adt);
+  module.def("empty_reference", []() -> ObjectRef { return make_object<Reference>(nullptr); });
+}
+
+}  // namespace relay::python

@@ -1,0 +1,45 @@
+"""Compiles ONNX models and Relay programs, and runs them."""
+
+from ._compile import compile, interpreter, to_python
+from ._executable import Executable, load
+from ._machine import Interpreter, VirtualMachine
+from ._pipeline import Pipeline, StageStatistics
+from ._runtime import VERSION, Cancelled, Error
+from ._session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    NodeArg,
+    SessionOptions,
+    get_available_providers,
+)
+from ._types import Constructor, Port, Signature, Type
+from ._values import ADT, Closure, Reference
+
+__version__ = VERSION
+__all__ = [
+    "ADT",
+    "Cancelled",
+    "Closure",
+    "Constructor",
+    "Error",
+    "Executable",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "Interpreter",
+    "NodeArg",
+    "Pipeline",
+    "Port",
+    "Reference",
+    "SessionOptions",
+    "Signature",
+    "StageStatistics",
+    "Type",
+    "VirtualMachine",
+    "compile",
+    "get_available_providers",
+    "interpreter",
+    "load",
+    "to_python",
+]

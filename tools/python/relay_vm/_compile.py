@@ -1,0 +1,164 @@
+"""Everything that needs the compiler. Its extension, which maps LLVM, is imported on first use."""
+
+import operator
+import os
+import threading
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Protocol, TypedDict, Unpack, get_args, overload
+
+from ._executable import Executable
+from ._machine import Interpreter, Limits, run_options
+from ._runtime import Error, Handle
+from ._tensors import Params, StrPath, named_tensors
+from ._types import Interface
+
+if TYPE_CHECKING:
+    from . import _compiler
+
+
+class ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+Model = StrPath | bytes | ModelProto
+Shapes = str | Mapping[str, Sequence[int | None]]
+Stage = Literal["relay", "optimized", "lowered", "llvm", "asm"]
+Weights = Literal["float32", "bf16", "int8"]
+
+
+class ModelOptions(TypedDict, total=False):
+    params: Params | Sequence[Params]
+    input_shapes: Shapes
+    dims: Mapping[str, int]
+
+
+class CompileOptions(ModelOptions, total=False):
+    target: str | Sequence[str]
+    opt_level: int
+    weights: Weights
+    tune: float
+    records: StrPath
+    print_ir_after: str | Sequence[str]
+    time_passes: bool
+
+
+# The linker inside the compiler has global state.
+_compiling = threading.RLock()
+os.register_at_fork(
+    before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+)
+
+
+def _source_of(model: Model) -> tuple[str, bytes]:
+    if isinstance(model, str) and ("{" in model or "\n" in model) and not os.path.isfile(model):  # noqa: PTH113
+        return "text", model.encode()
+    if isinstance(model, str | os.PathLike):
+        return "path", os.fsencode(model)
+    if isinstance(model, bytes):
+        return "onnx", model
+    if hasattr(model, "SerializeToString"):
+        return "onnx", model.SerializeToString()
+    raise TypeError(f"a model is a path, Relay text or a ModelProto, not {type(model).__name__}")
+
+
+def _load(
+    model: Model,
+    *,
+    params: Params | Sequence[Params] = (),
+    input_shapes: Shapes = "",
+    dims: Mapping[str, int] | None = None,
+) -> "_compiler.Module":
+    from . import _compiler
+
+    if not isinstance(input_shapes, str):
+        input_shapes = " ".join(
+            f"{name}:[{','.join('?' if size is None else str(size) for size in shape)}]"
+            for name, shape in input_shapes.items()
+        )
+    sizes = {name: operator.index(size) for name, size in (dims or {}).items()}
+    for name, size in sizes.items():
+        if not 0 <= size < 2**63:
+            raise Error(f"the dimension {name} cannot have the size {size}")
+    tensors: dict[str, Handle] = {}
+    for group in [params] if isinstance(params, str | os.PathLike | Mapping) else params:
+        for name, tensor in named_tensors(group):
+            if tensors.setdefault(name, tensor) is not tensor:
+                raise Error(f"the tensor {name!r} is given twice")
+    module = _compiler.Module.load(*_source_of(model), input_shapes, sizes)
+    if unused := module.bind(tensors):
+        message = f"{len(unused)} of the params, such as {unused[0]!r}, name no parameter of @main"
+        warnings.warn(message, stacklevel=3)
+    return module
+
+
+def _check_choice(option: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise Error(f"{option} must be one of {', '.join(map(str, choices))}, not {value!r}")
+
+
+@overload
+def compile(
+    model: Model, *, emit: None = None, **options: Unpack[CompileOptions]
+) -> Executable: ...
+@overload
+def compile(model: Model, *, emit: Stage, **options: Unpack[CompileOptions]) -> str: ...
+def compile(
+    model: Model, *, emit: Stage | None = None, **options: Unpack[CompileOptions]
+) -> Executable | str:
+    """Compiles a path, Relay text, or an ONNX ModelProto or its bytes, with relayc's options.
+
+    With `emit`, returns a listing instead.
+    """
+    from . import _compiler
+
+    for name in options:
+        if name not in CompileOptions.__annotations__:
+            raise TypeError(f"compile() got an unexpected keyword argument {name!r}")
+    target = options.pop("target", "native")
+    level = options.pop("opt_level", 3)
+    weights = options.pop("weights", "float32")
+    seconds = options.pop("tune", 0)
+    records = os.fsencode(options.pop("records", ""))
+    shown = options.pop("print_ir_after", ())
+    passes = [shown] if isinstance(shown, str) else list(shown)
+    _check_choice("opt_level", level, range(4))
+    _check_choice("weights", weights, get_args(Weights))
+    _check_choice("emit", emit, [None, *get_args(Stage)])
+    for name in passes:
+        _check_choice("print_ir_after", name, _compiler.PASS_NAMES)
+    if not 0 <= seconds <= 1e9:
+        raise Error(f"tune must be a number of seconds, not {seconds}")
+    targets = target if isinstance(target, str) else ",".join(target)
+    timed = options.pop("time_passes", False)
+    native = _compiler.Options.make(targets, level, weights, passes, timed)
+    if records and (not seconds or os.path.exists(records)):  # noqa: PTH110
+        native.read_records(records)
+    with _compiling:
+        module = _load(model, **options)  # type: ignore[misc]
+        if seconds:
+            module.tune(native, seconds, records)
+        return module.listing(emit, native) if emit else Executable(module.compile(native))
+
+
+def interpreter(
+    model: Model,
+    *,
+    params: Params | Sequence[Params] = (),
+    input_shapes: Shapes = "",
+    dims: Mapping[str, int] | None = None,
+    **limits: Unpack[Limits],
+) -> Interpreter:
+    """The reference interpreter for a model: slow, and used as a VirtualMachine is."""
+    from . import _compiler
+
+    module = _load(model, params=params, input_shapes=input_shapes, dims=dims)
+    engine = module.interpreter(run_options(**limits))
+    return Interpreter(Interface(_compiler.interface_of(engine)), engine)
+
+
+def to_python(model: Model, **options: Unpack[ModelOptions]) -> str:
+    """The source of a Python module that computes what the model does, one operator at a time."""
+    from ._to_python import write_module
+
+    return write_module(_load(model, **options).export())

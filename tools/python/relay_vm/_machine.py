@@ -1,0 +1,116 @@
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from types import MappingProxyType
+from typing import Any, TypedDict, Unpack
+
+from . import _runtime
+from ._executable import Executable
+from ._runtime import Error
+from ._tensors import COPY_ALL
+from ._types import Interface, Signature
+from ._values import Boundary
+
+
+class Limits(TypedDict, total=False):
+    """For each run. A timeout or a memory limit of 0 means none."""
+
+    timeout: float
+    max_memory: int
+    max_depth: int
+    seed: int
+
+
+def run_options(
+    *, timeout: float = 0, max_memory: int = 0, max_depth: int = _runtime.MAX_DEPTH, seed: int = 0
+) -> _runtime.RunOptions:
+    if not (timeout >= 0 and max_memory >= 0 and seed >= 0 and max_depth >= 1):
+        raise Error("timeout, max_memory and seed must be 0 or more, and max_depth at least 1")
+    return _runtime.RunOptions(max_depth, max_memory, timeout, seed)
+
+
+def _in_order(function: Signature, inputs: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+    names = [port.name for port in function.inputs]
+    rest = names[len(inputs) :]
+    if len(inputs) + len(named) == len(names):
+        try:
+            return [*inputs, *[named[name] for name in rest]]
+        except KeyError:
+            pass
+    if len(inputs) > len(names):
+        problem = f"takes {len(names)} input{'s' * (len(names) != 1)}, but got {len(inputs)}"
+    elif extra := [name for name in named if name not in rest]:
+        problem = f"got %{extra[0]} twice" if extra[0] in names else f"has no input %{extra[0]}"
+    else:
+        problem = "needs a value for " + ", ".join(f"%{name}" for name in rest if name not in named)
+    raise Error(f"@{function.name} {problem}\n  its signature is {function._text}")
+
+
+class Machine:
+    """What the VM and the interpreter share. One thread uses it at a time."""
+
+    def __init__(self, interface: Interface, engine: _runtime.Engine, copy: int = 0) -> None:
+        self._interface = interface
+        self._engine = engine
+        self._boundary = Boundary(interface, engine, copy)
+
+    @property
+    def functions(self) -> Mapping[str, Signature]:
+        """The functions that can be called, by name."""
+        return MappingProxyType(self._interface.functions)
+
+    def run(self, /, *inputs: Any, **named: Any) -> Any:
+        """Calls @main, with inputs by position or by name."""
+        interface = self._interface
+        main = interface.functions.get("main") or interface.function("main")
+        return self._call(main, inputs, named)
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        """Another function, to be called as `run` is."""
+        return partial(self._call_with, self._interface.function(name))
+
+    def cancel(self) -> None:
+        """From any thread, makes the run in progress raise Cancelled."""
+        self._engine.cancel()
+
+    def _call_with(self, function: Signature, /, *inputs: Any, **named: Any) -> Any:
+        return self._call(function, inputs, named)
+
+    def _call(self, function: Signature, inputs: Sequence[Any], named: dict[str, Any]) -> Any:
+        if named or len(inputs) != len(function.inputs):
+            inputs = _in_order(function, inputs, named)
+        handles = self._boundary.pack("@" + function.name, function.inputs, inputs)
+        return self._boundary.unpack(self._engine.call(function._index, handles), function.result)
+
+
+class VirtualMachine(Machine):
+    """Runs an executable. `threads` counts the caller; 0 means one for each of `cpus`, or for each
+    CPU available."""
+
+    def __init__(
+        self,
+        executable: Executable,
+        threads: int = 0,
+        *,
+        cpus: Sequence[int] = (),
+        **limits: Unpack[Limits],
+    ) -> None:
+        if not isinstance(executable, Executable):
+            raise TypeError("expected an Executable, from relay_vm.compile or relay_vm.load")
+        if threads < 0:
+            raise Error(f"threads must be 0 or more, not {threads}")
+        options = run_options(**limits)
+        engine = _runtime.virtual_machine(executable._native, threads, list(cpus), options)
+        super().__init__(executable._interface, engine)
+        self.executable = executable
+
+    @property
+    def threads(self) -> int:
+        return self._engine.threads()
+
+
+class Interpreter(Machine):
+    """The reference interpreter, from `relay_vm.interpreter`."""
+
+    def __init__(self, interface: Interface, engine: _runtime.Engine) -> None:
+        # A result may be one of the model's constants, which a caller must not be able to change.
+        super().__init__(interface, engine, COPY_ALL)

@@ -1,0 +1,187 @@
+"""What the modules that `to_python` writes are made of."""
+
+import base64
+import functools
+import inspect
+import json
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import Error, VirtualMachine, compile
+from ._runtime import MAX_DEPTH
+from ._tensors import COPY_NOTHING, Array, numpy_dtype, to_tensor
+
+__all__ = [
+    "Kernel",
+    "broadcast",
+    "decode",
+    "entry",
+    "equal",
+    "floor_div",
+    "floor_mod",
+    "less",
+    "op",
+    "random_key",
+    "select",
+    "tensor",
+]
+
+# Each compiled operator holds a file descriptor.
+KEPT_OPERATORS = 256
+
+
+def tensor(values: Any, dtype: str) -> Array:
+    return np.array(values, numpy_dtype(dtype))
+
+
+def decode(dtype: str, shape: tuple[int, ...], data: str) -> Array:
+    """A tensor from its bytes in base 64."""
+    return np.frombuffer(base64.b64decode(data), numpy_dtype(dtype)).reshape(shape)
+
+
+@functools.lru_cache(KEPT_OPERATORS)
+def _compiled(text: str) -> tuple[VirtualMachine, threading.Lock]:
+    return VirtualMachine(compile(text), threads=1), threading.Lock()
+
+
+def _attribute(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_attribute, value))}]"
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    return f"{value}f" if isinstance(value, float) else str(value)
+
+
+def _operand(value: Any) -> Array:
+    """Python's numbers get the types of Relay's literals."""
+    if isinstance(value, np.ndarray):
+        return value
+    dtype = {bool: "bool", int: "int32", float: "float32"}.get(type(value))
+    return to_tensor(value, dtype).numpy(COPY_NOTHING)
+
+
+def _run(call: Callable[[list[str]], str], inputs: tuple[Any, ...], definitions: str = "") -> Any:
+    arrays = [_operand(value) for value in inputs]
+    names = [f"%x{i}" for i in range(len(arrays))]
+    parameters = ", ".join(
+        f"{name}: Tensor[({', '.join(map(str, array.shape))}), {array.dtype}]"
+        for name, array in zip(names, arrays, strict=True)
+    )
+    machine, lock = _compiled(f"{definitions}def @main({parameters}) {{ {call(names)} }}")
+    with lock:
+        return machine.run(*arrays)
+
+
+def op(name: str, /, *inputs: Any, **attributes: Any) -> Any:
+    """Runs an operator, which is compiled once for each set of attributes and shapes."""
+    settings = [f"{key}={_attribute(value)}" for key, value in attributes.items()]
+    return _run(lambda names: f"{name}({', '.join(names + settings)})", inputs)
+
+
+class Kernel:
+    """A kernel of the program, called with its inputs and its sizes."""
+
+    def __init__(self, name: str, source: str) -> None:
+        self.name = name
+        self.source = source
+
+    def __call__(self, /, *inputs: Any, **sizes: int) -> Any:
+        settings = "".join(f", {key}={size}" for key, size in sizes.items())
+
+        def call(names: list[str]) -> str:
+            fields = ", ".join(names) + "," * (len(names) == 1)
+            return f"call_tir({self.name}, ({fields}){settings})"
+
+        return _run(call, inputs, f"kernel {self.name}{self.source}\n")
+
+
+class _Run(threading.local):
+    keys_drawn = 0
+
+
+_run_state = _Run()
+
+
+def random_key() -> Array:
+    """The VM's next key under seed 0: see vm/random_key.h."""
+    _run_state.keys_drawn += 1
+    key = _run_state.keys_drawn * 0x9E3779B97F4A7C15 % 2**64
+    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    key = (key ^ key >> 27) * 0x94D049BB133111EB % 2**64
+    return tensor(key ^ key >> 31, "uint64")
+
+
+def _convert(value: Any, declared: Any) -> Any:
+    if declared is None:
+        return value
+    if isinstance(declared, list):
+        if len(value) != len(declared):
+            raise Error(f"it has {len(value)} fields")
+        return tuple(map(_convert, value, declared))
+    dtype, shape = declared
+    array = to_tensor(value, dtype).numpy(COPY_NOTHING)
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
+    )
+    if array.dtype.name != dtype or not fits:
+        raise Error(f"it is {(array.dtype.name, array.shape)}")
+    return array
+
+
+def entry(function: Callable[..., Any], *types: Any) -> Callable[..., Any]:
+    """`function` for a host to call: it checks the inputs, and may recurse as deeply as the VM.
+
+    A type is a tensor's (dtype, shape), a list of a tuple's types, or None for any other.
+    """
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def call(*inputs: Any, **named: Any) -> Any:
+        arguments = []
+        given = signature.bind(*inputs, **named).arguments
+        for (name, value), declared in zip(given.items(), types, strict=True):
+            try:
+                arguments.append(_convert(value, declared))
+            except Error as error:
+                raise Error(f"%{name} must be {declared}, but {error}") from None
+        _run_state.keys_drawn = 0
+        # Calls between Python functions take no room on the C stack.
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, MAX_DEPTH))
+        try:
+            return function(*arguments)
+        finally:
+            sys.setrecursionlimit(limit)
+
+    return call
+
+
+# Arithmetic on sizes, as compiler/shape/dim.h defines it.
+
+
+def floor_div(a: int, b: int) -> int:
+    return a // b if b else 0
+
+
+def floor_mod(a: int, b: int) -> int:
+    return a % b if b else a
+
+
+def less(a: int, b: int) -> int:
+    return int(a < b)
+
+
+def equal(a: int, b: int) -> int:
+    return int(a == b)
+
+
+def select(condition: int, then: int, otherwise: int) -> int:
+    return then if condition else otherwise
+
+
+def broadcast(a: int, b: int) -> int:
+    return b if a == 1 else a
