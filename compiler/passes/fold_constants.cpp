@@ -1,5 +1,7 @@
 #include "compiler/passes/fold_constants.h"
 
+#include <algorithm>
+
 #include "compiler/interpreter/evaluate.h"
 #include "compiler/ops/op.h"
 #include "compiler/passes/rewrite_module.h"
@@ -52,7 +54,8 @@ class Folder : public Rewriter {
 
     Values results;
     try {
-      for (NDArray& output : evaluate_op(*call->op, inputs, call->attrs)) results.push_back(b.constant(std::move(output)));
+      for (NDArray& output : evaluate_op(*call->op, inputs, call->attrs))
+        results.push_back(b.constant(std::move(output)));
     } catch (const Error&) {
       return built;  // It fails at run time, if the run gets here.
     }
@@ -62,6 +65,14 @@ class Folder : public Rewriter {
 
 }  // namespace
 
-void fold_constants(Module& module) { rewrite_module<Folder>(module); }
+void fold_constants(Module& module) {
+  // The builder has folded the operators whose operands and results are all scalars.
+  rewrite_module<Folder>(module, [](const Function& function, const Binding& binding) {
+    if (binding.as<node::OpCall>() == nullptr) return false;
+    const auto count = elements_in(function.type_of(binding.result));
+    const auto is_large = [&](Value arg) { return elements_in(function.type_of(arg)) > 1; };
+    return count && (*count != 1 || std::ranges::any_of(binding.args, is_large));
+  });
+}
 
 }  // namespace relay::compiler

@@ -13,7 +13,8 @@ namespace {
 
 class ScaleFolder : public Rewriter {
  public:
-  ScaleFolder(const Function& source, Builder& builder) : Rewriter(source, builder), uses_(count_uses(source)) {}
+  ScaleFolder(const Function& source, Builder& builder)
+      : Rewriter(source, builder), uses_(count_uses(source)) {}
 
  private:
   /// A contraction of `input` with `weights`, plus `bias` if there is one.
@@ -36,8 +37,10 @@ class ScaleFolder : public Rewriter {
         return build(changed, binding.origin);
       }
     }
-    const bool contracts = as_op(binding, "core.conv") != nullptr || (as_op(binding, "core.matmul") != nullptr && b.rank(args[1]) == 2);
-    if (contracts && b.constant_of(args[1]) && b.dtype(args[1]) == DType::Float32 && uses_[binding.args[1].id] == 1) {
+    const bool contracts = as_op(binding, "core.conv") != nullptr ||
+                           (as_op(binding, "core.matmul") != nullptr && b.rank(args[1]) == 2);
+    if (contracts && b.constant_of(args[1]) && b.dtype(args[1]) == DType::Float32 &&
+        uses_[binding.args[1].id] == 1) {
       note(binding, {&binding, args[0], args[1], {}});
     }
     return copy(binding, args);
@@ -50,14 +53,17 @@ class ScaleFolder : public Rewriter {
   /// An infinite scale would not distribute over a sum.
   bool is_per_channel(Value factor, Value x) const {
     const Shape& shape = b.shape(factor);
-    if (shape.empty() || b.rank(factor) > b.rank(x) || shape.back() != b.shape(x).back() || product(shape) != shape.back()) return false;
+    if (shape.empty() || b.rank(factor) > b.rank(x) || shape.back() != b.shape(x).back() ||
+        product(shape) != shape.back())
+      return false;
     const auto numbers = b.known_numbers(factor);
     return numbers && std::ranges::all_of(*numbers, [](double number) { return std::isfinite(number); });
   }
 
   Affine scaled(Affine affine, Value factor) {
     Shape along_outputs(b.rank(affine.weights), 1);
-    (as_op(*affine.contraction, "core.conv") != nullptr ? along_outputs.front() : along_outputs.back()) = b.shape(factor)[0];
+    (as_op(*affine.contraction, "core.conv") != nullptr ? along_outputs.front() : along_outputs.back()) =
+        b.shape(factor)[0];
     affine.weights = b.call("multiply", {affine.weights, core::reshape(b, factor, along_outputs)});
     if (affine.bias) affine.bias = b.call("multiply", {affine.bias, factor});
     return affine;
@@ -83,6 +89,6 @@ class ScaleFolder : public Rewriter {
 
 }  // namespace
 
-void fold_scales(Module& module) { rewrite_module<ScaleFolder>(module); }
+void fold_scales(Module& module) { rewrite_module<ScaleFolder>(module, is_heavy_call); }
 
 }  // namespace relay::compiler

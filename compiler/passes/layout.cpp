@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/ir/walk.h"
 #include "compiler/ops/core.h"
 #include "compiler/ops/op.h"
 #include "compiler/passes/rewrite_module.h"
@@ -36,7 +37,8 @@ class LayoutChooser : public Rewriter {
     if (call == nullptr) return copy(binding, args);
     const Value result = rewrite_call(*call->op, args, substitute(call->attrs, symbols()));
     const bool from_image = std::ranges::any_of(args, [&](Value arg) { return images_.contains(arg.id); });
-    if (call->op->name == "core.conv" || (from_image && call->op->name != "core.matmul")) images_.insert(result.id);
+    if (call->op->name == "core.conv" || (from_image && call->op->name != "core.matmul"))
+      images_.insert(result.id);
     return result;
   }
 
@@ -71,7 +73,8 @@ class LayoutChooser : public Rewriter {
 
   /// The transpose that is better done after the operator than before it, if any.
   std::optional<Axes> order_to_keep(const Op& op, const Values& args, Value result) const {
-    const bool moves_axes = op.name == "core.concat" || op.name == "core.pad" || op.name == "core.slice" || op.name == "core.reduce";
+    const bool moves_axes = op.name == "core.concat" || op.name == "core.pad" || op.name == "core.slice" ||
+                            op.name == "core.reduce";
     if (!op.is_elementwise && !moves_axes) return std::nullopt;
     std::optional<Axes> shared;
     bool all_agree = op.is_elementwise;
@@ -99,14 +102,17 @@ class LayoutChooser : public Rewriter {
 
   Value reshaped(Value x, const Shape& shape) {
     const Binding* inner = made_by(b, x, "core.reshape");
-    const bool same_size = inner != nullptr && product(b.shape(inner->args[0])) == product(shape) && product(b.shape(x)) == product(shape);
+    const bool same_size = inner != nullptr && product(b.shape(inner->args[0])) == product(shape) &&
+                           product(b.shape(x)) == product(shape);
     return core::reshape(b, same_size ? inner->args[0] : x, shape);
   }
 
   /// Lets a convolution do the zero padding that comes just before it.
   void absorb_padding(Value& input, Attrs& attrs) {
     const Binding* pad = made_by(b, input, "core.pad");
-    if (pad == nullptr || attrs_of(*pad).text("mode") != "constant" || b.known_numbers(pad->args[1]) != std::vector{0.0}) return;
+    if (pad == nullptr || attrs_of(*pad).text("mode") != "constant" ||
+        b.known_numbers(pad->args[1]) != std::vector{0.0})
+      return;
     Attrs widened = attrs;
     for (const std::string_view side : {"before", "after"}) {
       const Shape extra = attrs_of(*pad).dims(side);
@@ -128,6 +134,10 @@ class LayoutChooser : public Rewriter {
 
 }  // namespace
 
-void choose_layouts(Module& module) { rewrite_module<LayoutChooser>(module); }
+void choose_layouts(Module& module) {
+  rewrite_module<LayoutChooser>(module, [](const Function&, const Binding& binding) {
+    return as_op(binding, "core.transpose") != nullptr || as_op(binding, "core.pad") != nullptr;
+  });
+}
 
 }  // namespace relay::compiler

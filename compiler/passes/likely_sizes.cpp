@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/ir/rewriter.h"
 #include "compiler/ir/walk.h"
 #include "compiler/ops/core.h"
+#include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {
 namespace {
@@ -18,12 +18,10 @@ SymbolMap as_map(const Solution& solution) {
   };
 }
 
-/// The operands of each broadcast of unknown sizes, as their difference. None if the function is light.
+/// The operands of each broadcast of unknown sizes, as their difference.
 Shape doubtful_differences(const Function& function) {
   Shape differences;
-  bool heavy = false;
   for_each_binding(function.body, [&](const Binding& binding) {
-    heavy = heavy || as_op(binding, "core.matmul") != nullptr || as_op(binding, "core.conv") != nullptr;
     const auto* tensor = binding.result ? function.type_of(binding.result).as<TensorType>() : nullptr;
     for (size_t axis = 0; tensor != nullptr && axis < tensor->shape.size(); ++axis) {
       const Atom* atom = tensor->shape[axis].atom();
@@ -32,7 +30,7 @@ Shape doubtful_differences(const Function& function) {
       if (std::ranges::find(differences, difference) == differences.end()) differences.push_back(difference);
     }
   });
-  return heavy ? differences : Shape{};
+  return differences;
 }
 
 /// A symbol, and the sum of others that it equals if `difference` is 0.
@@ -80,7 +78,8 @@ Value both_bodies(const Function& function, Solution solution, Builder& b, const
   Solution renamed;
   for (size_t i = 0; i < args.size(); ++i) {
     const auto* tensor = function.type_of(function.parameters[i].value).as<TensorType>();
-    for (int axis = 0; tensor != nullptr && axis < tensor->rank(); ++axis) renamed.emplace_back(tensor->shape[axis], b.shape(args[i])[axis]);
+    for (int axis = 0; tensor != nullptr && axis < tensor->rank(); ++axis)
+      renamed.emplace_back(tensor->shape[axis], b.shape(args[i])[axis]);
   }
   Dim holds = 1;
   for (auto& [symbol, value] : solution) {
@@ -92,7 +91,8 @@ Value both_bodies(const Function& function, Solution solution, Builder& b, const
   Block likely = b.block([&] {
     Values exact = args;
     for (Value& arg : exact) {
-      if (b.type(arg).as<TensorType>() != nullptr) arg = core::reshape(b, arg, substitute(b.shape(arg), as_map(solution)));
+      if (b.type(arg).as<TensorType>() != nullptr)
+        arg = core::reshape(b, arg, substitute(b.shape(arg), as_map(solution)));
     }
     return Rewriter(function, b).rewrite_body(exact);
   });
@@ -104,10 +104,13 @@ Value both_bodies(const Function& function, Solution solution, Builder& b, const
 
 void specialize_on_likely_sizes(Module& module) {
   for (Function& function : module.functions) {
+    if (!has_binding(function, is_heavy_call)) continue;
     const Solution solution = likely_sizes(function);
     if (solution.empty()) continue;
     Builder builder(module);
-    Function rewritten = Rewriter(function, builder).rewrite_function([&](const Values& args) { return both_bodies(function, solution, builder, args); });
+    Function rewritten = Rewriter(function, builder).rewrite_function([&](const Values& args) {
+      return both_bodies(function, solution, builder, args);
+    });
     function = std::move(rewritten);
   }
 }

@@ -4,6 +4,16 @@
 
 namespace relay::compiler {
 
+bool has_binding(const Function& function, const BindingTest& test) {
+  bool found = false;
+  for_each_binding(function.body, [&](const Binding& binding) { found = found || test(function, binding); });
+  return found;
+}
+
+bool is_heavy_call(const Function&, const Binding& binding) {
+  return as_op(binding, "core.matmul") != nullptr || as_op(binding, "core.conv") != nullptr;
+}
+
 const Binding* made_by(const Builder& b, Value value, std::string_view name) {
   const Binding* definition = b.definition(value);
   return definition != nullptr && as_op(*definition, name) != nullptr ? definition : nullptr;

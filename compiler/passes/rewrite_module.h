@@ -4,15 +4,24 @@
 
 namespace relay::compiler {
 
-/// Replaces each function by what a `Pass`, a kind of Rewriter, makes of it.
+using BindingTest = std::function<bool(const Function& function, const Binding& binding)>;
+
+bool has_binding(const Function& function, const BindingTest& test);
+
+/// Replaces each function by what a `Pass`, a kind of Rewriter, makes of it. Rebuilding costs as much as type
+/// inference, so a function with no binding that `concerns` the pass is left as it is.
 template <typename Pass>
-void rewrite_module(Module& module) {
+void rewrite_module(Module& module, const BindingTest& concerns) {
   for (Function& function : module.functions) {
+    if (!has_binding(function, concerns)) continue;
     Builder builder(module);
     Function rewritten = Pass(function, builder).rewrite_function();
     function = std::move(rewritten);
   }
 }
+
+/// Whether the binding is a matrix product or a convolution.
+bool is_heavy_call(const Function& function, const Binding& binding);
 
 /// The call that made `value`, if it is of the operator `name`; else null.
 const Binding* made_by(const Builder& b, Value value, std::string_view name);

@@ -24,19 +24,14 @@ class Splitter : public Rewriter {
   Value rewrite(const Binding& binding, const Values& args) override {
     if (!is_strided_softmax(source, binding)) return copy(binding, args);
     const core::Axes axes = {attrs_of(binding).integer("axis")};
-    const Value powers = b.call("exp", {b.call("subtract", {args[0], core::reduce(b, args[0], "max", axes, true)})});
+    const Value powers =
+        b.call("exp", {b.call("subtract", {args[0], core::reduce(b, args[0], "max", axes, true)})});
     return b.call("divide", {powers, core::reduce(b, powers, "sum", axes, true)});
   }
 };
 
 }  // namespace
 
-void split_strided_softmax(Module& module) {
-  bool found = false;
-  for (const Function& function : module.functions) {
-    for_each_binding(function.body, [&](const Binding& binding) { found = found || is_strided_softmax(function, binding); });
-  }
-  if (found) rewrite_module<Splitter>(module);
-}
+void split_strided_softmax(Module& module) { rewrite_module<Splitter>(module, is_strided_softmax); }
 
 }  // namespace relay::compiler

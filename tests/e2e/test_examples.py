@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 from harness import ROOT, assert_matches, f32
+from manual import check_page
 
 SQUARE_ROOT = ROOT / "examples/square_root.relay"
 
@@ -19,3 +20,8 @@ def test_square_root_takes_the_literal_in_its_comment(relay):
     roots, _ = json.loads((relay.folder / "result.json").read_text())
     values = roots["data"] if isinstance(roots, dict) else roots
     assert_matches([f32(values)], [np.sqrt(f32([2, 9, 100]))])
+
+
+def test_the_readme_shows_what_its_example_prints(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    check_page("../README.md", tmp_path)

@@ -32,12 +32,14 @@ struct ProductLoops {
 
 class Grouper {
  public:
-  Grouper(const Graph& graph, bool fuse, std::vector<bool>& taken) : graph_(graph), fuse_(fuse), taken_(taken) {}
+  Grouper(const Graph& graph, bool fuse, std::vector<bool>& taken)
+      : graph_(graph), fuse_(fuse), taken_(taken) {}
 
   std::optional<Group> group(Value value) {
     const bool is_product = graph_.is_made_by(value, "core.matmul");
     if (taken_[value.id] || (!is_product && !graph_.is_made_by(value, "core.conv"))) return std::nullopt;
-    if (!has_contraction_generator(graph_.type(arg(value, 0)).dtype, graph_.type(arg(value, 1)).dtype, graph_.type(value).dtype)) {
+    if (!has_contraction_generator(graph_.type(arg(value, 0)).dtype, graph_.type(arg(value, 1)).dtype,
+                                   graph_.type(value).dtype)) {
       return std::nullopt;
     }
     std::optional<Group> found = is_product ? attention(value) : convolution(value);
@@ -55,9 +57,10 @@ class Grouper {
 
   Value arg(Value value, int index) const { return graph_[value].binding->args[index]; }
 
-  /// The product's operand `side` at `position` in its broadcast shape, read through as many views as keep the
-  /// offset affine in the two symbols.
-  std::optional<Operand> operand(Value product, int side, const Shape& position, const Dim& first, const Dim& second) const {
+  /// The product's operand `side` at `position` in its broadcast shape, read through as many views as keep
+  /// the offset affine in the two symbols.
+  std::optional<Operand> operand(Value product, int side, const Shape& position, const Dim& first,
+                                 const Dim& second) const {
     const Value x = arg(product, side);
     const TensorType& type = graph_.type(x);
     const Shape shape = at_matrix(graph_.type(product).shape, type.shape[type.rank() - 2], type.shape.back());
@@ -70,14 +73,17 @@ class Grouper {
       const auto stride = stride_of(*offset, first);
       const bool affine = stride && stride_of(*offset, second) && !depends_on(*stride, second);
       if (affine) found = {base, *offset};
-      if (!fuse_ || taken_[base.id] || graph_.rule_of(base) == nullptr || graph_[base].block != graph_[product].block) break;
+      if (!fuse_ || taken_[base.id] || graph_.rule_of(base) == nullptr ||
+          graph_[base].block != graph_[product].block)
+        break;
       load = graph_.computed(base).at(load->operands);
       if (load->kind != ExprKind::Load) break;
     }
     return found;
   }
 
-  Operand required_operand(Value product, int side, const Shape& position, const Dim& first, const Dim& second) const {
+  Operand required_operand(Value product, int side, const Shape& position, const Dim& first,
+                           const Dim& second) const {
     auto found = operand(product, side, position, first, second);
     if (!found) internal_error("a matrix is not affine in its own indices");
     return *std::move(found);
@@ -89,9 +95,10 @@ class Grouper {
     const std::span<const Dim> rows = std::span(shape).subspan(shape.size() - 2 - merged, merged + 1);
     const Shape& right = graph_.type(arg(product, 1)).shape;
     const Dim& depth = right[right.size() - 2];
-    ProductLoops loops = {.row = Dim::index(compiler::product(rows)),
-                          .column = Dim::index(shape.back()),
-                          .depth = Dim::index(depth.is_constant() ? depth : graph_.type(arg(product, 0)).shape.back())};
+    ProductLoops loops = {
+        .row = Dim::index(compiler::product(rows)),
+        .column = Dim::index(shape.back()),
+        .depth = Dim::index(depth.is_constant() ? depth : graph_.type(arg(product, 0)).shape.back())};
     for (size_t axis = 0; axis + merged + 2 < shape.size(); ++axis) {
       loops.position.push_back(shape[axis] == 1 ? Dim(0) : loops.batch.emplace_back(Dim::index(shape[axis])));
     }
@@ -101,23 +108,36 @@ class Grouper {
   }
 
   Chain chain_from(Value value, Shape position, const Dim& column) const {
-    return {graph_, taken_, {value, std::move(position), Expr::accumulator(graph_.type(value).dtype)}, column};
+    return {
+        graph_, taken_, {value, std::move(position), Expr::accumulator(graph_.type(value).dtype)}, column};
   }
 
   /// Batch axes that the right operand does not vary along become rows, so that its panels are reused.
   Group product_of(Value value) const {
     const Shape& right_shape = graph_.type(arg(value, 1)).shape;
     size_t merged = 0;
-    while (merged + 2 < graph_.type(value).shape.size() && (merged + 2 >= right_shape.size() || right_shape.rbegin()[merged + 2] == 1)) ++merged;
+    while (merged + 2 < graph_.type(value).shape.size() &&
+           (merged + 2 >= right_shape.size() || right_shape.rbegin()[merged + 2] == 1))
+      ++merged;
     for (;; --merged) {
       const ProductLoops loops = loops_of(value, merged);
       const Dim k = index_of(loops.depth);
-      const auto left = operand(value, 0, at_matrix(loops.position, loops.position.rbegin()[1], k), loops.row, loops.depth);
+      const auto left =
+          operand(value, 0, at_matrix(loops.position, loops.position.rbegin()[1], k), loops.row, loops.depth);
       if (!left && merged > 0) continue;
       if (!left) internal_error("a matrix is not affine in its own indices");
-      const Operand right = required_operand(value, 1, at_matrix(loops.position, k, loops.position.back()), loops.depth, loops.column);
+      const Operand right = required_operand(value, 1, at_matrix(loops.position, k, loops.position.back()),
+                                             loops.depth, loops.column);
       Chain chain = chain_from(value, loops.position, loops.column);
-      const MatMulKernel body = {loops.batch, loops.row, loops.column, loops.depth, {0, left->offset}, {1, right.offset}, graph_.type(value).dtype, chain.finish(fuse_)};
+      const Epilogue epilogue = chain.finish(fuse_);
+      const MatMulKernel body = {loops.batch,
+                                 loops.row,
+                                 loops.column,
+                                 loops.depth,
+                                 {0, left->offset},
+                                 {1, right.offset},
+                                 graph_.type(value).dtype,
+                                 epilogue};
       return {chain.last().value, chain.members(), {left->base, right.base}, body};
     }
   }
@@ -128,8 +148,11 @@ class Grouper {
     const Shape& output = graph_.type(value).shape;
     const auto weights = constant_shape(graph_.type(arg(value, 1)).shape);
     const Shape before = attrs.dims("before");
-    const bool crops = std::ranges::any_of(before, [](const Dim& amount) { return amount.bounds().high < 0; });
-    if (!weights || element_count(*weights) == 0 || before.empty() || before.size() > kMaxSpatialAxes || crops) return std::nullopt;
+    const bool crops =
+        std::ranges::any_of(before, [](const Dim& amount) { return amount.bounds().high < 0; });
+    if (!weights || element_count(*weights) == 0 || before.empty() || before.size() > kMaxSpatialAxes ||
+        crops)
+      return std::nullopt;
 
     const std::span<const Dim> pixels = std::span(output).first(output.size() - 1);
     const int64_t groups = attrs.integer("groups");
@@ -140,7 +163,8 @@ class Grouper {
                               .channel = Dim::index(output.back()),
                               .accumulator = graph_.type(value).dtype};
     for (size_t axis = 0; axis < before.size(); ++axis) {
-      body.axes.push_back({input[axis + 1], output[axis + 1], before[axis], (*weights)[axis + 1], attrs.integers("strides")[axis], attrs.integers("dilations")[axis]});
+      body.axes.push_back({input[axis + 1], output[axis + 1], before[axis], (*weights)[axis + 1],
+                           attrs.integers("strides")[axis], attrs.integers("dilations")[axis]});
     }
     Shape position = delinearize(index_of(body.pixel), pixels);
     position.push_back(index_of(body.channel));
@@ -153,7 +177,8 @@ class Grouper {
   Value grow_until(Chain& chain, std::string_view name) const {
     do {
       const Graph::Vertex& end = graph_[chain.last().value];
-      if (chain.is_closed() && !end.escapes && end.users.size() == 1 && graph_.is_made_by(end.users[0], name)) {
+      if (chain.is_closed() && !end.escapes && end.users.size() == 1 &&
+          graph_.is_made_by(end.users[0], name)) {
         return taken_[end.users[0].id] ? Value{} : end.users[0];
       }
     } while (chain.grow());
@@ -168,17 +193,21 @@ class Grouper {
   }
 
   std::optional<Group> attention(Value scores) const {
-    if (!fuse_ || graph_.type(scores).dtype != DType::Float32 || graph_.constant(arg(scores, 1))) return std::nullopt;
+    if (!fuse_ || graph_.type(scores).dtype != DType::Float32 || graph_.constant(arg(scores, 1)))
+      return std::nullopt;
     const ProductLoops loops = loops_of(scores, 0);
     Chain scoring = chain_from(scores, loops.position, loops.column);
     const Value softmax = grow_until(scoring, "core.softmax");
-    if (!softmax || !keeps_matrix(scoring.last(), loops) || graph_.type(softmax).dtype != DType::Float32) return std::nullopt;
+    if (!softmax || !keeps_matrix(scoring.last(), loops) || graph_.type(softmax).dtype != DType::Float32)
+      return std::nullopt;
     const int rank = graph_.type(softmax).rank();
-    if (normalize_axis(attrs_of(*graph_[softmax].binding).integer("axis"), rank) != rank - 1) return std::nullopt;
+    if (normalize_axis(attrs_of(*graph_[softmax].binding).integer("axis"), rank) != rank - 1)
+      return std::nullopt;
 
     Chain weighting = chain_from(softmax, scoring.last().position, loops.column);
     const Value mixed = grow_until(weighting, "core.matmul");
-    if (!mixed || arg(mixed, 0) != weighting.last().value || !keeps_matrix(weighting.last(), loops)) return std::nullopt;
+    if (!mixed || arg(mixed, 0) != weighting.last().value || !keeps_matrix(weighting.last(), loops))
+      return std::nullopt;
     const Expr weight = Expr::accumulator(DType::Float32);
     const bool zeroes_nan = identical(weighting.last().element, select(weight != weight, 0, weight));
     const Shape& shape = graph_.type(mixed).shape;
@@ -193,17 +222,22 @@ class Grouper {
     const Dim position = index_of(loops.column);
     const Dim k = index_of(loops.depth);
     const Shape& at = weighting.last().position;
-    const Operand query = required_operand(scores, 0, at_matrix(loops.position, row, k), loops.row, loops.depth);
-    const Operand key = required_operand(scores, 1, at_matrix(loops.position, k, position), loops.depth, loops.column);
+    const Operand query =
+        required_operand(scores, 0, at_matrix(loops.position, row, k), loops.row, loops.depth);
+    const Operand key =
+        required_operand(scores, 1, at_matrix(loops.position, k, position), loops.depth, loops.column);
     const auto value = operand(mixed, 1, at_matrix(at, position, index_of(column)), loops.column, column);
     if (!value) return std::nullopt;
     Chain chain = chain_from(mixed, at_matrix(at, row, index_of(column)), column);
     const Dim start = linearize(chain.last().position, shape);
     if (depends_on(start, loops.column)) return std::nullopt;
-    const AttentionKernel body = {loops.batch, loops.row, loops.column, loops.depth, column, {0, query.offset}, {1, key.offset},
-                                  {2, value->offset}, scoring.last().element, zeroes_nan, chain.finish(fuse_)};
+    const Epilogue epilogue = chain.finish(fuse_);
+    const AttentionKernel body = {
+        loops.batch,     loops.row,          loops.column,           loops.depth, column,  {0, query.offset},
+        {1, key.offset}, {2, value->offset}, scoring.last().element, zeroes_nan,  epilogue};
     std::vector<Value> members = scoring.members();
-    for (const Chain* part : {&weighting, &chain}) std::ranges::copy(part->members(), std::back_inserter(members));
+    for (const Chain* part : {&weighting, &chain})
+      std::ranges::copy(part->members(), std::back_inserter(members));
     return Group{chain.last().value, std::move(members), {query.base, key.base, value->base}, body};
   }
 
@@ -214,11 +248,13 @@ class Grouper {
 
 }  // namespace
 
-std::vector<Group> group_contractions(const Graph& graph, const Block& block, bool fuse, std::vector<bool>& taken) {
+std::vector<Group> group_contractions(const Graph& graph, const Block& block, bool fuse,
+                                      std::vector<bool>& taken) {
   Grouper grouper(graph, fuse, taken);
   std::vector<Group> groups;
   for (const Binding& binding : block.bindings) {
-    if (auto group = binding.result ? grouper.group(binding.result) : std::nullopt) groups.push_back(*std::move(group));
+    if (auto group = binding.result ? grouper.group(binding.result) : std::nullopt)
+      groups.push_back(*std::move(group));
   }
   return groups;
 }
