@@ -1,5 +1,7 @@
 """Branches, loops, sequences and local functions in ONNX models."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -184,3 +186,22 @@ def test_functions_have_attributes_defaults_and_overloads(relay):
 def test_functions_that_expand_without_end_are_refused(relay, functions):
     model = model_with_functions("g (float[2] x) => (float[2] y) { y = local.F0(x) }", *functions)
     assert "too large" in relay.refusal(relay.compile, model)
+
+
+def test_sequences_and_optionals_pass_through_the_signature_as_json(relay):
+    def sequence(*items):
+        if not items:
+            return {"constructor": "OnnxEmpty", "fields": []}
+        return {"constructor": "OnnxAppend", "fields": [sequence(*items[:-1]), items[-1]]}
+
+    model = onnx_model("""g (seq(float[n]) s, optional(float[n]) o) => (seq(float[n]) t) {
+      x = OptionalGetElement(o)  first = Constant<value_int = 0>()  t = SequenceInsert(s, x, first)
+    }""")
+    (relay.folder / "s.json").write_text(json.dumps(sequence([1, 2], [3])))
+    (relay.folder / "o.json").write_text('{"constructor": "OnnxSome", "fields": [[9]]}')
+    relay.vm("run", relay.compile(model), "-i", "s.json", "-i", "o.json", "-o", "t.json")
+    result, items = json.loads((relay.folder / "t.json").read_text()), []
+    while result["constructor"] == "OnnxAppend":
+        result, item = result["fields"]
+        items.insert(0, item)
+    assert items == [[9], [1, 2], [3]]
