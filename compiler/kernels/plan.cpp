@@ -24,6 +24,14 @@ double step_cycles(double rows, int vectors, const Target& target) {
          bytes * kCyclesPerByte;
 }
 
+/// Those that a step needs beside the sums and the right operand: the broadcast, products that are not fused with
+/// their sum, and the ones that widen byte products.
+int spare_registers(DType tile_type, const Target& target) {
+  if (tile_type == DType::Float32) return target.has_fma() ? 1 : 2;
+  if (target.architecture != "x86-64") return 10;  // Pairs take two products each, which LLVM starts early.
+  return tile_type == DType::UInt8 ? 3 : 2;
+}
+
 int max_tile_rows(const Kernel& kernel) {
   const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
   if (!matmul || !matmul->row.extent().is_constant()) return kMaxIrregularRows;
@@ -82,9 +90,7 @@ Schedule with_streamed_weights(Schedule schedule, const ProductShape& shape, int
 
 std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows, DType tile_type,
                                          const Target& target) {
-  // One register holds the broadcast. Without a fused multiply-add, another holds the product. Byte products
-  // need a vector of ones too.
-  const int spare = tile_type == DType::UInt8 ? 3 : tile_type == DType::Float32 && target.has_fma() ? 1 : 2;
+  const int spare = spare_registers(tile_type, target);
   std::vector<RegisterTile> tiles;
   for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {
     const int most = std::min((target.registers - vectors - spare) / vectors, max_rows);
@@ -126,7 +132,7 @@ std::vector<Schedule> plan_product(const Kernel& kernel, const Schedule& base, c
     const bool may_reside = schedule.packed && weight_bytes <= budget;
     const bool resides = may_reside && typical_rows(kernel, shape) >= 256;
     if (resides) schedules.push_back(resident);
-    for (const int64_t panel_budget : {budget / 2, budget / 8}) {
+    for (const int64_t panel_budget : {budget, budget / 8}) {
       schedules.push_back(with_streamed_weights(schedule, shape, row_size, panel_budget, target));
     }
     if (may_reside && !resides) schedules.push_back(resident);

@@ -77,7 +77,7 @@ class SingleQueries : Attention {
       const Value factor = each.factor.load();
       loop(0, padded_columns_, target.lanes,
            [&](Value i) { (each.sums + i).store((each.sums + i).load(target.lanes) * factor); });
-      output.store_block(each.batch, each.sums, padded_columns_, value_width_, each.row, 1, 0);
+      output.store_block(each.batch, {each.sums, 0, 1, padded_columns_}, value_width_, each.row, 0);
     });
   }
 

@@ -83,7 +83,7 @@ void emit_row_by_row(Scope& outer, const ProductShape& shape, const StridedMatri
       loop(first_row, end_row, 1, [&](Value row) {
         emit_matvec(target, vectors.at(row, 0), vectors.column_stride, strip, depth, strip_columns, width,
                     sums);
-        output.store_block(batch, sums, width, width, row, 1, column);
+        output.store_block(batch, {sums, width, 1, width}, width, row, column);
       });
     });
   });

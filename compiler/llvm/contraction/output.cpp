@@ -90,15 +90,14 @@ void Output::store_tile(Scope& scope, const Tile& tile, Value row, Value column)
     element->store(scope.code().output_slot(), epilogue_.offset, result);
 }
 
-void Output::store_block(Scope& scope, Pointer sums, Value width, int granule, Value row, Value rows,
-                         Value column) const {
+void Output::store_block(Scope& scope, const Sums& sums, int granule, Value row, Value column) const {
   // Two vectors at a time overlap their long chains of dependent operations.
   int lanes = scope.code().target().lanes;
   if (granule % (2 * lanes) == 0 && divides(2 * lanes, columns_)) lanes *= 2;
-  const Value end = min(column + width, Scope(scope).emit(columns_));
+  const Value end = min(column + sums.columns, Scope(scope).emit(columns_));
   for_each_vector(column, end, lanes, [&](Value first, Value mask) {
     store_vectors(scope, first, lanes, mask, [&](const StoreRow& store_row) {
-      loop(rows, [&](Value i) { store_row(row + i, (sums + (i * width + (first - column))).load(lanes)); });
+      loop(sums.rows, [&](Value i) { store_row(row + i, (sums.first + (i * sums.row_stride + (first - column))).load(lanes)); });
     });
   });
 }

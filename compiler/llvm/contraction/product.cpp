@@ -9,6 +9,8 @@ namespace {
 
 /// Two multiply-adds start in each cycle and take four, so fewer sums than this leave the multipliers idle.
 constexpr int kBusySums = 8;
+/// Memory delivers several sequences at once faster than one.
+constexpr int kPrefetchStreams = 4;
 /// Of one row.
 constexpr int kStepBytes = 4;
 /// With fewer rows than this for each, threads would wait for the weights if all of them read the whole.
@@ -85,7 +87,8 @@ class ProductNest {
     return split_among_threads(tiles_.count(), most, divide_up(kMinRowsPerThread, schedule_.rows));
   }
 
-  int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
+  int panel_width() const { return width_ / strip_panels_; }
+int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
   bool has_passes() const { return pass_steps_ != 0; }
   int64_t segment_steps() const { return *steps_.constant() / left_.segments(); }
 
@@ -126,7 +129,7 @@ class ProductNest {
     pass.steps = steps;
     pass.is_last = is_last;
     pass.right =
-        panels_.prepare(scope, pass.first_strip * strip_panels_, pass.strips, first_step, steps, worker_);
+        panels_.prepare(scope, pass.first_strip, pass.strips, first_step, steps, worker_);
     if (schedule_.rows_outermost) {
       // Rows come from memory. While a tile works on its own, each strip fetches a share of the next tile's.
       const Value share = ceil_div(schedule_.rows * kStepBytes, max(pass.strips, 1));
@@ -147,12 +150,14 @@ class ProductNest {
     // Weights come from memory. While the tiles work on one panel, each fetches its share of the next.
     const bool prefetch = schedule_.packed && strip_panels_ == 1;
     const int64_t step_bytes = panels_.step() * size_of(pass.right.first.dtype());
-    const Value share = ceil_div(step_bytes, max(pass.tiles, 1));
+    const int streams = shape_.accumulator == DType::Float32 ? kPrefetchStreams : 1;
+const Value share = ceil_div(step_bytes, max(pass.tiles, 1) * streams);
     loop(pass.strips, [&](Value strip) {
       const Pointer next = next_panel(pass, strip).as(DType::UInt8);
+
       loop(pass.tiles, [&](Value tile) {
         TileOperands operands;
-        if (prefetch) operands = {.prefetch = next + tile * share * steps, .prefetch_step = share};
+        if (prefetch) operands = {.prefetch = next + tile * share * steps, .prefetch_step = share, .streams = streams, .stream_gap = steps * (step_bytes / streams)};
         emit_tile(scope, pass, tile, strip, operands);
       });
     });
@@ -166,13 +171,13 @@ class ProductNest {
     return pass.right.first + select(strip + 1 < pass.strips, beside, after_block);
   }
 
-  /// The panels of a strip. Past the matrix's last panel, that one is read again.
+  /// A strip's panels lie far apart, so that from strip to strip each is one long run through memory, which the
+  /// CPU fetches ahead best. In place of a panel past the matrix's last, that one is read again.
   std::vector<Pointer> panels_of(const Pass& pass, Value strip) const {
     std::vector<Pointer> panels;
-    const Value last = ceil_div(columns_, width_ / strip_panels_) - 1 - pass.first_strip * strip_panels_;
+    const Value last = ceil_div(columns_, panel_width()) - 1 - pass.first_strip;
     for (int i = 0; i < strip_panels_; ++i) {
-      const Value panel = strip * strip_panels_ + i;
-      panels.push_back(pass.right.first + (i == 0 ? panel : min(panel, last)) * pass.right.stride);
+      panels.push_back(pass.right.first + (i == 0 ? strip : min(strip + strips_ * i, last)) * pass.right.stride);
     }
     return panels;
   }
@@ -212,7 +217,7 @@ class ProductNest {
                  const TileOperands& prefetch) const {
     const Value row = tiles_.begin(pass.first_tile + tile);
     const Value rows = tiles_.size(pass.first_tile + tile);
-    const Value column = (pass.first_strip + strip) * width_;
+    const Value column = (pass.first_strip + strip) * panel_width();
     const Pointer sums =
         has_passes() ? scratch_.at(partial_sums_, worker_) + (strip * block_tiles_ + tile) * tile_size()
                      : Pointer::on_stack(shape_.accumulator, tile_size());
@@ -223,7 +228,7 @@ class ProductNest {
                            ? tile_sizes_.back()
                            : tile_sizes_.front();
     const bool direct =
-        !has_passes() && output_.is_cheap() && estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
+        strip_panels_ == 1 && !has_passes() && output_.is_cheap() && estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
     const Value whole =
         floor_mod(shape_.columns, width_) == Dim(0) ? Value(true) : column + width_ <= columns_;
     const Value stored = !direct ? Value(false) : tile_sizes_.size() == 1 ? whole : whole & (rows == common);
@@ -244,7 +249,11 @@ class ProductNest {
           [&] { output_.store_tile(scope, registers, row, column); }, [&] { registers.store(sums, width_); });
     });
     when(pass.is_last & ~stored,
-         [&] { output_.store_block(scope, sums, width_, width_, row, rows, column); });
+         [&] { loop(strip_panels_, [&](Value i) {
+const Value first = column + i * strips_ * panel_width();
+when(strip_panels_ == 1 ? Value(true) : first < columns_, [&] {
+output_.store_block(scope, {sums + i * panel_width(), width_, rows, panel_width()}, panel_width(), row, first); });
+}); });
   }
 
   Scope& scope_;

@@ -29,13 +29,15 @@ Value multiply_pairs(const Target& target, Value a, Value b) {
 int step_depth(const TileOperands& operands) { return 4 / size_of(operands.left[0].dtype()); }
 
 /// A factor that leaves no remainder saves a second loop.
-int unroll_factor(Value steps) {
+int unroll_factor(Value steps, int sums) {
+// Large tiles have little to gain, and few registers to spare.
+const int most = sums > 16 ? 2 : 4;
   const std::optional<int64_t> count = steps.constant();
-  if (!count) return 4;
-  for (const int factor : {4, 3, 2}) {
+  if (!count) return most;
+  for (int factor = most; factor > 1; --factor) {
     if (*count % factor == 0) return factor;
   }
-  return *count < 16 ? 1 : 4;
+  return *count < 16 || most == 2 ? 1 : most;
 }
 
 }  // namespace
@@ -113,17 +115,17 @@ void Tile::add_step(const TileOperands& operands, Value step) const {
 
 void Tile::accumulate(const TileOperands& operands, Value steps, bool unroll) const {
   // Given several steps of integers, LLVM reorders their additions and runs out of registers.
-  const int factor = unroll && accumulator_ == DType::Float32 ? unroll_factor(steps) : 1;
+  const int factor = unroll && accumulator_ == DType::Float32 ? unroll_factor(steps, rows_ * vectors_) : 1;
   const Value whole = factor == 1 ? steps : steps / factor * factor;
   // Two tiles or more share the fetching of a panel, so each needs a request for every other line it reads.
   const int64_t bytes =
       int64_t{factor} * vectors_ * target_.lanes * size_of(operands.right[0].dtype()) * step_depth(operands);
-  const int64_t requests = operands.prefetch.defined() ? divide_up(bytes, 2 * kCacheLine) : 0;
+  const int64_t requests = operands.prefetch.defined() ? round_up(divide_up(bytes, 2 * kCacheLine), operands.streams) : 0;
 
   loop(0, whole, factor, [&](Value first) {
     for (int i = 0; i < factor; ++i) {
       for (int64_t request = i * requests / factor; request < (i + 1) * requests / factor; ++request) {
-        (operands.prefetch.as(DType::UInt8) + (first * operands.prefetch_step + request * kCacheLine))
+        (operands.prefetch.as(DType::UInt8) + (first * operands.prefetch_step + request / operands.streams * kCacheLine + operands.stream_gap * (request % operands.streams)))
             .prefetch(2);
       }
 
