@@ -73,6 +73,16 @@ std::vector<Schedule> plan(const Kernel& kernel, std::span<const NDArray> consta
   return schedules;
 }
 
+/// The weights of the depthwise convolution that feeds a pointwise one.
+void pack_first_stage(Kernel& kernel, std::span<NDArray> constants) {
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  if (convolution == nullptr || convolution->depthwise.empty()) return;
+  NDArray& weights = constants[ConvolutionKernel::kDepthwiseWeights];
+  weights =
+      pack_depthwise(weights, ProductShape({.buffers = kernel.buffers, .body = convolution->depthwise[0]}));
+  kernel.buffers[ConvolutionKernel::kDepthwiseWeights].shape = to_shape(weights.shape());
+}
+
 }  // namespace
 
 bool has_contraction_generator(DType left, DType right, DType accumulator) {
@@ -92,6 +102,7 @@ std::vector<Schedule> candidate_schedules(const Kernel& kernel, std::span<const 
 void apply_schedule(Kernel& kernel, const Schedule& schedule, std::span<NDArray> constants,
                     const Target& target) {
   kernel.schedule = std::make_shared<const Schedule>(schedule);
+  pack_first_stage(kernel, constants);
   if (!schedule.packed) return;
   const ProductShape shape(kernel);
   NDArray& weights = constants[shape.right.buffer];

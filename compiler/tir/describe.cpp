@@ -31,7 +31,8 @@ class Describer {
 
   std::string dim(const Dim& value) {
     return to_string(value, [&](const Dim& symbol) {
-      return names_.try_emplace(symbol, fmt::format("i{}", names_.size() - kernel_.sizes.size())).first->second;
+      return names_.try_emplace(symbol, fmt::format("i{}", names_.size() - kernel_.sizes.size()))
+          .first->second;
     });
   }
 
@@ -65,8 +66,10 @@ class Describer {
     const std::string_view dtype = to_string(node.dtype());
     switch (node->kind) {
       case ExprKind::Constant:
-        return is_float(node.dtype()) ? fmt::format("{}({})", dtype, node->number) : fmt::format("{}({})", dtype, node->bits);
-      case ExprKind::Index: return node.dtype() == DType::Bool ? fmt::format("bool({})", dim(node->dim)) : dim(node->dim);
+        return is_float(node.dtype()) ? fmt::format("{}({})", dtype, node->number)
+                                      : fmt::format("{}({})", dtype, node->bits);
+      case ExprKind::Index:
+        return node.dtype() == DType::Bool ? fmt::format("bool({})", dim(node->dim)) : dim(node->dim);
       case ExprKind::Variable: return fmt::format("v{}", node->slot);
       case ExprKind::Accumulator: return "sum";
       default: break;
@@ -101,7 +104,8 @@ class Describer {
   }
 
   void body(const MatMulKernel& matmul) {
-    ranges(fmt::format("matmul {}", to_string(matmul.accumulator)), {matmul.row, matmul.column, matmul.depth});
+    ranges(fmt::format("matmul {}", to_string(matmul.accumulator)),
+           {matmul.row, matmul.column, matmul.depth});
     ranges("batch", matmul.batch);
     operand("left", matmul.left);
     operand("right", matmul.right);
@@ -109,11 +113,14 @@ class Describer {
   }
 
   void body(const ConvolutionKernel& conv) {
+    for (const ConvolutionKernel& first : conv.depthwise) body(first);
     ranges(fmt::format("convolution {}", to_string(conv.accumulator)), {conv.pixel, conv.channel});
     line(fmt::format("batch {}, channels {}, groups {}", dim(conv.batch), conv.input_channels, conv.groups));
     for (const auto& axis : conv.axes) {
-      const std::string sizes = listed(Shape{axis.input, axis.output, axis.padding_before}, [&](const Dim& d) { return dim(d); });
-      line(fmt::format("axis ({}), window {}, stride {}, dilation {}", sizes, axis.window, axis.stride, axis.dilation));
+      const std::string sizes =
+          listed(Shape{axis.input, axis.output, axis.padding_before}, [&](const Dim& d) { return dim(d); });
+      line(fmt::format("axis ({}), window {}, stride {}, dilation {}", sizes, axis.window, axis.stride,
+                       axis.dilation));
     }
     epilogue(conv.epilogue);
   }
@@ -124,14 +131,17 @@ class Describer {
     operand("query", attention.query);
     operand("key", attention.key);
     operand("value", attention.value);
-    line("score " + expr(attention.score) + (attention.masked_rows_give_zero ? ", masked rows give zero" : ""));
+    line("score " + expr(attention.score) +
+         (attention.masked_rows_give_zero ? ", masked rows give zero" : ""));
     epilogue(attention.epilogue);
   }
 
   void body(const LoopNest& nest) {
     size_t slot = kernel_.buffers.size();
-    for (const auto& temporary : nest.temporaries) declare(temporary.per_worker ? "private" : "shared", slot++, temporary.buffer);
-    for (size_t i = 0; i < nest.variables.size(); ++i) line(fmt::format("v{}: {}", i, to_string(nest.variables[i].dtype)));
+    for (const auto& temporary : nest.temporaries)
+      declare(temporary.per_worker ? "private" : "shared", slot++, temporary.buffer);
+    for (size_t i = 0; i < nest.variables.size(); ++i)
+      line(fmt::format("v{}: {}", i, to_string(nest.variables[i].dtype)));
     block("loops", nest.body);
   }
 
@@ -146,25 +156,29 @@ class Describer {
   }
 
   void statement(const Statement& next) {
-    std::visit(Overloaded{[&](const ForLoop& loop) {
-                            constexpr std::array<std::string_view, 3> kNames = {"for", "parallel", "vector"};
-                            const std::string extent = expr(loop.extent);
-                            block(fmt::format("{} {} < {}", kNames.at(static_cast<size_t>(loop.kind)), dim(loop.index), extent), loop.body);
-                          },
-                          [&](const WhileLoop& loop) { block("while " + expr(loop.condition), loop.body); },
-                          [&](const Conditional& conditional) {
-                            block("if " + expr(conditional.condition), conditional.then);
-                            if (!conditional.otherwise.empty()) block("else", conditional.otherwise);
-                          },
-                          [&](const Store& store) {
-                            const std::string indices = exprs(store.indices);
-                            line(fmt::format("b{}({}) = {}", store.buffer, indices, expr(store.value)));
-                          },
-                          [&](const Assignment& set) { line(fmt::format("v{} = {}", set.variable, expr(set.value))); },
-                          [&](const Assertion& assertion) {
-                            line(fmt::format("assert {}, {:?}", expr(assertion.condition), assertion.message));
-                          }},
-               next.node);
+    std::visit(
+        Overloaded{
+            [&](const ForLoop& loop) {
+              constexpr std::array<std::string_view, 3> kNames = {"for", "parallel", "vector"};
+              const std::string extent = expr(loop.extent);
+              block(fmt::format("{} {} < {}", kNames.at(static_cast<size_t>(loop.kind)), dim(loop.index),
+                                extent),
+                    loop.body);
+            },
+            [&](const WhileLoop& loop) { block("while " + expr(loop.condition), loop.body); },
+            [&](const Conditional& conditional) {
+              block("if " + expr(conditional.condition), conditional.then);
+              if (!conditional.otherwise.empty()) block("else", conditional.otherwise);
+            },
+            [&](const Store& store) {
+              const std::string indices = exprs(store.indices);
+              line(fmt::format("b{}({}) = {}", store.buffer, indices, expr(store.value)));
+            },
+            [&](const Assignment& set) { line(fmt::format("v{} = {}", set.variable, expr(set.value))); },
+            [&](const Assertion& assertion) {
+              line(fmt::format("assert {}, {:?}", expr(assertion.condition), assertion.message));
+            }},
+        next.node);
   }
 
   const Kernel& kernel_;

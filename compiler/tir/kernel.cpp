@@ -40,13 +40,25 @@ Shape joined(Shape symbols, std::initializer_list<Dim> more) {
   return symbols;
 }
 
+/// The convolution, and the depthwise one that feeds it, if any.
+std::vector<const ConvolutionKernel*> stages_of(const ConvolutionKernel& convolution) {
+  std::vector<const ConvolutionKernel*> stages = {&convolution};
+  for (const ConvolutionKernel& first : convolution.depthwise) stages.push_back(&first);
+  return stages;
+}
+
 /// The symbols that the kernel's own loops bind.
 Shape loop_symbols(const Kernel& kernel) {
   return std::visit(
       Overloaded{
           [](const MapKernel& map) { return map.loops; },
           [](const MatMulKernel& m) { return joined(m.batch, {m.row, m.column, m.depth}); },
-          [](const ConvolutionKernel& c) { return Shape{c.pixel, c.channel}; },
+          [](const ConvolutionKernel& c) {
+            Shape symbols;
+            for (const auto* stage : stages_of(c))
+              symbols.insert(symbols.end(), {stage->pixel, stage->channel});
+            return symbols;
+          },
           [](const AttentionKernel& a) { return joined(a.batch, {a.row, a.position, a.depth, a.column}); },
           [](const LoopNest& nest) {
             Shape symbols;
@@ -69,8 +81,10 @@ Shape body_dims(const Kernel& kernel) {
           },
           [](const ConvolutionKernel& c) {
             Shape sizes = {c.batch, c.epilogue.offset};
-            for (const auto& axis : c.axes)
-              sizes.insert(sizes.end(), {axis.input, axis.output, axis.padding_before});
+            for (const auto* stage : stages_of(c)) {
+              for (const auto& axis : stage->axes)
+                sizes.insert(sizes.end(), {axis.input, axis.output, axis.padding_before});
+            }
             return sizes;
           },
           [](const LoopNest& nest) {
@@ -120,7 +134,10 @@ void for_each_expr(const Kernel& kernel, const ExprVisitor& visit) {
                           visit(attention.score);
                           visit(attention.epilogue.value);
                         },
-                        [&](const auto& contraction) { visit(contraction.epilogue.value); }},
+                        [&](const ConvolutionKernel& c) {
+                          for (const auto* stage : stages_of(c)) visit(stage->epilogue.value);
+                        },
+                        [&](const MatMulKernel& matmul) { visit(matmul.epilogue.value); }},
              kernel.body);
 }
 
@@ -155,20 +172,25 @@ std::vector<std::string> check_messages(const Kernel& kernel) {
 
 KernelCost cost_of(const Kernel& kernel) {
   KernelCost cost;
-  cost.operations = std::visit(
-      Overloaded{[](const LoopNest&) { return Dim(0); },
-                 [](const MapKernel& map) { return map_operations(map); },
-                 [&](const MatMulKernel&) { return 2 * points_of(loop_symbols(kernel)); },
-                 [](const ConvolutionKernel& c) {
-                   Dim count = 2 * c.pixel.extent() * c.channel.extent() * (c.input_channels / c.groups);
-                   for (const auto& axis : c.axes) count = count * axis.window;
-                   return count;
-                 },
-                 [](const AttentionKernel& a) {
-                   return 2 * points_of(joined(a.batch, {a.row, a.position})) *
-                          (a.depth.extent() + a.column.extent());
-                 }},
-      kernel.body);
+  cost.operations =
+      std::visit(Overloaded{[](const LoopNest&) { return Dim(0); },
+                            [](const MapKernel& map) { return map_operations(map); },
+                            [&](const MatMulKernel&) { return 2 * points_of(loop_symbols(kernel)); },
+                            [](const ConvolutionKernel& c) {
+                              Dim total = 0;
+                              for (const auto* stage : stages_of(c)) {
+                                Dim count = 2 * points_of({{stage->pixel, stage->channel}}) *
+                                            (stage->input_channels / stage->groups);
+                                for (const auto& axis : stage->axes) count = count * axis.window;
+                                total = total + count;
+                              }
+                              return total;
+                            },
+                            [](const AttentionKernel& a) {
+                              return 2 * points_of(joined(a.batch, {a.row, a.position})) *
+                                     (a.depth.extent() + a.column.extent());
+                            }},
+                 kernel.body);
 
   // A map with no reduction reads no more of an input than it writes, however large the input is.
   const auto* map = std::get_if<MapKernel>(&kernel.body);

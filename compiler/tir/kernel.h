@@ -70,6 +70,12 @@ struct ConvolutionKernel {
   Dim channel;
   DType accumulator;
   Epilogue epilogue;
+  /// None, or for a pointwise convolution, a depthwise one whose result is its input and never leaves the
+  /// cache. Buffer 0 is then that one's input, and buffer kDepthwiseWeights its constant weights. All is
+  /// float32.
+  std::vector<ConvolutionKernel> depthwise;
+
+  static constexpr int kDepthwiseWeights = 2;
 };
 
 /// softmax(score(query * key^T)) * value, in float32, with the softmax over `position`. A row whose scores

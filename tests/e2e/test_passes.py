@@ -218,3 +218,29 @@ def test_a_cache_that_grows_along_an_inner_axis_is_carried_with_that_axis_first(
             cache = np.concatenate([cache, q], 1)
             q = softmax(q @ cache.transpose(0, 2, 1)) @ cache
         assert_matches(results, [q, cache])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "stride", "channels"), [("?, 45, 38", 1, 83), ("2, ?, ?", 2, 136)]
+)
+def test_a_large_depthwise_convolution_runs_inside_the_pointwise_one(run, sizes, stride, channels):
+    x, taps = normal(2, 45, 38, channels), normal(channels, 1, 3, 3)
+    bias, mix = normal(channels), normal(21, channels, 1, 1)
+    results, kernels = run(
+        f"""def @main(%x: Tensor[({sizes}, {channels}), float32], %bias: Tensor[({channels}), float32],
+                      %taps: Tensor[({channels}, 1, 3, 3), float32], %mix: Tensor[(21, {channels}, 1, 1), float32]) {{
+              %0 = nn.conv2d(%x, %taps, groups={channels}, padding=[1, 1], strides=[{stride}, {stride}], data_layout="NHWC");
+              negative(nn.conv2d(nn.relu(%0 + %bias), %mix, data_layout="NHWC"))
+            }}""",
+        {"x": x},
+        taps=taps,
+        bias=bias,
+        mix=mix,
+    )
+    padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))[
+        :, ::stride, ::stride
+    ]
+    between = np.maximum(np.einsum("nhwcij,cij->nhwc", windows, taps[:, 0]) + bias, 0)
+    assert_matches(results, [-between @ mix[:, :, 0, 0].T])
+    assert len(kernels) == 1

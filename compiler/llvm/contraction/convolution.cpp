@@ -203,6 +203,7 @@ class WindowRows final : public LeftOperand {
 
 void generate(Scope& scope, const ConvolutionKernel& convolution) {
   const Kernel& kernel = scope.code().kernel();
+  if (!convolution.depthwise.empty()) return emit_separable(scope, convolution);
   if (kernel.schedule->method == Schedule::Method::Depthwise) return emit_depthwise(scope, convolution);
   if (kernel.schedule->method == Schedule::Method::Winograd) return emit_winograd(scope, convolution);
   const ProductShape shape(kernel);

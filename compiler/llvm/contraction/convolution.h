@@ -8,6 +8,8 @@
 namespace relay::compiler::codegen {
 
 void emit_depthwise(Scope& scope, const ConvolutionKernel& convolution);
+/// A pointwise convolution with the depthwise one that feeds it.
+void emit_separable(Scope& scope, const ConvolutionKernel& pointwise);
 void emit_winograd(Scope& scope, const ConvolutionKernel& convolution);
 
 }  // namespace relay::compiler::codegen

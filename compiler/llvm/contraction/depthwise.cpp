@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/kernels/plan.h"
 #include "compiler/llvm/contraction/convolution.h"
+#include "compiler/llvm/contraction/product.h"
 
 namespace relay::compiler::codegen {
 namespace {
@@ -13,12 +15,12 @@ constexpr int64_t kMaxUnrolledWindow = 7;
 
 class DepthwiseNest {
  public:
-  DepthwiseNest(Scope& scope, const ConvolutionKernel& convolution)
+  DepthwiseNest(Scope& scope, const ConvolutionKernel& convolution, int tile_pixels)
       : scope_(scope),
         convolution_(convolution),
         last_(convolution.axes.back()),
         lanes_(scope.code().target().lanes),
-        tile_pixels_(scope.code().kernel().schedule->rows),
+        tile_pixels_(tile_pixels),
         channels_(*convolution.channel.extent().constant()),
         output_(convolution.epilogue, convolution.pixel, convolution.channel, channels_) {
     for (const ConvolutionKernel::Axis& axis : convolution.axes) {
@@ -37,6 +39,14 @@ class DepthwiseNest {
       for_each_stretch(begin, end, tiles, [&](Value index, Value first, Value stop) {
         emit_line(locate_line(index), first, stop);
       });
+    });
+  }
+
+  /// Within a task: the tiles that cover the pixels from `begin` to `end` - 1.
+  void emit_covering(Pointer weights, Value begin, Value end) {
+    weights_ = weights;
+    for_each_stretch(begin, end, max(axes_.back().output, 1), [&](Value index, Value first, Value stop) {
+      emit_line(locate_line(index), first / tile_pixels_, ceil_div(stop, tile_pixels_));
     });
   }
 
@@ -265,10 +275,53 @@ class DepthwiseNest {
   Pointer weights_;
 };
 
+/// The rows of a pointwise convolution, each block of which a depthwise one computes into the worker's
+/// scratch.
+class DepthwiseRows final : public LeftOperand {
+ public:
+  DepthwiseRows(const ConvolutionKernel& depthwise, const Target& target)
+      : depthwise_(depthwise), tile_pixels_(plan_depthwise({.body = depthwise}, {}, target).front().rows) {}
+
+  /// Whole tiles reach past both ends of a block.
+  void reserve(WorkerScratch& scratch, Value rows) override {
+    scratch.reserve_label();
+    block_ = scratch.reserve(DType::Float32, (rows + 2 * tile_pixels_) * depthwise_.input_channels);
+  }
+
+  Block prepare(Scope& outer, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
+                const Once& once) const override {
+    const int64_t channels = depthwise_.input_channels;
+    const Pointer start = scratch.at(block_, worker) + tile_pixels_ * channels;
+    once([&] {
+      Scope scope(outer);
+      // Epilogues store to the output, so for now the scratch stands in its place.
+      KernelCode& code = scope.code();
+      const Pointer output = code.buffer(code.output_slot());
+      code.set_buffer(code.output_slot(), start + -first_row * channels);
+      DepthwiseNest(scope, depthwise_, tile_pixels_)
+          .emit_covering(code.buffer(ConvolutionKernel::kDepthwiseWeights), first_row, first_row + rows);
+      code.set_buffer(code.output_slot(), output);
+    });
+    return {[=](Value row, int count) { return spaced(start + row * channels, channels, count); }, 1};
+  }
+
+ private:
+  const ConvolutionKernel& depthwise_;
+  int tile_pixels_;
+  WorkerScratch::Region block_;
+};
+
 }  // namespace
 
 void emit_depthwise(Scope& scope, const ConvolutionKernel& convolution) {
-  DepthwiseNest(scope, convolution).emit();
+  DepthwiseNest(scope, convolution, scope.code().kernel().schedule->rows).emit();
+}
+
+void emit_separable(Scope& scope, const ConvolutionKernel& pointwise) {
+  const ProductShape shape(scope.code().kernel());
+  DepthwiseRows rows(pointwise.depthwise[0], scope.code().target());
+  emit_product(scope, shape, rows,
+               Output(pointwise.epilogue, pointwise.pixel, pointwise.channel, shape.columns));
 }
 
 }  // namespace relay::compiler::codegen

@@ -4,6 +4,7 @@
 
 #include "compiler/kernels/schedule.h"
 #include "compiler/passes/fusion/epilogue.h"
+#include "compiler/passes/fusion/separable.h"
 #include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler::fusion {
@@ -256,6 +257,7 @@ std::vector<Group> group_contractions(const Graph& graph, const Block& block, bo
     if (auto group = binding.result ? grouper.group(binding.result) : std::nullopt)
       groups.push_back(*std::move(group));
   }
+  if (fuse) join_separable_pairs(graph, groups);
   return groups;
 }
 

@@ -17,7 +17,8 @@ Shape followed_by(Shape loops, const Dim& next, const Dim& last) {
 
 void name_kernel(const Graph& graph, std::vector<Value> members, Kernel& kernel) {
   std::ranges::sort(members, {}, [&](Value member) { return graph[member].position; });
-  if (members.size() > 1) std::erase_if(members, [&](Value member) { return graph.is_made_by(member, "core.reshape"); });
+  if (members.size() > 1)
+    std::erase_if(members, [&](Value member) { return graph.is_made_by(member, "core.reshape"); });
   for (const Value member : members) {
     const Op* origin = graph[member].binding->origin;
     const std::string& name = (origin != nullptr ? origin : graph.rule_of(member))->name;
@@ -34,13 +35,19 @@ void name_kernel(const Graph& graph, std::vector<Value> members, Kernel& kernel)
 std::vector<Group::Site> Group::sites() {
   using Sites = std::vector<Site>;
   return std::visit(
-      Overloaded{[](LoopNest&) { return Sites{}; }, [](MapKernel& map) { return Sites{{&map.value, map.loops}}; },
-                 [](MatMulKernel& m) { return Sites{{&m.epilogue.value, followed_by(m.batch, m.row, m.column)}}; },
-                 [](ConvolutionKernel& c) { return Sites{{&c.epilogue.value, {c.pixel, c.channel}}}; },
-                 [](AttentionKernel& a) {
-                   return Sites{{&a.score, followed_by(a.batch, a.row, a.position)},
-                                {&a.epilogue.value, followed_by(a.batch, a.row, a.column)}};
-                 }},
+      Overloaded{
+          [](LoopNest&) { return Sites{}; }, [](MapKernel& map) { return Sites{{&map.value, map.loops}}; },
+          [](MatMulKernel& m) { return Sites{{&m.epilogue.value, followed_by(m.batch, m.row, m.column)}}; },
+          [](ConvolutionKernel& c) {
+            Sites all = {{&c.epilogue.value, {c.pixel, c.channel}}};
+            for (ConvolutionKernel& first : c.depthwise)
+              all.push_back({&first.epilogue.value, {first.pixel, first.channel}});
+            return all;
+          },
+          [](AttentionKernel& a) {
+            return Sites{{&a.score, followed_by(a.batch, a.row, a.position)},
+                         {&a.epilogue.value, followed_by(a.batch, a.row, a.column)}};
+          }},
       body);
 }
 
@@ -54,7 +61,8 @@ Binding call_of(const Graph& graph, Group group) {
   };
   for (const Group::Site& site : group.sites()) {
     *site.expr = transform(*site.expr, [&](const Expr& node) {
-      return node->kind == ExprKind::Load ? Expr::load(node.dtype(), slot_of({node->slot}), node->operands) : node;
+      return node->kind == ExprKind::Load ? Expr::load(node.dtype(), slot_of({node->slot}), node->operands)
+                                          : node;
     });
   }
 
@@ -67,7 +75,8 @@ Binding call_of(const Graph& graph, Group group) {
   kernel->sizes = free_symbols(*kernel);
   const Binding& source = *graph[group.checked ? group.checked : group.members[0]].binding;
   const std::vector<Dim> sizes = kernel->sizes;
-  return {group.result, node::CallTir{std::move(kernel), sizes}, std::move(args), source.location, source.origin};
+  return {group.result, node::CallTir{std::move(kernel), sizes}, std::move(args), source.location,
+          source.origin};
 }
 
 }  // namespace relay::compiler::fusion
