@@ -221,10 +221,10 @@ def test_a_cache_that_grows_along_an_inner_axis_is_carried_with_that_axis_first(
 
 
 @pytest.mark.parametrize(
-    ("sizes", "stride", "channels"), [("?, 45, 38", 1, 83), ("2, ?, ?", 2, 136)]
+    ("sizes", "stride", "channels"), [("?, 61, 50", 2, 173), ("2, ?, ?", 1, 136)]
 )
 def test_a_large_depthwise_convolution_runs_inside_the_pointwise_one(run, sizes, stride, channels):
-    x, taps = normal(2, 45, 38, channels), normal(channels, 1, 3, 3)
+    x, taps = normal(2, 61, 50, channels), normal(channels, 1, 3, 3)
     bias, mix = normal(channels), normal(21, channels, 1, 1)
     results, kernels = run(
         f"""def @main(%x: Tensor[({sizes}, {channels}), float32], %bias: Tensor[({channels}), float32],
