@@ -152,6 +152,22 @@ def test_attention_is_one_kernel_unless_an_unknown_size_broadcasts(run, mask_sha
     assert (len(kernels) == 1) == is_fused
 
 
+def test_attention_reads_values_that_are_projected_after_its_scores(run):
+    q, k, x, w = normal(3, 5, 8), normal(3, 7, 8), normal(7, 3, 6), normal(4, 6)
+    results, kernels = run(
+        """def @main(%q: Tensor[(3, 5, 8), float32], %k: Tensor[(3, 7, 8), float32],
+                     %x: Tensor[(7, 3, 6), float32], %w: Tensor[(4, 6), float32]) {
+             %p = nn.softmax(nn.batch_matmul(%q, %k, transpose_b=True));
+             %v = transpose(nn.dense(%x, %w, units=None), axes=[1, 0, 2]);
+             nn.batch_matmul(%p, %v)
+           }""",
+        {"q": q, "k": k, "x": x},
+        w=w,
+    )
+    assert_matches(results, [softmax(q @ k.swapaxes(1, 2)) @ (x @ w.T).swapaxes(0, 1)])
+    assert len(kernels) == 2
+
+
 def test_a_softmax_across_rows_is_not_quadratic(run):
     x = normal(50, 3)
     results, kernels = run(

@@ -249,13 +249,15 @@ class Grouper {
 
 }  // namespace
 
-std::vector<Group> group_contractions(const Graph& graph, const Block& block, bool fuse,
-                                      std::vector<bool>& taken) {
+std::vector<Group> group_contractions(Graph& graph, const Block& block, bool fuse, std::vector<bool>& taken) {
   Grouper grouper(graph, fuse, taken);
   std::vector<Group> groups;
   for (const Binding& binding : block.bindings) {
-    if (auto group = binding.result ? grouper.group(binding.result) : std::nullopt)
-      groups.push_back(*std::move(group));
+    auto group = binding.result ? grouper.group(binding.result) : std::nullopt;
+    if (!group) continue;
+    // An attention's values may come from a later contraction, whose epilogue must then stop at them.
+    for (const Value operand : group->operands) graph.keep_stored(operand);
+    groups.push_back(*std::move(group));
   }
   if (fuse) join_separable_pairs(graph, groups);
   return groups;

@@ -36,6 +36,8 @@ class Graph {
   NDArray constant(Value value) const;
   /// Whether it joins a new part to a tensor that a loop carries, which the VM can do in place.
   bool is_append(const Binding& binding) const;
+  /// Notes that a kernel reads the value's buffer, perhaps past the operators that `users` lists.
+  void keep_stored(Value value) { vertices_[value.id].escapes = true; }
 
   /// The value as loads from its buffer, or as a literal if it is a constant with equal elements.
   Tensor stored(Value value) const;
