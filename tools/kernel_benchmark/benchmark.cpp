@@ -30,10 +30,11 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-/// Leaves out the time that other processes take from this thread. It spins while it waits for the workers.
-double busy_seconds() {
+/// For one thread, leaves out the time that other processes take. With more, the caller may sleep while it
+/// waits.
+double busy_seconds(int threads) {
   timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  clock_gettime(threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
   return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
 }
 
@@ -99,13 +100,13 @@ class Contender {
     for (const NDArray& tensor : tensors_) buffers.push_back(tensor.data());
     for (const auto begin = Clock::now(); seconds_since(begin) < kTurnSeconds;) {
       const int repeats = least_ < 2e-6 ? 200 : least_ < 5e-5 ? 10 : 1;
-      const double start = busy_seconds();
+      const double start = busy_seconds(host.threads);
       for (int i = 0; i < repeats; ++i) {
         buffers[kWeightSlot] = weights_[calls_++ % weights_.size()].data();
         if (library_->table()[0](buffers.data(), sizes_.data(), &host) != kKernelOk)
           fail("the kernel failed");
       }
-      least_ = std::min(least_, (busy_seconds() - start) / repeats);
+      least_ = std::min(least_, (busy_seconds(host.threads) - start) / repeats);
     }
   }
 
