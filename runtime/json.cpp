@@ -119,7 +119,7 @@ std::string JsonValue::describe() const {
   if (const auto* value = get_if<bool>()) return fmt::format("{}", *value);
   if (const auto* value = get_if<int64_t>()) return fmt::format("{}", *value);
   if (const auto* value = get_if<uint64_t>()) return fmt::format("{}", *value);
-  if (const auto* value = get_if<double>()) return fmt::format("{}", *value);
+  if (const auto* value = get_if<double>()) return nlohmann::json(*value).dump();  // 2.0, not 2
   if (const auto* value = get_if<std::string_view>()) return json_quote(value->substr(0, 60));
   if (const auto* value = get_if<List>()) return fmt::format("a list of {}", value->items.size());
   return is<Object>() ? "an object" : "null";

@@ -21,6 +21,7 @@ for group in "$@"; do
     lint) packages+=(git clang-format-19 clang-tidy-19) ;;
     wheel) packages+=(git patchelf) ;;
     models) packages+=(espeak-ng) ;;
+    cross) packages+=(g++-aarch64-linux-gnu qemu-user) && continue ;;
     *)
       echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, models" >&2
       exit 2

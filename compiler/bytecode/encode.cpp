@@ -14,6 +14,12 @@ using Kind = Operand::Kind;
 
 uint32_t register_word(int index, Kind kind = Kind::Register) { return Operand::of(kind, index).word; }
 
+/// A text file is named without its folder, so that it compiles to the same bytes from anywhere. Any other
+/// source's slashes belong to a node's name.
+std::string stored_name(const Source& source) {
+  return source.text.empty() ? source.name : source.name.substr(source.name.rfind('/') + 1);
+}
+
 /// A branch's result has its register from the start. It lends it to the temporary that an arm ends by moving
 /// there, which makes that move idle.
 struct ArmResult {
@@ -102,7 +108,7 @@ class Encoder {
     while (!locations_.empty() && locations_.back().offset == code_.offset()) locations_.pop_back();
     for (const Location* place = &location; place != nullptr && place->source;
          place = place->inlined ? &place->inlined->call : nullptr) {
-      locations_.push_back({code_.offset(), tables_.string(place->source->name),
+      locations_.push_back({code_.offset(), tables_.string(stored_name(*place->source)),
                             static_cast<uint32_t>(place->line()), static_cast<uint32_t>(place->column()),
                             place->inlined ? tables_.string(place->inlined->function) + 1 : 0});
     }

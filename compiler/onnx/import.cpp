@@ -151,7 +151,8 @@ Function build_function(Module& module, const std::string& name, const Model& mo
 
 FunctionId add_model(Module& module, const std::string& name, const std::string& source,
                      const std::function<Model()>& read, const OnnxOptions& options) {
-  const Location location{std::make_shared<Source>(source)};
+  // The executable keeps its nodes' locations, and must not depend on the model's folder.
+  const Location location{std::make_shared<Source>(source.substr(source.rfind('/') + 1))};
   try {
     if (module.find_function(name)) fail("there is already a function @{}", name);
     const Model model = read();
@@ -162,7 +163,7 @@ FunctionId add_model(Module& module, const std::string& name, const std::string&
   } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
-    throw LocatedError(location, error.what());
+    throw LocatedError({std::make_shared<Source>(source)}, error.what());
   }
 }
 

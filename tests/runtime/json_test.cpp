@@ -28,6 +28,7 @@ TEST(Json, ErrorsSayWhereOrWhat) {
   EXPECT_THAT(error_from([] { JsonDocument("[1,\n 2,]"); }), HasSubstr("line 2, column 4"));
   EXPECT_EQ(error_from([] { JsonDocument("[1, 2]").root().integer(); }),
             "expected an integer, found a list of 2");
+  EXPECT_EQ(error_from([] { JsonDocument("2.0").root().integer(); }), "expected an integer, found 2.0");
   EXPECT_THAT(error_from([] { JsonDocument(R"({"a": 1, "a": 2})").root().at("a"); }),
               HasSubstr("appears twice"));
 }

@@ -1,0 +1,6 @@
+# A toolchain file that builds the runtime for 64-bit Arm Linux with Debian's g++-aarch64-linux-gnu.
+# tools/cross_build.sh shows its use.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)

@@ -1,0 +1,67 @@
+"""relay-vm on emulated CPUs. `.ci/long qemu` builds what this needs and runs it."""
+
+import json
+
+import pytest
+from harness import ROOT, assert_matches, f32
+from networks import NETWORKS
+from onnx_oracle import assert_agrees
+from test_hazards import TO_HALF, assert_rounds_to_half
+from test_language_cases import CASES, numbered
+
+from tools.evaluate.command_line import RELAY_VM, call, results_of
+from tools.evaluate.compare import read_arrays
+
+CROSS = ROOT / "build/aarch64"
+LIBRARIES = f"{CROSS}/root/usr/lib/aarch64-linux-gnu:{CROSS}/root/lib/aarch64-linux-gnu"
+QEMU_ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", f"LD_LIBRARY_PATH={LIBRARIES}"]
+
+# For each target, relay-vm on a CPU that has no later one.
+MACHINES = {
+    "aarch64": [*QEMU_ARM, "-cpu", "cortex-a53", CROSS / "bin/relay-vm"],
+    "x86-64-v3": ["qemu-x86_64", "-cpu", "Haswell", RELAY_VM],
+    "x86-64-v2": ["qemu-x86_64", "-cpu", "Nehalem", RELAY_VM],
+    "x86-64": ["qemu-x86_64", "-cpu", "Opteron_G1", RELAY_VM],
+}
+DOUBLE = "def @main(%x: Tensor[(64), float32]) { %x + %x }"
+
+
+@pytest.fixture(params=MACHINES)
+def target(request):
+    return request.param
+
+
+def run(target, executable, inputs):
+    return results_of([*MACHINES[target], "run", executable, "--threads", 2], inputs)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+def test_language_cases(relay, target, case):
+    arrays = read_arrays(case.with_suffix(".npz"))
+    got = run(target, relay.compile(case, "--target", target), numbered(arrays, "input_"))
+    assert_matches(got, numbered(arrays, "output_"))
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_networks_match_onnx_runtime(relay, target, name):
+    network = NETWORKS[name]()
+    executable = relay.compile(network.model, "--target", target)
+    assert_agrees(lambda *inputs: run(target, executable, inputs), network.model, *network.inputs)
+
+
+def test_float16_rounds_to_nearest_even(relay, target):
+    executable = relay.compile(TO_HALF, "--target", target)
+    assert_rounds_to_half(lambda x: run(target, executable, [x]))
+
+
+def test_one_file_runs_its_best_kernels_on_each_cpu(relay, target):
+    executable = relay.compile(DOUBLE, "--target", ",".join(["x86-64-v4", *MACHINES]))
+    sets = json.loads(call(*MACHINES[target], "info", executable, "--json"))["targets"]
+    assert [each["target"] for each in sets if each["chosen"]] == [target]
+    assert_matches(run(target, executable, [f32(range(64))]), [f32(range(0, 128, 2))])
+
+
+def test_code_for_another_cpu_is_refused(relay, target):
+    executable = relay.compile(DOUBLE, "--target", "x86-64-v4")
+    message = relay.refusal(run, target, executable, [f32(range(64))])
+    assert "--target" in message and ("aarch64" if target == "aarch64" else "avx512f") in message
