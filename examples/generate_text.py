@@ -22,7 +22,7 @@ def continuation(prompt: list[int], count: int, *relayc_flags: str) -> list[int]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "distilgpt2.onnx").symlink_to(catalogue.MODELS["distilgpt2"].path())
-        source = shutil.copy(PROGRAM, folder / PROGRAM.name)
+        source = Path(shutil.copy(PROGRAM, folder))
         executable = compile_model(source, folder / "generate_text.rvm", *relayc_flags)
         [text] = run(executable, [np.array(prompt, np.int64), np.array(count, np.int32)])
     return [int(token) for token in text[len(prompt) :]]

@@ -100,10 +100,12 @@ const Scalar* ExprEvaluator::run(Handle handle, const Mask& active) {
     } else if (is_binary(step.kind)) {
       run_binary(step.kind, step.operand_type, x, run(step.operands[1], active), out);
     } else if (is_unary(step.kind)) {
-      for (int lane = 0; lane < count_; ++lane) out[lane] = apply_unary(step.kind, step.operand_type, x[lane]);
+      for (int lane = 0; lane < count_; ++lane)
+        out[lane] = apply_unary(step.kind, step.operand_type, x[lane]);
     } else {
       const auto change = step.kind == ExprKind::Cast ? convert : reinterpret;
-      for (int lane = 0; lane < count_; ++lane) out[lane] = change(x[lane], step.operand_type, step.node->dtype);
+      for (int lane = 0; lane < count_; ++lane)
+        out[lane] = change(x[lane], step.operand_type, step.node->dtype);
     }
   }
   step.ready = true;
@@ -118,7 +120,8 @@ void ExprEvaluator::run_choice(Step& step, const Mask& active) {
     Mask taken;
     if (step.kind == ExprKind::Guard) {
       taken = active;
-      for (int lane = 0; lane < count_; ++lane) taken[lane] &= static_cast<uint8_t>((condition[lane].bits != 0) == side);
+      for (int lane = 0; lane < count_; ++lane)
+        taken[lane] &= static_cast<uint8_t>((condition[lane].bits != 0) == side);
       if (std::ranges::count(taken, 1) == 0) continue;
     }
     const Scalar* values = run(step.operands[side ? 1 : 2], step.kind == ExprKind::Guard ? taken : active);
@@ -139,12 +142,14 @@ void ExprEvaluator::run_reduction(Step& step, const Mask& active) {
   const size_t mark = trail_.size();
   Mask running = active;
   for (int64_t turn = 0;; ++turn) {
-    for (int lane = 0; lane < count_; ++lane) running[lane] &= static_cast<uint8_t>(turn < extents[lane].bits);
+    for (int lane = 0; lane < count_; ++lane)
+      running[lane] &= static_cast<uint8_t>(turn < extents[lane].bits);
     if (std::ranges::count(running, 1) == 0) break;
     std::fill_n(steps_[step.operands[2]].values.begin(), count_, Scalar{.bits = turn});
     const Scalar* terms = run(step.operands[1], running);
     for (int lane = 0; lane < count_; ++lane) {
-      if (running[lane] != 0) step.values[lane] = apply_binary(combiner_of(reduction), wide, step.values[lane], terms[lane]);
+      if (running[lane] != 0)
+        step.values[lane] = apply_binary(combiner_of(reduction), wide, step.values[lane], terms[lane]);
     }
     forget_since(mark);
   }
@@ -165,13 +170,16 @@ void ExprEvaluator::run_load(Step& step, const Mask& active) {
   }
 }
 
-void ExprEvaluator::run_binary(ExprKind kind, DType dtype, const Scalar* a, const Scalar* b, Scalar* out) const {
+void ExprEvaluator::run_binary(ExprKind kind, DType dtype, const Scalar* a, const Scalar* b,
+                               Scalar* out) const {
   const int count = count_;
   // Addresses, and the scaling of weights, are nearly all of the work.
   if (dtype == DType::Int64 && kind == ExprKind::Add) {
-    for (int i = 0; i < count; ++i) out[i].bits = static_cast<int64_t>(static_cast<uint64_t>(a[i].bits) + b[i].bits);
+    for (int i = 0; i < count; ++i)
+      out[i].bits = static_cast<int64_t>(static_cast<uint64_t>(a[i].bits) + b[i].bits);
   } else if (dtype == DType::Int64 && kind == ExprKind::Multiply) {
-    for (int i = 0; i < count; ++i) out[i].bits = static_cast<int64_t>(static_cast<uint64_t>(a[i].bits) * b[i].bits);
+    for (int i = 0; i < count; ++i)
+      out[i].bits = static_cast<int64_t>(static_cast<uint64_t>(a[i].bits) * b[i].bits);
   } else if (dtype == DType::Float32 && kind == ExprKind::Multiply) {
     for (int i = 0; i < count; ++i) out[i].number = static_cast<float>(a[i].number * b[i].number);
   } else {

@@ -20,8 +20,9 @@ bool has_symbols(const Type& type) {
 /// Whether a value of type `actual` has every size that `expected` states, with no need to check.
 bool satisfies(const Type& actual, const Type& expected) {
   if (const auto* tensor = expected.as<TensorType>()) {
-    return std::ranges::equal(actual.as<TensorType>()->shape, tensor->shape,
-                              [](const Dim& has, const Dim& wanted) { return wanted.is_any() || has == wanted; });
+    return std::ranges::equal(
+        actual.as<TensorType>()->shape, tensor->shape,
+        [](const Dim& has, const Dim& wanted) { return wanted.is_any() || has == wanted; });
   }
   // Sizes inside other types are checked as a tensor is taken out.
   const auto* tuple = expected.as<TupleType>();
@@ -42,11 +43,14 @@ void bind_symbols(const Type& declared, const Type& actual, std::unordered_map<D
       if (tensor->shape[axis].is_symbol() && !size.is_any()) sizes.emplace(tensor->shape[axis], size);
     }
   } else if (const auto* tuple = declared.as<TupleType>()) {
-    for (size_t i = 0; i < tuple->fields.size(); ++i) bind_symbols(tuple->fields[i], actual.as<TupleType>()->fields[i], sizes);
+    for (size_t i = 0; i < tuple->fields.size(); ++i)
+      bind_symbols(tuple->fields[i], actual.as<TupleType>()->fields[i], sizes);
   }
 }
 
-std::string argument_name(size_t index, std::string_view callee) { return fmt::format("argument {} of {}", index + 1, callee); }
+std::string argument_name(size_t index, std::string_view callee) {
+  return fmt::format("argument {} of {}", index + 1, callee);
+}
 
 }  // namespace
 
@@ -88,8 +92,10 @@ Value Builder::add_parameter(const Type& annotation, std::string name, std::vect
     if (tensor->rank() > kMaxRank) state_->reject(fmt::format("a tensor may have at most {} axes", kMaxRank));
     Shape shape;
     for (const Dim& dim : tensor->shape) {
-      const bool defines = dim.is_symbol() && !state_->is_defined(dim) && std::ranges::find(shape, dim) == shape.end();
-      if (dim.is_constant() && dim.constant_term() < 0) state_->reject(fmt::format("{} has a negative size", to_string(declared)));
+      const bool defines =
+          dim.is_symbol() && !state_->is_defined(dim) && std::ranges::find(shape, dim) == shape.end();
+      if (dim.is_constant() && dim.constant_term() < 0)
+        state_->reject(fmt::format("{} has a negative size", to_string(declared)));
       shape.push_back(dim.is_constant() || defines ? dim : Dim::size());
     }
     received = TensorType{tensor->dtype, std::move(shape)};
@@ -111,7 +117,8 @@ void Builder::define_field_symbols(Value value, const Type& declared) {
     }
   } else if (const auto* tuple = declared.as<TupleType>()) {
     for (size_t i = 0; i < tuple->fields.size(); ++i) {
-      if (has_symbols(tuple->fields[i])) define_field_symbols(project(value, static_cast<int>(i)), tuple->fields[i]);
+      if (has_symbols(tuple->fields[i]))
+        define_field_symbols(project(value, static_cast<int>(i)), tuple->fields[i]);
     }
   }
 }
@@ -123,10 +130,13 @@ Value Builder::parameter(const Type& declared, std::string name) {
 Function Builder::finish(std::string name, Value result, const Type& result_type) {
   std::vector<Dim> named;
   for (const Parameter& parameter : state_->function.parameters) collect_symbols(parameter.type, named);
-  const Type signature = map_dims(erase_hidden_symbols(result_type ? result_type : type(result)), [&](const Dim& dim) {
-    const auto is_named = [&](const AtomRef& symbol) { return std::ranges::find(named, symbol.get(), &Dim::atom) != named.end(); };
-    return std::ranges::all_of(dim.symbols(), is_named) ? dim : Dim::any();
-  });
+  const Type signature =
+      map_dims(erase_hidden_symbols(result_type ? result_type : type(result)), [&](const Dim& dim) {
+        const auto is_named = [&](const AtomRef& symbol) {
+          return std::ranges::find(named, symbol.get(), &Dim::atom) != named.end();
+        };
+        return std::ranges::all_of(dim.symbols(), is_named) ? dim : Dim::any();
+      });
   expect(result, signature, "the result of @" + name);
   Function function = std::move(state_->function);
   function.name = std::move(name);
@@ -142,7 +152,8 @@ void Builder::require(Requirement requirement) {
   if (state_->recall(State::Memo::Check, key) != nullptr) return;
   state_->remember(State::Memo::Check, key);
   auto& pieces = requirement.message.pieces;
-  if (pieces.empty() || !std::holds_alternative<std::string>(pieces[0])) pieces.emplace(pieces.begin(), std::string());
+  if (pieces.empty() || !std::holds_alternative<std::string>(pieces[0]))
+    pieces.emplace(pieces.begin(), std::string());
   pieces[0] = state_->attribute(std::get<std::string>(pieces[0]));
   state_->bind({}, node::Check{std::move(requirement)}, {});
 }
@@ -163,10 +174,12 @@ void Builder::expect(Value value, const Type& expected, std::string_view what) {
   for (size_t axis = 0; axis < wanted.size(); ++axis) {
     if (wanted[axis].is_any()) continue;
     if (!state_->is_defined(wanted[axis])) {
-      state_->reject(fmt::format("the size {} of {} is unknown here\na named size must first stand alone in a parameter's shape",
-                                 to_string(wanted[axis]), what));
+      state_->reject(fmt::format(
+          "the size {} of {} is unknown here\na named size must first stand alone in a parameter's shape",
+          to_string(wanted[axis]), what));
     }
-    require(equal(shape(value)[axis], wanted[axis]), "{} must have shape {}, but has {}", what, wanted, shape(value));
+    require(equal(shape(value)[axis], wanted[axis]), "{} must have shape {}, but has {}", what, wanted,
+            shape(value));
   }
 }
 
@@ -184,7 +197,8 @@ Value Builder::refine(Value value, const Type& expected, std::string_view what) 
     if (!wanted.is_any() && !sizes[axis].is_constant()) sizes[axis] = wanted;
   }
   if (sizes == shape(value)) return value;
-  return state_->emit(node::OpCall{find_op("core.reshape"), {{"shape", sizes}}}, {value}, TensorType{dtype(value), sizes});
+  return state_->emit(node::OpCall{find_op("core.reshape"), {{"shape", sizes}}}, {value},
+                      TensorType{dtype(value), sizes});
 }
 
 Value Builder::failure(Message message, const Type& type) {
@@ -203,7 +217,8 @@ Value Builder::project(Value tuple, int index) {
   if (parts == nullptr || index < 0 || std::cmp_greater_equal(index, parts->fields.size())) {
     state_->reject(fmt::format("cannot take field {} of {}", index, to_string(whole)));
   }
-  if (const Binding* made = definition(tuple); made != nullptr && made->as<node::Tuple>() != nullptr) return made->args[index];
+  if (const Binding* made = definition(tuple); made != nullptr && made->as<node::Tuple>() != nullptr)
+    return made->args[index];
   const Fingerprint key = {static_cast<uint64_t>(tuple.id), static_cast<uint64_t>(index)};
   if (const auto* known = state_->recall(State::Memo::Field, key)) return known->value;
   const Value field = state_->emit(node::Project{index}, {tuple}, parts->fields[index]);
@@ -222,7 +237,8 @@ Values Builder::fields(Value tuple) {
 
 void Builder::expect_arguments(const Values& args, std::span<const Type> expected, std::string_view callee) {
   if (args.size() != expected.size()) {
-    state_->reject(fmt::format("{} takes {} argument{}, but is given {}", callee, expected.size(), expected.size() == 1 ? "" : "s", args.size()));
+    state_->reject(fmt::format("{} takes {} argument{}, but is given {}", callee, expected.size(),
+                               expected.size() == 1 ? "" : "s", args.size()));
   }
   for (size_t i = 0; i < args.size(); ++i) expect(args[i], expected[i], argument_name(i, callee));
 }
@@ -240,11 +256,14 @@ Value Builder::ref_new(Value content, const Type& content_type) {
 
 Type Builder::content_type(Value reference) const {
   const Type found = type(reference);
-  if (found.as<RefType>() == nullptr) state_->reject(fmt::format("expected a reference, but this is {}", to_string(found)));
+  if (found.as<RefType>() == nullptr)
+    state_->reject(fmt::format("expected a reference, but this is {}", to_string(found)));
   return found.as<RefType>()->content;
 }
 
-Value Builder::ref_read(Value reference) { return state_->emit(node::RefRead{}, {reference}, content_type(reference)); }
+Value Builder::ref_read(Value reference) {
+  return state_->emit(node::RefRead{}, {reference}, content_type(reference));
+}
 
 Value Builder::ref_write(Value reference, Value content) {
   expect(content, content_type(reference), "the reference's content");
@@ -299,7 +318,8 @@ Type Builder::join_results(const Type& so_far, const Block& next) const {
   const Type added = state_->widen(type(next.result));
   Type both = so_far ? join(so_far, added) : added;
   if (!both) {
-    state_->reject(fmt::format("the branches give different types: {} and {}", to_string(so_far), to_string(added)));
+    state_->reject(
+        fmt::format("the branches give different types: {} and {}", to_string(so_far), to_string(added)));
   }
   return both;
 }
@@ -322,7 +342,8 @@ void Builder::bind_pattern(Pattern& pattern, const Type& subject, Values& variab
   const auto* data = subject.as<DataType>();
   if (pattern.kind == Pattern::Kind::Tuple && subject.as<TupleType>() != nullptr) {
     parts = subject.as<TupleType>()->fields;
-  } else if (pattern.kind == Pattern::Kind::Constructor && data != nullptr && data->name == module().types[pattern.constructor.type].name) {
+  } else if (pattern.kind == Pattern::Kind::Constructor && data != nullptr &&
+             data->name == module().types[pattern.constructor.type].name) {
     parts = module().field_types(pattern.constructor, *data);
   }
   if (!parts || parts->size() != pattern.fields.size()) {
@@ -356,9 +377,11 @@ Value Builder::lambda(std::span<const Type> parameter_types, const Type& result_
   node::Lambda closure;
   closure.body = block([&] {
     Values parameters;
-    for (const Type& declared : parameter_types) parameters.push_back(add_parameter(declared, {}, closure.parameters));
+    for (const Type& declared : parameter_types)
+      parameters.push_back(add_parameter(declared, {}, closure.parameters));
     const Value result = body(result_type ? self : Value{}, parameters);
-    closure.result_type = result_type ? state_->widen(erase_hidden_symbols(result_type)) : erase_symbols(type(result));
+    closure.result_type =
+        result_type ? state_->widen(erase_hidden_symbols(result_type)) : erase_symbols(type(result));
     expect(result, closure.result_type, "the function's result");
     return result;
   });

@@ -31,7 +31,8 @@ void Builder::State::bind(Value result, Node node, Values args) {
   const Op* source = origin != nullptr ? origin : calling;
   if (result) facts[result.id].definition = Binding{result, without_blocks(node), args, location, source};
   scope->bindings.push_back({result, std::move(node), std::move(args), location, source});
-  if (const Dim* symbol = defined_symbol(scope->bindings.back())) remember(Memo::Symbol, symbol->atom()->fingerprint);
+  if (const Dim* symbol = defined_symbol(scope->bindings.back()))
+    remember(Memo::Symbol, symbol->atom()->fingerprint);
 }
 
 Value Builder::State::emit(Node node, Values args, const Type& type) {
@@ -55,7 +56,9 @@ void Builder::State::define_axes(Value value) {
 }
 
 bool Builder::State::is_defined(const Dim& dim) const {
-  return std::ranges::all_of(dim.symbols(), [&](const AtomRef& symbol) { return recall(Memo::Symbol, symbol->fingerprint) != nullptr; });
+  return std::ranges::all_of(dim.symbols(), [&](const AtomRef& symbol) {
+    return recall(Memo::Symbol, symbol->fingerprint) != nullptr;
+  });
 }
 
 Type Builder::State::widen(const Type& type) const {
@@ -68,13 +71,14 @@ const Builder::State::Remembered* Builder::State::recall(Memo memo, Fingerprint 
 }
 
 void Builder::State::remember(Memo memo, Fingerprint key, Remembered what) {
-  if (memos_.emplace(key.add(static_cast<uint64_t>(memo)), std::move(what)).second) scope->memos.push_back(key);
+  if (memos_.emplace(key.add(static_cast<uint64_t>(memo)), std::move(what)).second)
+    scope->memos.push_back(key);
 }
 
 std::string Builder::State::attribute(std::string_view cause) const {
   if (calling == nullptr) return std::string(cause);
-  const bool continues = cause.starts_with("cannot ") || cause.starts_with("needs ") || cause.starts_with("takes ") ||
-                         cause.starts_with("has ");
+  const bool continues = cause.starts_with("cannot ") || cause.starts_with("needs ") ||
+                         cause.starts_with("takes ") || cause.starts_with("has ");
   return fmt::format("{}{} {}", (origin != nullptr ? origin : calling)->name, continues ? "" : ":", cause);
 }
 

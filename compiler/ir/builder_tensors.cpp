@@ -35,7 +35,8 @@ Attrs complete_attrs(const Op& op, const Attrs& given) {
 
 void expect_input_count(const Op& op, size_t count) {
   if (std::cmp_greater_equal(count, op.min_inputs) && std::cmp_less_equal(count, op.max_inputs)) return;
-  if (op.min_inputs == op.max_inputs) fail("takes {} input{}, but is given {}", op.min_inputs, op.min_inputs == 1 ? "" : "s", count);
+  if (op.min_inputs == op.max_inputs)
+    fail("takes {} input{}, but is given {}", op.min_inputs, op.min_inputs == 1 ? "" : "s", count);
   if (op.max_inputs == kVariadic) fail("takes at least {} inputs, but is given {}", op.min_inputs, count);
   fail("takes {} to {} inputs, but is given {}", op.min_inputs, op.max_inputs, count);
 }
@@ -95,7 +96,8 @@ NDArray to_array(const TensorType& type, std::span<const Expr> elements) {
 
 NDArray Builder::constant_of(Value value) const {
   const Binding* made = definition(value);
-  return made != nullptr && made->as<node::Constant>() != nullptr ? made->as<node::Constant>()->value : NDArray();
+  return made != nullptr && made->as<node::Constant>() != nullptr ? made->as<node::Constant>()->value
+                                                                  : NDArray();
 }
 
 Expr Builder::known_element(Value value, int64_t offset) const {
@@ -136,7 +138,8 @@ std::optional<std::vector<double>> Builder::known_numbers(Value value) const {
   if (!array) return std::nullopt;
   std::vector<double> numbers;
   for (int64_t offset = 0; offset < array.size(); ++offset) {
-    numbers.push_back(convert(read_element(array.data(), array.dtype(), offset), array.dtype(), DType::Float64).number);
+    numbers.push_back(
+        convert(read_element(array.data(), array.dtype(), offset), array.dtype(), DType::Float64).number);
   }
   return numbers;
 }
@@ -146,9 +149,13 @@ Value Builder::constant(NDArray value) {
   return state_->emit(node::Constant{std::move(value)}, {}, type);
 }
 
-Value Builder::scalar(DType dtype, double value) { return constant(to_array({dtype, {}}, {{Expr::number(dtype, value)}})); }
+Value Builder::scalar(DType dtype, double value) {
+  return constant(to_array({dtype, {}}, {{Expr::number(dtype, value)}}));
+}
 
-Value Builder::integer(DType dtype, int64_t value) { return constant(to_array({dtype, {}}, {{Expr::integer(dtype, value)}})); }
+Value Builder::integer(DType dtype, int64_t value) {
+  return constant(to_array({dtype, {}}, {{Expr::integer(dtype, value)}}));
+}
 
 Value Builder::from_dims(const Shape& dims) { return call("core.dims", {}, {{"values", dims}}); }
 
@@ -158,10 +165,12 @@ Shape Builder::read_dims(Value value, Dim (*make_symbol)(std::string)) {
   const TensorType& type = tensor_type(value);
   const auto count = product(type.shape).constant();
   if (is_float(type.dtype) || !count) {
-    state_->reject(fmt::format("needs integers, and to know how many at compile time, not {}", to_string(type)));
+    state_->reject(
+        fmt::format("needs integers, and to know how many at compile time, not {}", to_string(type)));
   }
   if (auto dims = known_dims(value)) return *std::move(dims);
-  if (*count > kMaxFoldedAtOnce) state_->reject(fmt::format("cannot take more than {} sizes from a tensor", kMaxFoldedAtOnce));
+  if (*count > kMaxFoldedAtOnce)
+    state_->reject(fmt::format("cannot take more than {} sizes from a tensor", kMaxFoldedAtOnce));
   const Fingerprint key = {static_cast<uint64_t>(value.id), 0};
   if (const auto* known = state_->recall(State::Memo::Dims, key)) return known->dims;
   Shape dims;
@@ -170,7 +179,8 @@ Shape Builder::read_dims(Value value, Dim (*make_symbol)(std::string)) {
       dims.push_back(*dim);
       continue;
     }
-    const Value element = *count == 1 ? value : core::slice_axis(*this, core::reshape(*this, value, {*count}), 0, offset, 1);
+    const Value element =
+        *count == 1 ? value : core::slice_axis(*this, core::reshape(*this, value, {*count}), 0, offset, 1);
     const Value number = core::cast(*this, core::reshape(*this, element, {}), DType::Int64);
     dims.push_back(make_symbol({}));
     state_->bind({}, node::ScalarValue{dims.back()}, {number});
@@ -207,7 +217,8 @@ Value Builder::call(const Op& op, Values args, Attrs attrs) {
   try {
     expect_input_count(op, args.size());
     attrs = complete_attrs(op, attrs);
-    return op.is_primitive() ? call_primitive(op, std::move(args), std::move(attrs)) : op.decomposition(*this, args, attrs);
+    return op.is_primitive() ? call_primitive(op, std::move(args), std::move(attrs))
+                             : op.decomposition(*this, args, attrs);
   } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
@@ -227,13 +238,15 @@ Value Builder::call_primitive(const Op& op, Values args, Attrs attrs) {
     const Value x = args[*source];
     if (result->shape == shape(x)) return x;
     if (op.name != "core.reshape") return core::reshape(*this, x, result->shape);
-    if (const auto fixed = constant_shape(result->shape); fixed && constant_of(x)) return constant(constant_of(x).reshaped(*fixed));
+    if (const auto fixed = constant_shape(result->shape); fixed && constant_of(x))
+      return constant(constant_of(x).reshaped(*fixed));
   }
   if (const Value folded = fold(*this, op, args, attrs, meaning.type)) return folded;
 
   FollowedElements followed;
   if (meaning.tensor) {
-    followed = follow_elements(*meaning.tensor, types, [&](int input, int64_t offset) { return known_element(args[input], offset); });
+    followed = follow_elements(*meaning.tensor, types,
+                               [&](int input, int64_t offset) { return known_element(args[input], offset); });
     for (Requirement& requirement : followed.requirements) require(std::move(requirement));
     if (followed.all_constant) return constant(to_array(*result, followed.elements));
   }

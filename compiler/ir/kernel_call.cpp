@@ -14,7 +14,8 @@ Type output_type(const Kernel& kernel) {
   return outputs.size() == 1 ? outputs[0] : TupleType{std::move(outputs)};
 }
 
-KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> args, std::span<const Dim> sizes) {
+KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> args,
+                                 std::span<const Dim> sizes) {
   if (std::cmp_not_equal(args.size(), kernel.input_count)) {
     fail("the kernel @{} takes {} inputs, but is given {}", kernel.name, kernel.input_count, args.size());
   }
@@ -31,7 +32,8 @@ KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> arg
   };
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (kernel.sizes[i].bounds().low < 0) continue;
-    require(sizes[i] >= 0, Message("the size {} of the kernel @{} cannot be {}", to_string(kernel.sizes[i]), kernel.name, sizes[i]));
+    require(sizes[i] >= 0, Message("the size {} of the kernel @{} cannot be {}", to_string(kernel.sizes[i]),
+                                   kernel.name, sizes[i]));
   }
   for (size_t i = 0; i < args.size(); ++i) {
     const Buffer& buffer = kernel.buffers[i];
@@ -39,11 +41,14 @@ KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> arg
     const auto* actual = args[i].as<TensorType>();
     if (actual != nullptr && *actual == wanted) continue;
     if (!compatible(args[i], wanted)) {
-      fail("input {} of the kernel @{} must be {}, but is {}\nthe kernel declares it as {}", i + 1, kernel.name,
-           to_string(wanted), to_string(args[i]), to_string(TensorType{buffer.dtype, buffer.shape}));
+      fail("input {} of the kernel @{} must be {}, but is {}\nthe kernel declares it as {}", i + 1,
+           kernel.name, to_string(wanted), to_string(args[i]),
+           to_string(TensorType{buffer.dtype, buffer.shape}));
     }
-    const Message message("input {} of the kernel @{} must have shape {}, but has {}", i + 1, kernel.name, wanted.shape, actual->shape);
-    for (size_t axis = 0; axis < wanted.shape.size(); ++axis) require(equal(actual->shape[axis], wanted.shape[axis]), message);
+    const Message message("input {} of the kernel @{} must have shape {}, but has {}", i + 1, kernel.name,
+                          wanted.shape, actual->shape);
+    for (size_t axis = 0; axis < wanted.shape.size(); ++axis)
+      require(equal(actual->shape[axis], wanted.shape[axis]), message);
   }
   call.result = map_dims(output_type(kernel), [&](const Dim& dim) {
     Dim size = substitute(dim, given);

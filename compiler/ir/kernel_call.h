@@ -19,7 +19,8 @@ struct KernelCallType {
 
 /// Checks a call against the kernel's signature: count, rank, element type and sizes. It serves users' calls
 /// and the compiler's own. A provable mismatch throws an Error that shows both sides.
-KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> args, std::span<const Dim> sizes);
+KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> args,
+                                 std::span<const Dim> sizes);
 
 /// The type of a kernel's outputs, in terms of its own sizes.
 Type output_type(const Kernel& kernel);

@@ -18,7 +18,9 @@ Value Function::add_value(Type type, std::string value_name) {
   return {static_cast<int>(values.size()) - 1};
 }
 
-std::optional<FunctionId> Module::find_function(std::string_view name) const { return find_named(functions, name); }
+std::optional<FunctionId> Module::find_function(std::string_view name) const {
+  return find_named(functions, name);
+}
 
 std::optional<int> Module::find_type(std::string_view name) const { return find_named(types, name); }
 
@@ -28,7 +30,8 @@ const TypeDefinition::Constructor& Module::constructor(ConstructorId id) const {
 
 std::vector<Type> Module::field_types(ConstructorId id, const DataType& type) const {
   std::vector<Type> fields = constructor(id).fields;
-  for (Type& field : fields) field = erase_symbols(instantiate(field, types[id.type].type_parameters, type.arguments));
+  for (Type& field : fields)
+    field = erase_symbols(instantiate(field, types[id.type].type_parameters, type.arguments));
   return fields;
 }
 

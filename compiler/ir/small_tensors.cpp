@@ -36,7 +36,8 @@ bool is_worth_keeping(const Expr& element) {
 
 class Follower {
  public:
-  Follower(std::span<const TensorType> inputs, const KnownElement& known, std::vector<Requirement>& requirements)
+  Follower(std::span<const TensorType> inputs, const KnownElement& known,
+           std::vector<Requirement>& requirements)
       : inputs_(inputs), known_(known), requirements_(requirements) {}
 
   /// The expression without loads, or an undefined one.
@@ -95,7 +96,8 @@ class Follower {
 
 }  // namespace
 
-FollowedElements follow_elements(const Tensor& result, std::span<const TensorType> inputs, const KnownElement& known) {
+FollowedElements follow_elements(const Tensor& result, std::span<const TensorType> inputs,
+                                 const KnownElement& known) {
   FollowedElements followed;
   const auto count = constant_shape(result.shape) ? result.size().constant() : std::nullopt;
   if (count == 0) followed.all_constant = true;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Follows the elements of small tensors as expressions over symbols, so that the chains of shape arithmetic in
-// exported models become sizes.
+// Follows the elements of small tensors as expressions over symbols, so that the chains of shape arithmetic
+// in exported models become sizes.
 
 #include <functional>
 #include <vector>
@@ -24,6 +24,7 @@ struct FollowedElements {
 using KnownElement = std::function<Expr(int input, int64_t offset)>;
 
 /// The elements of `result`, whose rule loads from buffers that stand for the inputs.
-FollowedElements follow_elements(const Tensor& result, std::span<const TensorType> inputs, const KnownElement& known);
+FollowedElements follow_elements(const Tensor& result, std::span<const TensorType> inputs,
+                                 const KnownElement& known);
 
 }  // namespace relay::compiler

@@ -52,24 +52,27 @@ bool Type::operator==(const Type& other) const {
 std::string to_string(const Type& type, const SymbolNamer& name) {
   if (!type) return "_";
   return std::visit(
-      Overloaded{[&](const TensorType& tensor) {
-                   if (tensor.shape.empty()) return std::string(to_string(tensor.dtype));
-                   return fmt::format("Tensor[{}, {}]", to_string(tensor.shape, name), to_string(tensor.dtype));
-                 },
-                 [&](const TupleType& tuple) {
-                   return fmt::format("({}{})", listed(tuple.fields, name), tuple.fields.size() == 1 ? "," : "");
-                 },
-                 [&](const FunctionType& function) {
-                   std::string variables;
-                   for (const std::string& variable : function.type_parameters) {
-                     variables += (variables.empty() ? "[" : ", ") + variable;
-                   }
-                   return fmt::format("fn {}{}({}) -> {}", variables, variables.empty() ? "" : "]",
-                                      listed(function.parameters, name), to_string(function.result, name));
-                 },
-                 [&](const DataType& data) { return fmt::format("{}[{}]", data.name, listed(data.arguments, name)); },
-                 [&](const RefType& ref) { return fmt::format("ref({})", to_string(ref.content, name)); },
-                 [](const TypeVariable& variable) { return variable.name; }},
+      Overloaded{
+          [&](const TensorType& tensor) {
+            if (tensor.shape.empty()) return std::string(to_string(tensor.dtype));
+            return fmt::format("Tensor[{}, {}]", to_string(tensor.shape, name), to_string(tensor.dtype));
+          },
+          [&](const TupleType& tuple) {
+            return fmt::format("({}{})", listed(tuple.fields, name), tuple.fields.size() == 1 ? "," : "");
+          },
+          [&](const FunctionType& function) {
+            std::string variables;
+            for (const std::string& variable : function.type_parameters) {
+              variables += (variables.empty() ? "[" : ", ") + variable;
+            }
+            return fmt::format("fn {}{}({}) -> {}", variables, variables.empty() ? "" : "]",
+                               listed(function.parameters, name), to_string(function.result, name));
+          },
+          [&](const DataType& data) {
+            return fmt::format("{}[{}]", data.name, listed(data.arguments, name));
+          },
+          [&](const RefType& ref) { return fmt::format("ref({})", to_string(ref.content, name)); },
+          [](const TypeVariable& variable) { return variable.name; }},
       type.node().kind);
 }
 
@@ -79,20 +82,23 @@ Type map_children(const Type& type, const std::function<Type(const Type&)>& chan
     for (Type& child : types) child = change(child);
     return types;
   };
-  return std::visit(Overloaded{[&](const TupleType& tuple) -> Type { return TupleType{change_all(tuple.fields)}; },
-                               [&](const FunctionType& function) -> Type {
-                                 return FunctionType{change_all(function.parameters), change(function.result),
-                                                     function.type_parameters};
-                               },
-                               [&](const DataType& data) -> Type { return DataType{data.name, change_all(data.arguments)}; },
-                               [&](const RefType& ref) -> Type { return RefType{change(ref.content)}; },
-                               [&](const auto&) { return type; }},
-                    type.node().kind);
+  return std::visit(
+      Overloaded{
+          [&](const TupleType& tuple) -> Type { return TupleType{change_all(tuple.fields)}; },
+          [&](const FunctionType& function) -> Type {
+            return FunctionType{change_all(function.parameters), change(function.result),
+                                function.type_parameters};
+          },
+          [&](const DataType& data) -> Type { return DataType{data.name, change_all(data.arguments)}; },
+          [&](const RefType& ref) -> Type { return RefType{change(ref.content)}; },
+          [&](const auto&) { return type; }},
+      type.node().kind);
 }
 
 Type map_dims(const Type& type, const std::function<Dim(const Dim&)>& change) {
   const auto* tensor = type.as<TensorType>();
-  if (tensor == nullptr) return map_children(type, [&](const Type& child) { return map_dims(child, change); });
+  if (tensor == nullptr)
+    return map_children(type, [&](const Type& child) { return map_dims(child, change); });
   Shape shape = tensor->shape;
   for (Dim& dim : shape) dim = change(dim);
   return shape == tensor->shape ? type : TensorType{tensor->dtype, std::move(shape)};

@@ -33,13 +33,21 @@ void collect_symbols(const Message& message, std::vector<Dim>& symbols) {
 
 }  // namespace
 
-void for_each_block(const Binding& binding, const std::function<void(const Block&)>& visit) { visit_blocks(binding, visit); }
+void for_each_block(const Binding& binding, const std::function<void(const Block&)>& visit) {
+  visit_blocks(binding, visit);
+}
 
-void for_each_block(Binding& binding, const std::function<void(Block&)>& visit) { visit_blocks(binding, visit); }
+void for_each_block(Binding& binding, const std::function<void(Block&)>& visit) {
+  visit_blocks(binding, visit);
+}
 
-void for_each_binding(const Block& block, const std::function<void(const Binding&)>& visit) { visit_bindings(block, visit); }
+void for_each_binding(const Block& block, const std::function<void(const Binding&)>& visit) {
+  visit_bindings(block, visit);
+}
 
-void for_each_binding(Block& block, const std::function<void(Binding&)>& visit) { visit_bindings(block, visit); }
+void for_each_binding(Block& block, const std::function<void(Binding&)>& visit) {
+  visit_bindings(block, visit);
+}
 
 void for_each_variable(const Pattern& pattern, const std::function<void(Value)>& visit) {
   if (pattern.kind == Pattern::Kind::Variable) visit(pattern.variable);

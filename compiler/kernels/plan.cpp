@@ -24,8 +24,8 @@ double step_cycles(double rows, int vectors, const Target& target) {
          bytes * kCyclesPerByte;
 }
 
-/// Those that a step needs beside the sums and the right operand: the broadcast, products that are not fused with
-/// their sum, and the ones that widen byte products.
+/// Those that a step needs beside the sums and the right operand: the broadcast, products that are not fused
+/// with their sum, and the ones that widen byte products.
 int spare_registers(DType tile_type, const Target& target) {
   if (tile_type == DType::Float32) return target.has_fma() ? 1 : 2;
   if (target.architecture != "x86-64") return 10;  // Pairs take two products each, which LLVM starts early.

@@ -16,7 +16,6 @@ constexpr int64_t kMaxTransformedBytes = 4 << 20;
 constexpr double kDataTransformCycles = 3;
 constexpr double kWeightTransformCycles = 1.3;
 
-
 bool suits_winograd(const ConvolutionKernel& convolution) {
   return convolution.accumulator == DType::Float32 && convolution.groups == 1 &&
          convolution.axes.size() == 2 &&
@@ -37,10 +36,14 @@ std::optional<Plan> plan_tile(const ConvolutionKernel& convolution, int tile, co
   const int64_t points = int64_t{winograd_side(tile)} * winograd_side(tile);
   const Dim tiles = convolution.batch * ceil_div(convolution.axes[0].output, tile) *
                     ceil_div(convolution.axes[1].output, tile);
-  const bool stores_transformed = points * channels * columns * int64_t{sizeof(float)} <= kMaxTransformedBytes;
-  std::vector<RegisterTile> choices = register_tiles(tiles, columns, kMaxIrregularRows, DType::Float32, target);
+  const bool stores_transformed =
+      points * channels * columns * int64_t{sizeof(float)} <= kMaxTransformedBytes;
+  std::vector<RegisterTile> choices =
+      register_tiles(tiles, columns, kMaxIrregularRows, DType::Float32, target);
   if (!stores_transformed) {
-    std::erase_if(choices, [&](const RegisterTile& choice) { return choice.vectors * target.lanes > std::max(2 * target.lanes, 16); });
+    std::erase_if(choices, [&](const RegisterTile& choice) {
+      return choice.vectors * target.lanes > std::max(2 * target.lanes, 16);
+    });
   }
   const RegisterTile registers = choices.front();
   Schedule schedule{.method = Schedule::Method::Winograd,
@@ -48,8 +51,10 @@ std::optional<Plan> plan_tile(const ConvolutionKernel& convolution, int tile, co
                     .vectors = registers.vectors,
                     .winograd_tile = tile,
                     .packed = true};
-  // A block's transformed inputs, and its products for one panel, stay in cache while the weights stream past.
-  const int64_t tile_bytes = points * (channels + int64_t{registers.vectors} * target.lanes) * int64_t{sizeof(float)};
+  // A block's transformed inputs, and its products for one panel, stay in cache while the weights stream
+  // past.
+  const int64_t tile_bytes =
+      points * (channels + int64_t{registers.vectors} * target.lanes) * int64_t{sizeof(float)};
   schedule.row_block = std::clamp<int64_t>(cache_budget(target) * 3 / 4 / tile_bytes, 24, 96);
 
   const auto count = double(estimate(tiles));
@@ -57,10 +62,11 @@ std::optional<Plan> plan_tile(const ConvolutionKernel& convolution, int tile, co
   double cycles =
       double(points) * (double(channels) * registers.cycles + count * vectors * kDataTransformCycles);
   if (!stores_transformed) {
-// A narrow slice of a narrow panel fits the first-level cache beside its transform. But each slice takes the
-// products through memory once more, which costs the more the more tiles there are.
-const int64_t image_tiles = estimate(ceil_div(convolution.axes[0].output, tile) * ceil_div(convolution.axes[1].output, tile));
-schedule.depth_block = image_tiles > registers.rows && channels % 32 == 0 ? 32 : 16;
+    // A narrow slice of a narrow panel fits the first-level cache beside its transform. But each slice takes
+    // the products through memory once more, which costs the more the more tiles there are.
+    const int64_t image_tiles =
+        estimate(ceil_div(convolution.axes[0].output, tile) * ceil_div(convolution.axes[1].output, tile));
+    schedule.depth_block = image_tiles > registers.rows && channels % 32 == 0 ? 32 : 16;
     if (channels % schedule.depth_block != 0) return std::nullopt;
     schedule.row_block = 64;
     const int64_t blocks = divide_up(estimate(tiles), schedule.row_block);

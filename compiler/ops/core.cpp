@@ -10,9 +10,13 @@ Value reshape(Builder& b, Value x, const Shape& shape) {
   return b.shape(x) == shape ? x : b.call("core.reshape", {x}, {{"shape", shape}});
 }
 
-Value transpose(Builder& b, Value x, const Axes& axes) { return b.call("core.transpose", {x}, {{"axes", axes}}); }
+Value transpose(Builder& b, Value x, const Axes& axes) {
+  return b.call("core.transpose", {x}, {{"axes", axes}});
+}
 
-Value broadcast_to(Builder& b, Value x, const Shape& shape) { return b.call("core.broadcast", {x}, {{"shape", shape}}); }
+Value broadcast_to(Builder& b, Value x, const Shape& shape) {
+  return b.call("core.broadcast", {x}, {{"shape", shape}});
+}
 
 Value slice(Builder& b, Value x, const Shape& begin, const Shape& step, const Shape& shape) {
   return b.call("core.slice", {x}, {{"begin", begin}, {"step", step}, {"shape", shape}});
@@ -26,7 +30,9 @@ Value slice_axis(Builder& b, Value x, int axis, const Dim& begin, const Dim& len
   return slice(b, x, begins, Shape(shape.size(), 1), shape);
 }
 
-Value concat(Builder& b, const Values& parts, int axis) { return b.call("core.concat", parts, {{"axis", axis}}); }
+Value concat(Builder& b, const Values& parts, int axis) {
+  return b.call("core.concat", parts, {{"axis", axis}});
+}
 
 Value pad(Builder& b, Value x, const Shape& before, const Shape& after, std::string_view mode, Value fill) {
   if (!fill) fill = b.scalar(b.dtype(x), 0);
@@ -40,9 +46,13 @@ Value take(Builder& b, Value x, Value indices, int axis, std::string_view mode) 
 
 Value iota(Builder& b, const Dim& length) { return b.call("core.iota", {}, {{"length", length}}); }
 
-Value full(Builder& b, DType dtype, const Shape& shape, double value) { return broadcast_to(b, b.scalar(dtype, value), shape); }
+Value full(Builder& b, DType dtype, const Shape& shape, double value) {
+  return broadcast_to(b, b.scalar(dtype, value), shape);
+}
 
-Value cast(Builder& b, Value x, DType dtype) { return b.dtype(x) == dtype ? x : b.call("cast", {x}, {{"dtype", dtype}}); }
+Value cast(Builder& b, Value x, DType dtype) {
+  return b.dtype(x) == dtype ? x : b.call("cast", {x}, {{"dtype", dtype}});
+}
 
 Value reduce(Builder& b, Value x, std::string_view kind, const Axes& axes, bool keep_axes) {
   const Value reduced = b.call("core.reduce", {x}, {{"kind", std::string(kind)}, {"axes", axes}});
@@ -77,11 +87,14 @@ Value matmul(Builder& b, Value left, Value right, DType dtype) {
 }
 
 Value conv(Builder& b, Value x, Value weights, const Window& window, int64_t groups, DType dtype) {
-  const Attrs attrs = {{"strides", window.strides}, {"dilations", window.dilations}, {"before", window.before},
-                       {"after", window.after},     {"groups", groups},             {"dtype", accumulator_for(dtype)}};
+  const Attrs attrs = {{"strides", window.strides}, {"dilations", window.dilations},
+                       {"before", window.before},   {"after", window.after},
+                       {"groups", groups},          {"dtype", accumulator_for(dtype)}};
   return cast(b, b.call("core.conv", {as_operand(b, x, dtype), as_operand(b, weights, dtype)}, attrs), dtype);
 }
 
-DType accumulator_for(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype; }
+DType accumulator_for(DType dtype) {
+  return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype;
+}
 
 }  // namespace relay::compiler::core

@@ -16,7 +16,8 @@ std::optional<int> Expansion::viewed_input(std::span<const TensorType> inputs) c
   if (!tensor || element->kind != ExprKind::Load) return std::nullopt;
   const Shape& shape = inputs[element->slot].shape;
   if (product(shape) != tensor->size()) return std::nullopt;
-  const bool in_order = identical(flat_offset(element->operands, shape), flat_offset(point_at(loops), tensor->shape));
+  const bool in_order =
+      identical(flat_offset(element->operands, shape), flat_offset(point_at(loops), tensor->shape));
   return in_order ? std::optional(element->slot) : std::nullopt;
 }
 

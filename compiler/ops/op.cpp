@@ -15,7 +15,8 @@ void expect_operands(Operands operands, std::span<const Tensor> inputs) {
   const DType dtype = inputs[0].dtype;
   for (const Tensor& input : inputs) {
     if (input.dtype == dtype) continue;
-    fail("cannot combine {} with {}\nboth operands must have one element type: cast one", to_string(dtype), to_string(input.dtype));
+    fail("cannot combine {} with {}\nboth operands must have one element type: cast one", to_string(dtype),
+         to_string(input.dtype));
   }
   const auto expect = [&](bool fits, std::string_view wanted) {
     if (!fits) fail("takes {}, not {}", wanted, to_string(dtype));
@@ -48,7 +49,8 @@ Shape TensorCall::broadcast_shapes(std::span<const Shape> shapes) {
       if (size == other || other == 1) continue;
       if (size != 1) {
         require(equal(size, other) || equal(size, 1) || equal(other, 1),
-                "cannot broadcast {} with {}\nsizes must be equal or 1, but one is {} and the other {}", before, shape, size, other);
+                "cannot broadcast {} with {}\nsizes must be equal or 1, but one is {} and the other {}",
+                before, shape, size, other);
       }
       size = broadcast(size, other);
     }
@@ -77,7 +79,8 @@ Op& Op::elementwise(Operands operands, Elementwise meaning) {
       samples.push_back(Expr::variable(input.dtype, static_cast<int>(samples.size())));
     }
     const Shape shape = call.broadcast_shapes(shapes);
-    return {meaning(samples, call.attrs).dtype(), shape, [meaning, shape, inputs = call.inputs, attrs = call.attrs](const Indices& at) {
+    return {meaning(samples, call.attrs).dtype(), shape,
+            [meaning, shape, inputs = call.inputs, attrs = call.attrs](const Indices& at) {
               std::vector<Expr> elements;
               elements.reserve(inputs.size());
               for (const Tensor& input : inputs) elements.push_back(input.broadcast_at(at, shape));
@@ -140,7 +143,8 @@ std::vector<const Op*> all_ops() {
 }
 
 int normalize_axis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) fail("cannot use axis {} of a tensor with {} ax{}s", axis, rank, rank == 1 ? "i" : "e");
+  if (axis < -rank || axis >= rank)
+    fail("cannot use axis {} of a tensor with {} ax{}s", axis, rank, rank == 1 ? "i" : "e");
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

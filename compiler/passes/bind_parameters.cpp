@@ -14,7 +14,8 @@ using Sizes = std::unordered_map<Dim, Dim, Dim::Hash>;
 
 Type with_sizes(const Type& type, const Sizes& sizes) {
   return map_dims(type, [&](const Dim& dim) {
-    return substitute(dim, [&](const Dim& symbol) { return sizes.contains(symbol) ? sizes.at(symbol) : symbol; });
+    return substitute(dim,
+                      [&](const Dim& symbol) { return sizes.contains(symbol) ? sizes.at(symbol) : symbol; });
   });
 }
 
@@ -35,7 +36,8 @@ void match_tensor(const Function& function, const Parameter& parameter, const ND
 
 /// When TVM prints a name that does not start with a letter, it puts a "v" before it.
 NamedTensors::const_iterator find_tensor(const NamedTensors& tensors, std::string_view name) {
-  const bool prefixed = name.size() > 1 && name[0] == 'v' && std::isalpha(static_cast<unsigned char>(name[1])) == 0;
+  const bool prefixed =
+      name.size() > 1 && name[0] == 'v' && std::isalpha(static_cast<unsigned char>(name[1])) == 0;
   return tensors.find(prefixed && !tensors.contains(name) ? name.substr(1) : name);
 }
 
@@ -47,7 +49,9 @@ void keep_for_callers(Module& module, FunctionId entry) {
     for_each_binding(function.body, [&](Binding& binding) {
       auto* call = std::get_if<node::Call>(&binding.node);
       auto* reference = std::get_if<node::FunctionRef>(&binding.node);
-      FunctionId* callee = call != nullptr ? &call->function : reference != nullptr ? &reference->function : nullptr;
+      FunctionId* callee = call != nullptr        ? &call->function
+                           : reference != nullptr ? &reference->function
+                                                  : nullptr;
       if (callee == nullptr || *callee != entry) return;
       *callee = copy_id;
       called = true;
@@ -81,7 +85,8 @@ std::vector<std::string> bind_parameters(Module& module, FunctionId entry, const
   for (const Parameter& parameter : function.parameters) {
     const std::string name = name_of(parameter);
     const auto found = find_tensor(tensors, name);
-    args.push_back(found != tensors.end() ? b.constant(found->second) : b.parameter(with_sizes(parameter.type, sizes), name));
+    args.push_back(found != tensors.end() ? b.constant(found->second)
+                                          : b.parameter(with_sizes(parameter.type, sizes), name));
   }
   const Value result = Rewriter(function, b).rewrite_body(args);
   Function rewritten = b.finish(function.name, result, with_sizes(function.result_type, sizes));

@@ -36,7 +36,8 @@ class Sharer {
     for (Binding& binding : block.bindings) {
       for (Value& arg : binding.args) replace(arg);
       // A closure would have to capture what it shared with its maker.
-      auto hidden = binding.as<node::Lambda>() != nullptr ? std::optional(std::exchange(available_, {})) : std::nullopt;
+      auto hidden =
+          binding.as<node::Lambda>() != nullptr ? std::optional(std::exchange(available_, {})) : std::nullopt;
       for_each_block(binding, [&](Block& inner) { share(inner); });
       if (hidden) available_ = *std::move(hidden);
       const auto key = key_of(binding);

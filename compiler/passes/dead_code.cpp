@@ -13,7 +13,9 @@ bool has_effect(const Binding& binding) {
   if (binding.as<node::Lambda>() != nullptr) return false;
   if (const auto* match = binding.as<node::Match>(); match != nullptr && !match->complete) return true;
   bool inside = false;
-  for_each_block(binding, [&](const Block& block) { inside = inside || std::ranges::any_of(block.bindings, has_effect); });
+  for_each_block(binding, [&](const Block& block) {
+    inside = inside || std::ranges::any_of(block.bindings, has_effect);
+  });
   return inside || binding.as<node::Call>() || binding.as<node::Apply>() || binding.as<node::RefWrite>() ||
          binding.as<node::Check>() || binding.as<node::Fail>() || binding.as<node::RandomKey>();
 }

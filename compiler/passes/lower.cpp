@@ -18,7 +18,11 @@ using fusion::Group;
 class Planner {
  public:
   Planner(const Function& function, bool fuse)
-      : graph_(function), fuse_(fuse), taken_(graph_.size()), stored_(graph_.size()), readers_(graph_.size()) {}
+      : graph_(function),
+        fuse_(fuse),
+        taken_(graph_.size()),
+        stored_(graph_.size()),
+        readers_(graph_.size()) {}
 
   /// The kernel call that replaces each operator whose value is stored, by that value's id.
   std::unordered_map<int, Binding> plan(const Block& body) && {
@@ -57,7 +61,11 @@ class Planner {
     } else {
       const Shape loops = index_symbols(graph_.type(value).shape);
       const Expr element = graph_.computed(value).at(point_at(loops));
-      add({value, {value}, {}, MapKernel{loops, element}, fusion::contains(element, ExprKind::Check) ? value : Value{}});
+      add({value,
+           {value},
+           {},
+           MapKernel{loops, element},
+           fusion::contains(element, ExprKind::Check) ? value : Value{}});
     }
   }
 
@@ -73,7 +81,8 @@ class Planner {
 
   void add_reader(Value value, Group* group) {
     std::vector<Group*>& readers = readers_[value.id];
-    if (graph_.rule_of(value) != nullptr && std::ranges::find(readers, group) == readers.end()) readers.push_back(group);
+    if (graph_.rule_of(value) != nullptr && std::ranges::find(readers, group) == readers.end())
+      readers.push_back(group);
   }
 
   void call_loop_nest(const Binding& binding, const node::OpCall& call) {
@@ -103,7 +112,8 @@ void lower_to_kernels(Module& module, bool fuse) {
   for (Function& function : module.functions) {
     std::unordered_map<int, Binding> calls = Planner(function, fuse).plan(function.body);
     for_each_binding(function.body, [&](Binding& binding) {
-      if (const auto found = calls.find(binding.result.id); found != calls.end()) binding = std::move(found->second);
+      if (const auto found = calls.find(binding.result.id); found != calls.end())
+        binding = std::move(found->second);
     });
   }
 }

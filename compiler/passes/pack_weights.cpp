@@ -11,7 +11,8 @@ namespace {
 
 bool is_contraction(const Binding& binding) {
   const auto* call = binding.as<node::CallTir>();
-  return call != nullptr && !std::holds_alternative<MapKernel>(call->kernel->body) && !std::holds_alternative<LoopNest>(call->kernel->body);
+  return call != nullptr && !std::holds_alternative<MapKernel>(call->kernel->body) &&
+         !std::holds_alternative<LoopNest>(call->kernel->body);
 }
 
 /// By value; null for those that are no constants.
@@ -40,11 +41,13 @@ class Packer {
     std::vector<Binding> bindings;
     for (Binding& binding : block.bindings) {
       for_each_block(binding, [&](Block& inner) { pack(function, inner, constants); });
-      const std::vector<NDArray> packed = is_contraction(binding) ? schedule(binding, inputs_of(binding, constants)) : std::vector<NDArray>{};
+      const std::vector<NDArray> packed =
+          is_contraction(binding) ? schedule(binding, inputs_of(binding, constants)) : std::vector<NDArray>{};
       for (size_t i = 0; i < packed.size(); ++i) {
         if (!packed[i]) continue;
         Value& arg = binding.args[i];
-        arg = function.add_value(TensorType{packed[i].dtype(), to_shape(packed[i].shape())}, function.values[arg.id].name);
+        arg = function.add_value(TensorType{packed[i].dtype(), to_shape(packed[i].shape())},
+                                 function.values[arg.id].name);
         bindings.push_back({arg, node::Constant{packed[i]}, {}, binding.location});
       }
       bindings.push_back(std::move(binding));
@@ -74,9 +77,11 @@ class Packer {
 
     std::vector<NDArray> replacements(plain.size());
     for (size_t i = 0; i < plain.size(); ++i) {
-      if (std::ranges::all_of(forms[i], [&](const NDArray& form) { return same_object(form, plain[i]); })) continue;
+      if (std::ranges::all_of(forms[i], [&](const NDArray& form) { return same_object(form, plain[i]); }))
+        continue;
       // A new object over the same memory, so that it stands for these variants alone.
-      replacements[i] = forms[i][0] = NDArray::view(forms[i][0], forms[i][0].data(), forms[i][0].dtype(), forms[i][0].shape());
+      replacements[i] = forms[i][0] =
+          NDArray::view(forms[i][0], forms[i][0].data(), forms[i][0].dtype(), forms[i][0].shape());
       variants.constants.emplace(replacements[i].get(), std::move(forms[i]));
     }
     return replacements;
@@ -106,7 +111,8 @@ TargetVariants pack_weights(Module& module, std::span<const Scheduler> targets) 
   return std::move(packer.variants);
 }
 
-void for_each_contraction(const Module& module, const std::function<void(const Binding&, std::span<const NDArray>)>& visit) {
+void for_each_contraction(const Module& module,
+                          const std::function<void(const Binding&, std::span<const NDArray>)>& visit) {
   for (const Function& function : module.functions) {
     const std::vector<NDArray> constants = constants_in(function);
     for_each_binding(function.body, [&](const Binding& binding) {

@@ -20,12 +20,13 @@ struct TargetVariants {
   std::unordered_map<const Object*, std::vector<NDArray>> constants;
 };
 
-/// Schedules each contraction of a lowered module, once for each target, and binds its weights in their packed
-/// form. Equal packings of a weight share their memory. Leaves the plain weights as dead bindings.
+/// Schedules each contraction of a lowered module, once for each target, and binds its weights in their
+/// packed form. Equal packings of a weight share their memory. Leaves the plain weights as dead bindings.
 TargetVariants pack_weights(Module& module, std::span<const Scheduler> targets);
 
 /// Calls `visit` on each call of a contraction, with each input's value if it is known.
-void for_each_contraction(const Module& module,
-                          const std::function<void(const Binding& call, std::span<const NDArray> constants)>& visit);
+void for_each_contraction(
+    const Module& module,
+    const std::function<void(const Binding& call, std::span<const NDArray> constants)>& visit);
 
 }  // namespace relay::compiler

@@ -6,7 +6,8 @@ namespace relay::compiler {
 
 void Message::append(std::string_view text) {
   if (text.empty()) return;
-  if (pieces.empty() || !std::holds_alternative<std::string>(pieces.back())) pieces.emplace_back(std::string());
+  if (pieces.empty() || !std::holds_alternative<std::string>(pieces.back()))
+    pieces.emplace_back(std::string());
   std::get<std::string>(pieces.back()) += text;
 }
 

@@ -32,7 +32,9 @@ Dim divisible_part(const Dim& dim, const Term& divisor) {
   return Dim::from_terms(0, std::move(quotient));
 }
 
-bool within(const Dim& value, const Dim& limit) { return prove_at_least(value, 0) && prove_at_least(limit, value + 1); }
+bool within(const Dim& value, const Dim& limit) {
+  return prove_at_least(value, 0) && prove_at_least(limit, value + 1);
+}
 
 Division opaque_division(const Dim& a, const Dim& b) {
   return {make_atom(AtomKind::FloorDiv, {a, b}), make_atom(AtomKind::FloorMod, {a, b})};
@@ -99,7 +101,9 @@ Dim floor_div(const Dim& a, const Dim& b) { return b == 1 ? a : divide(a, b).quo
 
 Dim floor_mod(const Dim& a, const Dim& b) { return b == 1 ? 0 : divide(a, b).remainder; }
 
-Dim ceil_div(const Dim& a, const Dim& b) { return b.bounds().low > 0 ? floor_div(a + b - 1, b) : -floor_div(-a, b); }
+Dim ceil_div(const Dim& a, const Dim& b) {
+  return b.bounds().low > 0 ? floor_div(a + b - 1, b) : -floor_div(-a, b);
+}
 
 Dim min(const Dim& a, const Dim& b) {
   if (prove_at_least(b, a)) return a;

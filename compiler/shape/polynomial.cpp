@@ -38,7 +38,8 @@ int compare_factors(const Term& a, const Term& b) {
 
 void sort_factors(std::vector<AtomRef>& factors) {
   if (factors.size() < 2) return;
-  std::sort(factors.begin(), factors.end(), [](const AtomRef& a, const AtomRef& b) { return compare(*a, *b) < 0; });
+  std::sort(factors.begin(), factors.end(),
+            [](const AtomRef& a, const AtomRef& b) { return compare(*a, *b) < 0; });
   // A condition times itself is itself.
   const auto same_condition = [](const AtomRef& a, const AtomRef& b) {
     return a->bounds.low >= 0 && a->bounds.high <= 1 && a->fingerprint == b->fingerprint;
@@ -64,7 +65,8 @@ std::shared_ptr<const Polynomial> summarize(std::vector<Term> terms) {
     polynomial->bounds = polynomial->bounds + bounds;
   }
   if (symbols.size() > 1) {
-    std::sort(symbols.begin(), symbols.end(), [](const AtomRef& a, const AtomRef& b) { return a->id < b->id; });
+    std::sort(symbols.begin(), symbols.end(),
+              [](const AtomRef& a, const AtomRef& b) { return a->id < b->id; });
     symbols.erase(std::unique(symbols.begin(), symbols.end()), symbols.end());
   }
   polynomial->terms = std::move(terms);
@@ -146,7 +148,8 @@ std::optional<LinearForm> split_on(const Dim& dim, const Atom& atom) {
   std::vector<Term> with;
   std::vector<Term> without;
   for (Term term : dim.terms()) {
-    const size_t count = std::erase_if(term.factors, [&](const AtomRef& f) { return f->fingerprint == atom.fingerprint; });
+    const size_t count =
+        std::erase_if(term.factors, [&](const AtomRef& f) { return f->fingerprint == atom.fingerprint; });
     if (count > 1) return std::nullopt;
     if (term.factors.empty()) {
       constant = term.coefficient;
@@ -182,7 +185,9 @@ bool Dim::is_any() const { return atom() != nullptr && atom()->kind == AtomKind:
 
 bool Dim::is_symbol() const { return atom() != nullptr && atom()->kind == AtomKind::Symbol; }
 
-std::optional<int64_t> Dim::constant() const { return is_constant() ? std::optional(constant_) : std::nullopt; }
+std::optional<int64_t> Dim::constant() const {
+  return is_constant() ? std::optional(constant_) : std::nullopt;
+}
 
 const Dim& Dim::extent() const {
   const Atom* symbol = atom();
@@ -190,7 +195,9 @@ const Dim& Dim::extent() const {
   return *symbol->extent;
 }
 
-std::span<const Term> Dim::terms() const { return polynomial_ ? polynomial_->terms : std::span<const Term>(); }
+std::span<const Term> Dim::terms() const {
+  return polynomial_ ? polynomial_->terms : std::span<const Term>();
+}
 
 std::span<const AtomRef> Dim::symbols() const {
   return polynomial_ ? polynomial_->symbols : std::span<const AtomRef>();
@@ -221,7 +228,8 @@ Dim Dim::plus_constant(int64_t addend) const {
 
 Dim Dim::from_terms(int64_t constant, std::vector<Term> terms) {
   for (Term& term : terms) sort_factors(term.factors);
-  std::sort(terms.begin(), terms.end(), [](const Term& a, const Term& b) { return compare_factors(a, b) < 0; });
+  std::sort(terms.begin(), terms.end(),
+            [](const Term& a, const Term& b) { return compare_factors(a, b) < 0; });
   std::vector<Term> merged;
   for (Term& term : terms) {
     if (term.factors.empty()) {
@@ -264,7 +272,8 @@ Dim operator*(const Dim& a, const Dim& b) {
   std::vector<Term> terms;
   const auto add_scaled = [&](const Dim& dim, int64_t scale) {
     if (scale == 0) return;
-    for (const Term& term : dim.terms()) terms.push_back({wrapping_multiply(term.coefficient, scale), term.factors});
+    for (const Term& term : dim.terms())
+      terms.push_back({wrapping_multiply(term.coefficient, scale), term.factors});
   };
   add_scaled(a, b.constant_term());
   add_scaled(b, a.constant_term());

@@ -22,7 +22,8 @@ std::string_view call_name(AtomKind kind) {
 
 std::string atom_text(const AtomRef& atom, const SymbolNamer& name) {
   if (atom->kind == AtomKind::Any) return "?";
-  if (atom->kind != AtomKind::Symbol) return std::string(call_name(atom->kind)) + to_string(atom->operands, name);
+  if (atom->kind != AtomKind::Symbol)
+    return std::string(call_name(atom->kind)) + to_string(atom->operands, name);
   if (name) return name(Dim::from_atom(atom));
   return atom->name.empty() ? "?" : atom->name;
 }
@@ -85,7 +86,8 @@ std::string to_string(const Dim& dim, const SymbolNamer& name) {
   std::string text;
   for (const Term& term : dim.terms()) {
     std::string factors;
-    for (const AtomRef& factor : term.factors) factors += (factors.empty() ? "" : " * ") + atom_text(factor, name);
+    for (const AtomRef& factor : term.factors)
+      factors += (factors.empty() ? "" : " * ") + atom_text(factor, name);
     append_signed(text, term.coefficient, factors);
   }
   if (text.empty() || dim.constant_term() != 0) append_signed(text, dim.constant_term(), "");
@@ -94,7 +96,8 @@ std::string to_string(const Dim& dim, const SymbolNamer& name) {
 
 std::string to_string(std::span<const Dim> shape, const SymbolNamer& name) {
   std::string text = "(";
-  for (size_t axis = 0; axis < shape.size(); ++axis) text += (axis == 0 ? "" : ", ") + to_string(shape[axis], name);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    text += (axis == 0 ? "" : ", ") + to_string(shape[axis], name);
   return text + ")";
 }
 

@@ -62,7 +62,8 @@ Shape substitute(std::span<const Dim> shape, const SymbolMap& replacement) {
 
 Dim substitute(const Dim& dim, const Dim& symbol, const Dim& replacement) {
   if (!depends_on(dim, symbol)) return dim;
-  return substitute(dim, [&](const Dim& found) { return found == symbol ? std::optional(replacement) : std::nullopt; });
+  return substitute(
+      dim, [&](const Dim& found) { return found == symbol ? std::optional(replacement) : std::nullopt; });
 }
 
 void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {

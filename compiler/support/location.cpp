@@ -27,7 +27,8 @@ std::string excerpt(const Location& location) {
   while (end < line_end && continues_character(text[end])) ++end;
 
   const std::string_view cut = start > line_start ? "..." : "";
-  std::string shown = fmt::format("{}{}{}", cut, text.substr(start, end - start), end < line_end ? "..." : "");
+  std::string shown =
+      fmt::format("{}{}{}", cut, text.substr(start, end - start), end < line_end ? "..." : "");
   std::ranges::replace_if(shown, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
   const size_t indent = cut.size() + display_width(text.substr(start, offset - start));
   const size_t marked = display_width(text.substr(offset, std::min<size_t>(location.length, end - offset)));
@@ -60,7 +61,8 @@ Source::Source(std::string name, std::string text) : name(std::move(name)), text
 
 int Location::line() const {
   if (!source) return 0;
-  return static_cast<int>(std::ranges::upper_bound(source->line_starts, offset) - source->line_starts.begin());
+  return static_cast<int>(std::ranges::upper_bound(source->line_starts, offset) -
+                          source->line_starts.begin());
 }
 
 int Location::column() const {

@@ -23,11 +23,15 @@ Expr make(ExprNode node) {
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
 
-Expr index_node(DType dtype, const Dim& dim) { return make({.kind = ExprKind::Index, .dtype = dtype, .dim = dim}); }
+Expr index_node(DType dtype, const Dim& dim) {
+  return make({.kind = ExprKind::Index, .dtype = dtype, .dim = dim});
+}
 
 Expr as_bool(const Expr& x) { return cast(DType::Bool, x); }
 
-bool is_literal(const Expr& x) { return x.is_constant() && (x.dtype() == DType::Int64 || x.dtype() == DType::Float64); }
+bool is_literal(const Expr& x) {
+  return x.is_constant() && (x.dtype() == DType::Int64 || x.dtype() == DType::Float64);
+}
 
 /// Gives two operands one type, where a literal allows it.
 std::pair<Expr, Expr> unify(const Expr& a, const Expr& b) {
@@ -125,12 +129,15 @@ Expr choice(ExprKind kind, const Expr& condition, const Expr& then, const Expr& 
 
 std::string_view to_string(ExprKind kind) {
   static constexpr std::array<std::string_view, static_cast<size_t>(ExprKind::LessEqual) + 1> kNames = {
-      "constant", "index", "variable", "accumulator", "load", "cast", "bitcast", "select", "guard", "check",
-      "reduce", "negate", "abs", "not", "floor", "ceil", "trunc", "round_even", "sqrt", "exp", "expm1", "log",
-      "log1p", "log2", "log10", "sigmoid", "tanh", "erf", "sin", "cos", "tan", "asin", "acos", "atan", "sinh",
-      "cosh", "asinh", "acosh", "atanh", "add", "subtract", "multiply", "divide", "remainder", "floor_div",
-      "floor_mod", "min", "max", "power", "and", "or", "xor", "shift_left", "shift_right", "equal",
-      "not_equal", "less", "less_equal"};
+      "constant", "index",     "variable",  "accumulator", "load",        "cast",     "bitcast",
+      "select",   "guard",     "check",     "reduce",      "negate",      "abs",      "not",
+      "floor",    "ceil",      "trunc",     "round_even",  "sqrt",        "exp",      "expm1",
+      "log",      "log1p",     "log2",      "log10",       "sigmoid",     "tanh",     "erf",
+      "sin",      "cos",       "tan",       "asin",        "acos",        "atan",     "sinh",
+      "cosh",     "asinh",     "acosh",     "atanh",       "add",         "subtract", "multiply",
+      "divide",   "remainder", "floor_div", "floor_mod",   "min",         "max",      "power",
+      "and",      "or",        "xor",       "shift_left",  "shift_right", "equal",    "not_equal",
+      "less",     "less_equal"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -160,7 +167,9 @@ Expr Expr::lowest(DType dtype) {
 
 Expr Expr::highest(DType dtype) { return is_float(dtype) ? number(dtype, HUGE_VAL) : ~lowest(dtype); }
 
-Expr Expr::variable(DType dtype, int slot) { return make({.kind = ExprKind::Variable, .dtype = dtype, .slot = slot}); }
+Expr Expr::variable(DType dtype, int slot) {
+  return make({.kind = ExprKind::Variable, .dtype = dtype, .slot = slot});
+}
 
 Expr Expr::accumulator(DType dtype) { return make({.kind = ExprKind::Accumulator, .dtype = dtype}); }
 
@@ -195,7 +204,8 @@ Expr binary(ExprKind kind, const Expr& left, const Expr& right) {
   const DType dtype = a.dtype();
   const DType result = is_comparison(kind) ? DType::Bool : dtype;
   expect_operand(kind, dtype);
-  if (a.is_constant() && b.is_constant()) return to_expr(result, apply_binary(kind, dtype, value_of(a), value_of(b)));
+  if (a.is_constant() && b.is_constant())
+    return to_expr(result, apply_binary(kind, dtype, value_of(a), value_of(b)));
   if (a.as_dim() != nullptr && b.as_dim() != nullptr) {
     if (const auto dim = apply_to_dims(kind, dtype, a->dim, b->dim)) return index_node(result, *dim);
   }
@@ -239,7 +249,10 @@ Expr guard(const Expr& condition, const Expr& then, const Expr& otherwise) {
 Expr check(const Expr& condition, const Expr& value, std::string message) {
   const Expr test = as_bool(condition);
   if (test.is_constant() && value_of(test).bits != 0) return value;
-  return make({.kind = ExprKind::Check, .dtype = value.dtype(), .operands = {test, value}, .text = std::move(message)});
+  return make({.kind = ExprKind::Check,
+               .dtype = value.dtype(),
+               .operands = {test, value},
+               .text = std::move(message)});
 }
 
 Expr checked_index(const Expr& index, const Dim& extent, std::string message) {
@@ -254,8 +267,9 @@ Expr reduce(Reduction reduction, const Expr& extent, const std::function<Expr(co
   const Dim index = Dim::index(known != nullptr ? *known : Dim(INT64_MAX));
   const Expr element = body(index);
   expect_operand(combiner_of(reduction), element.dtype());
-  return with_operands(make({.kind = ExprKind::Reduce, .dtype = element.dtype(), .dim = index, .reduction = reduction}),
-                       {count, element});
+  return with_operands(
+      make({.kind = ExprKind::Reduce, .dtype = element.dtype(), .dim = index, .reduction = reduction}),
+      {count, element});
 }
 
 Expr identity_of(Reduction reduction, DType dtype) {
@@ -275,7 +289,8 @@ Expr with_operands(const Expr& expr, std::vector<Expr> operands) {
     case ExprKind::Guard: return choice(expr->kind, operands[0], operands[1], operands[2]);
     case ExprKind::Check: return check(operands[0], operands[1], expr->text);
     case ExprKind::Reduce:
-      if (operands[0].is_constant() && value_of(operands[0]).bits <= 0) return identity_of(expr->reduction, expr.dtype());
+      if (operands[0].is_constant() && value_of(operands[0]).bits <= 0)
+        return identity_of(expr->reduction, expr.dtype());
       break;
     default: break;
   }

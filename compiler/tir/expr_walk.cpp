@@ -18,7 +18,8 @@ void visit_once(const Expr& expr, const std::function<void(const Expr&)>& visit,
   visit(expr);
 }
 
-Expr rebuild(const Expr& expr, const Change& change, std::unordered_map<Fingerprint, Expr, Fingerprint::Hash>& done) {
+Expr rebuild(const Expr& expr, const Change& change,
+             std::unordered_map<Fingerprint, Expr, Fingerprint::Hash>& done) {
   if (const auto found = done.find(expr->fingerprint); found != done.end()) return found->second;
   std::vector<Expr> operands;
   for (const Expr& operand : expr->operands) operands.push_back(rebuild(operand, change, done));
@@ -52,7 +53,9 @@ Expr substitute(const Expr& expr, const SymbolMap& replacement) {
 void collect_symbols(const Expr& expr, std::vector<Dim>& symbols) {
   std::vector<Dim> used;
   std::vector<Dim> bound;
-  for_each_node(expr, [&](const Expr& node) { collect_symbols(node->dim, node->kind == ExprKind::Reduce ? bound : used); });
+  for_each_node(expr, [&](const Expr& node) {
+    collect_symbols(node->dim, node->kind == ExprKind::Reduce ? bound : used);
+  });
   for (const Dim& symbol : used) {
     if (std::ranges::find(bound, symbol) == bound.end()) collect_symbols(symbol, symbols);
   }

@@ -77,13 +77,17 @@ void LoopBuilder::loop(const Expr& extent, const LoopBody& body, LoopKind kind, 
   current_.push_back({ForLoop{kind, index, count, std::move(statements)}});
 }
 
-void LoopBuilder::loops(std::span<const Dim> extents, const std::function<void(const Indices&)>& body, LoopKind kind) {
+void LoopBuilder::loops(std::span<const Dim> extents, const std::function<void(const Indices&)>& body,
+                        LoopKind kind) {
   if (extents.empty()) return body({});
   const auto inner = [&](const Expr& index, LoopKind inner_kind) {
-    loops(extents.subspan(1), [&](Indices indices) {
-      indices.insert(indices.begin(), index);
-      body(indices);
-    }, inner_kind);
+    loops(
+        extents.subspan(1),
+        [&](Indices indices) {
+          indices.insert(indices.begin(), index);
+          body(indices);
+        },
+        inner_kind);
   };
   if (extents[0] == 1) return inner(0, kind);
   loop(extents[0], [&](const Expr& index) { inner(index, LoopKind::Serial); }, kind);
@@ -101,7 +105,10 @@ void LoopBuilder::when(const Expr& condition, const Body& then, const Body& othe
 
 Kernel LoopBuilder::finish(std::string name) && {
   nest_.body = std::move(current_);
-  Kernel kernel = {.name = std::move(name), .buffers = std::move(buffers_), .input_count = input_count_, .body = std::move(nest_)};
+  Kernel kernel = {.name = std::move(name),
+                   .buffers = std::move(buffers_),
+                   .input_count = input_count_,
+                   .body = std::move(nest_)};
   kernel.sizes = free_symbols(kernel);
   return kernel;
 }

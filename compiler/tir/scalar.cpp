@@ -152,9 +152,11 @@ Scalar convert(Scalar value, DType from, DType to) {
     if (is_float(from)) return real(round_to(to, value.number));
     const auto unsigned_bits = static_cast<uint64_t>(value.bits);
     if (to == DType::Float64) {
-      return real(from == DType::UInt64 ? static_cast<double>(unsigned_bits) : static_cast<double>(value.bits));
+      return real(from == DType::UInt64 ? static_cast<double>(unsigned_bits)
+                                        : static_cast<double>(value.bits));
     }
-    return real(round_to(to, from == DType::UInt64 ? static_cast<float>(unsigned_bits) : static_cast<float>(value.bits)));
+    return real(round_to(
+        to, from == DType::UInt64 ? static_cast<float>(unsigned_bits) : static_cast<float>(value.bits)));
   }
   if (!is_float(from)) return integer(wrap_to(to, value.bits));
   if (to == DType::UInt64) return integer(saturate<uint64_t>(value.number));
@@ -178,12 +180,14 @@ Scalar apply_unary(ExprKind kind, DType dtype, Scalar x) {
 Scalar apply_binary(ExprKind kind, DType dtype, Scalar a, Scalar b) {
   if (is_comparison(kind)) {
     if (is_float(dtype)) return integer(compared(kind, a.number, b.number));
-    return integer(is_signed(dtype) ? compared(kind, a.bits, b.bits) : compared<uint64_t>(kind, a.bits, b.bits));
+    return integer(is_signed(dtype) ? compared(kind, a.bits, b.bits)
+                                    : compared<uint64_t>(kind, a.bits, b.bits));
   }
   if (is_float(dtype)) return real(round_to(dtype, float_binary(kind, a.number, b.number)));
   const unsigned width = 8 * size_of(dtype);
-  return integer(wrap_to(dtype, is_signed(dtype) ? signed_binary(kind, a.bits, b.bits, width)
-                                                 : static_cast<int64_t>(unsigned_binary(kind, a.bits, b.bits, width))));
+  return integer(wrap_to(dtype, is_signed(dtype)
+                                    ? signed_binary(kind, a.bits, b.bits, width)
+                                    : static_cast<int64_t>(unsigned_binary(kind, a.bits, b.bits, width))));
 }
 
 Scalar read_element(const void* data, DType dtype, int64_t offset) {

@@ -63,7 +63,8 @@ Indices with_index(Indices indices, int axis, const Expr& index) {
   return indices;
 }
 
-Expr reduce_box(Reduction reduction, std::span<const Dim> extents, const std::function<Expr(const Indices&)>& body) {
+Expr reduce_box(Reduction reduction, std::span<const Dim> extents,
+                const std::function<Expr(const Indices&)>& body) {
   Indices indices;
   return reduce_from(reduction, extents, indices, body);
 }

@@ -12,7 +12,9 @@ namespace {
 
 constexpr int64_t kRecordsVersion = 1;
 
-std::string text_at(const JsonValue& record, std::string_view key) { return std::string(record.at(key).string()); }
+std::string text_at(const JsonValue& record, std::string_view key) {
+  return std::string(record.at(key).string());
+}
 
 double number_of(const JsonValue& value) {
   const auto* real = value.get_if<double>();
@@ -43,9 +45,10 @@ void TuningRecords::read(const std::string& path) {
 void TuningRecords::write(const std::string& path) const {
   std::string lines;
   for (const auto& [key, choice] : choices_) {
-    lines += fmt::format(R"({}  {{"cpu": {}, "target": {}, "task": {}, "schedule": {}, "kernel": {}, "speedup": {:.3f}}})",
-                         lines.empty() ? "\n" : ",\n", json_quote(key.cpu), json_quote(key.target), json_quote(key.task),
-                         json_quote(choice.schedule), json_quote(choice.summary), choice.speedup);
+    lines += fmt::format(
+        R"({}  {{"cpu": {}, "target": {}, "task": {}, "schedule": {}, "kernel": {}, "speedup": {:.3f}}})",
+        lines.empty() ? "\n" : ",\n", json_quote(key.cpu), json_quote(key.target), json_quote(key.task),
+        json_quote(choice.schedule), json_quote(choice.summary), choice.speedup);
   }
   write_file(path, fmt::format("{{\"version\": {}, \"records\": [{}\n]}}\n", kRecordsVersion, lines));
 }
@@ -61,8 +64,10 @@ const std::string& host_cpu() {
     std::ifstream info("/proc/cpuinfo");
     std::string fields;
     for (std::string line; std::getline(info, line) && !line.empty();) {
-      for (const std::string_view field : {"cpu family\t", "model\t", "model name\t", "CPU implementer\t", "CPU part\t"}) {
-        if (line.starts_with(field)) fields += (fields.empty() ? "" : "/") + line.substr(std::min(line.find(':') + 2, line.size()));
+      for (const std::string_view field :
+           {"cpu family\t", "model\t", "model name\t", "CPU implementer\t", "CPU part\t"}) {
+        if (line.starts_with(field))
+          fields += (fields.empty() ? "" : "/") + line.substr(std::min(line.find(':') + 2, line.size()));
       }
     }
     return fields;
@@ -70,12 +75,14 @@ const std::string& host_cpu() {
   return name;
 }
 
-void schedule_by_records(Kernel& kernel, std::span<NDArray> constants, const Target& target, const ScheduleOptions& options,
-                         const TuningRecords& records) {
+void schedule_by_records(Kernel& kernel, std::span<NDArray> constants, const Target& target,
+                         const ScheduleOptions& options, const TuningRecords& records) {
   if (const auto* choice = records.find(target, task_key(kernel, constants, options))) {
-    // Some schedules are right only for some weights or levels, and a record may be older than the generators.
+    // Some schedules are right only for some weights or levels, and a record may be older than the
+    // generators.
     for (const Schedule& candidate : candidate_schedules(kernel, constants, target, options)) {
-      if (candidate == parse_schedule(choice->schedule)) return apply_schedule(kernel, candidate, constants, target);
+      if (candidate == parse_schedule(choice->schedule))
+        return apply_schedule(kernel, candidate, constants, target);
     }
   }
   schedule_kernel(kernel, constants, target, options);

@@ -27,7 +27,8 @@ class TuningRecords {
     double speedup = 1;
   };
 
-  /// Adds the records of a file. Throws an Error that names the place if it is malformed or of a newer version.
+  /// Adds the records of a file. Throws an Error that names the place if it is malformed or of a newer
+  /// version.
   void read(const std::string& path);
   void write(const std::string& path) const;
 
@@ -43,7 +44,7 @@ class TuningRecords {
 const std::string& host_cpu();
 
 /// As schedule_kernel, but by the record for this kernel and CPU, if it names one of the kernel's candidates.
-void schedule_by_records(Kernel& kernel, std::span<NDArray> constants, const Target& target, const ScheduleOptions& options,
-                         const TuningRecords& records);
+void schedule_by_records(Kernel& kernel, std::span<NDArray> constants, const Target& target,
+                         const ScheduleOptions& options, const TuningRecords& records);
 
 }  // namespace relay::compiler

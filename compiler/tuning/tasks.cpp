@@ -6,7 +6,8 @@
 
 namespace relay::compiler {
 
-std::string task_key(const Kernel& kernel, std::span<const NDArray> constants, const ScheduleOptions& options) {
+std::string task_key(const Kernel& kernel, std::span<const NDArray> constants,
+                     const ScheduleOptions& options) {
   Fingerprint key = Fingerprint().add(describe(kernel)).add(static_cast<uint64_t>(options.weights));
   for (const NDArray& constant : constants) key.add(constant ? 1 : 0);
   return fmt::format("{:016x}", key.low);
@@ -26,8 +27,8 @@ std::vector<Task> list_tasks(const Module& module, const ScheduleOptions& option
 
 std::string summary_of(const Task& task) {
   const Kernel& kernel = *task.kernel;
-  return fmt::format("{}: {}, {} -> {}", kernel.name, to_string(kernel.buffers[0].shape), to_string(kernel.buffers[1].shape),
-                     to_string(kernel.outputs()[0].shape));
+  return fmt::format("{}: {}, {} -> {}", kernel.name, to_string(kernel.buffers[0].shape),
+                     to_string(kernel.buffers[1].shape), to_string(kernel.outputs()[0].shape));
 }
 
 }  // namespace relay::compiler

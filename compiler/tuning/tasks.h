@@ -19,7 +19,8 @@ struct Task {
 };
 
 /// Names the work, whatever the model, the operators' names and the weights' values.
-std::string task_key(const Kernel& kernel, std::span<const NDArray> constants, const ScheduleOptions& options);
+std::string task_key(const Kernel& kernel, std::span<const NDArray> constants,
+                     const ScheduleOptions& options);
 
 /// The distinct contractions of a module that is fused but not yet packed, in order of first call.
 std::vector<Task> list_tasks(const Module& module, const ScheduleOptions& options);

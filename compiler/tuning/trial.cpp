@@ -27,7 +27,8 @@ std::vector<std::pair<int, Dim>> accesses_of(const Kernel& kernel) {
   };
   std::visit(Overloaded{[&](const MatMulKernel& m) { add({m.left, m.right}, m.epilogue); },
                         [&](const ConvolutionKernel& c) { add({}, c.epilogue); },
-                        [&](const AttentionKernel& a) { add({a.query, a.key, a.value}, a.epilogue); }, [](const auto&) {}},
+                        [&](const AttentionKernel& a) { add({a.query, a.key, a.value}, a.epilogue); },
+                        [](const auto&) {}},
              kernel.body);
   for_each_expr(kernel, [&](const Expr& expr) {
     for_each_node(expr, [&](const Expr& node) {
@@ -61,7 +62,8 @@ std::optional<TrialPoint> point_with(const Kernel& kernel, int64_t guess) {
 }
 
 struct Context : KernelContext {
-  explicit Context(ThreadPool& workers) : KernelContext{launch, give_scratch, &never, workers.threads()}, pool(workers) {}
+  explicit Context(ThreadPool& workers)
+      : KernelContext{launch, give_scratch, &never, workers.threads()}, pool(workers) {}
 
   static int32_t launch(KernelContext* context, KernelTask task, const void* closure, int64_t count) {
     return static_cast<Context*>(context)->pool.parallel_for(task, closure, count);
@@ -91,14 +93,18 @@ std::vector<TrialPoint> trial_points(const Kernel& kernel) {
   return points;
 }
 
-KernelLibrary Trial::generate(Kernel& kernel, std::vector<NDArray>& constants, const Schedule& schedule, const Target& target) {
+KernelLibrary Trial::generate(Kernel& kernel, std::vector<NDArray>& constants, const Schedule& schedule,
+                              const Target& target) {
   apply_schedule(kernel, schedule, constants, target);
   const Kernel* const kernels[] = {&kernel};
   return {generate_library(kernels, target), 1};
 }
 
 Trial::Trial(const Task& task, const Schedule& schedule, const Target& target, int weight_copies)
-    : kernel_(*task.kernel), constants_(task.constants), library_(generate(kernel_, constants_, schedule, target)), copies_(weight_copies, constants_) {
+    : kernel_(*task.kernel),
+      constants_(task.constants),
+      library_(generate(kernel_, constants_, schedule, target)),
+      copies_(weight_copies, constants_) {
   for (size_t copy = 1; copy < copies_.size(); ++copy) {
     for (NDArray& constant : copies_[copy]) constant = constant ? constant.clone() : constant;
   }
@@ -108,10 +114,14 @@ double Trial::time(const TrialPoint& point, ThreadPool& pool) const {
   std::vector<NDArray> tensors;
   std::vector<void*> buffers;
   for (size_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
-    const bool is_weights = slot < constants_.size() && constants_[slot] && constants_[slot].size() >= point.elements[slot];
+    const bool is_weights =
+        slot < constants_.size() && constants_[slot] && constants_[slot].size() >= point.elements[slot];
     const bool is_packed = slot == 1 && kernel_.schedule->packed;
-    tensors.push_back(is_weights || is_packed ? NDArray() : NDArray::empty(kernel_.buffers[slot].dtype, {point.elements[slot]}));
-    buffers.push_back(tensors.back() ? std::memset(tensors.back().data(), 0, tensors.back().bytes()) : nullptr);
+    tensors.push_back(is_weights || is_packed
+                          ? NDArray()
+                          : NDArray::empty(kernel_.buffers[slot].dtype, {point.elements[slot]}));
+    buffers.push_back(tensors.back() ? std::memset(tensors.back().data(), 0, tensors.back().bytes())
+                                     : nullptr);
   }
   Context context(pool);
   std::vector<double> times;
@@ -121,7 +131,8 @@ double Trial::time(const TrialPoint& point, ThreadPool& pool) const {
       if (!tensors[slot]) buffers[slot] = copies_[times.size() % copies_.size()][slot].data();
     }
     const Clock::time_point start = Clock::now();
-    ensure(library_.table()[0](buffers.data(), point.sizes.data(), &context) == kKernelOk, "a kernel fails while it is timed");
+    ensure(library_.table()[0](buffers.data(), point.sizes.data(), &context) == kKernelOk,
+           "a kernel fails while it is timed");
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
   std::ranges::sort(times);

@@ -14,21 +14,23 @@ struct TrialPoint {
   std::vector<int64_t> elements;
 };
 
-/// The sizes at which to time a task: its own if they are fixed, and else a small and a larger guess, where the
-/// kernel provably stays inside its buffers.
+/// The sizes at which to time a task: its own if they are fixed, and else a small and a larger guess, where
+/// the kernel provably stays inside its buffers.
 std::vector<TrialPoint> trial_points(const Kernel& kernel);
 
 /// A task's kernel under one schedule, loaded and ready to time.
 class Trial {
  public:
-  /// `weight_copies` copies of the weights take turns, so that they come from as far away as in the whole model.
+  /// `weight_copies` copies of the weights take turns, so that they come from as far away as in the whole
+  /// model.
   Trial(const Task& task, const Schedule& schedule, const Target& target, int weight_copies);
 
   /// The median seconds of a call, over a short run.
   double time(const TrialPoint& point, ThreadPool& pool) const;
 
  private:
-  static KernelLibrary generate(Kernel& kernel, std::vector<NDArray>& constants, const Schedule& schedule, const Target& target);
+  static KernelLibrary generate(Kernel& kernel, std::vector<NDArray>& constants, const Schedule& schedule,
+                                const Target& target);
 
   Kernel kernel_;
   std::vector<NDArray> constants_;

@@ -89,7 +89,8 @@ class RandomDims {
   }
 
   Dim at_the_point(const Dim& dim) const {
-    return substitute(dim, [&](const Dim& symbol) { return std::ranges::find(leaves_, symbol, &Pair::first)->second; });
+    return substitute(
+        dim, [&](const Dim& symbol) { return std::ranges::find(leaves_, symbol, &Pair::first)->second; });
   }
 
  private:

@@ -211,7 +211,8 @@ class QueryPanels : Attention {
     });
     const Pointer results = scratch_.at(values_, worker_);
     copy_matrix(results, padded_columns_, {panel.sums, 1, width_}, width_, padded_columns_, lanes);
-    output.store_block(batch, {results, padded_columns_, panel.rows, padded_columns_}, lanes, panel.first_row, 0);
+    output.store_block(batch, {results, padded_columns_, panel.rows, padded_columns_}, lanes, panel.first_row,
+                       0);
   }
 
   const Schedule& schedule_;

@@ -97,7 +97,9 @@ void Output::store_block(Scope& scope, const Sums& sums, int granule, Value row,
   const Value end = min(column + sums.columns, Scope(scope).emit(columns_));
   for_each_vector(column, end, lanes, [&](Value first, Value mask) {
     store_vectors(scope, first, lanes, mask, [&](const StoreRow& store_row) {
-      loop(sums.rows, [&](Value i) { store_row(row + i, (sums.first + (i * sums.row_stride + (first - column))).load(lanes)); });
+      loop(sums.rows, [&](Value i) {
+        store_row(row + i, (sums.first + (i * sums.row_stride + (first - column))).load(lanes));
+      });
     });
   });
 }

@@ -32,14 +32,14 @@ class Output {
   void store_tile(Scope& scope, const Tile& tile, Value row, Value column) const;
 
   struct Sums {
-Pointer first;
-Value row_stride;
-Value rows;
-Value columns;
-};
-/// Sums in memory, in a rolled loop, less any columns past the matrix's last. Both `column` and the number of
-/// columns are multiples of `granule` lanes.
-void store_block(Scope& scope, const Sums& sums, int granule, Value row, Value column) const;
+    Pointer first;
+    Value row_stride;
+    Value rows;
+    Value columns;
+  };
+  /// Sums in memory, in a rolled loop, less any columns past the matrix's last. Both `column` and the number
+  /// of columns are multiples of `granule` lanes.
+  void store_block(Scope& scope, const Sums& sums, int granule, Value row, Value column) const;
 
   /// Starts fetching `width` columns of some rows, in the output and in every tensor like it that the
   /// epilogue

@@ -88,7 +88,7 @@ class ProductNest {
   }
 
   int panel_width() const { return width_ / strip_panels_; }
-int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
+  int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
   bool has_passes() const { return pass_steps_ != 0; }
   int64_t segment_steps() const { return *steps_.constant() / left_.segments(); }
 
@@ -128,8 +128,7 @@ int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
     pass.first_step = first_step;
     pass.steps = steps;
     pass.is_last = is_last;
-    pass.right =
-        panels_.prepare(scope, pass.first_strip, pass.strips, first_step, steps, worker_);
+    pass.right = panels_.prepare(scope, pass.first_strip, pass.strips, first_step, steps, worker_);
     if (schedule_.rows_outermost) {
       // Rows come from memory. While a tile works on its own, each strip fetches a share of the next tile's.
       const Value share = ceil_div(schedule_.rows * kStepBytes, max(pass.strips, 1));
@@ -151,13 +150,17 @@ int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
     const bool prefetch = schedule_.packed && strip_panels_ == 1;
     const int64_t step_bytes = panels_.step() * size_of(pass.right.first.dtype());
     const int streams = shape_.accumulator == DType::Float32 ? kPrefetchStreams : 1;
-const Value share = ceil_div(step_bytes, max(pass.tiles, 1) * streams);
+    const Value share = ceil_div(step_bytes, max(pass.tiles, 1) * streams);
     loop(pass.strips, [&](Value strip) {
       const Pointer next = next_panel(pass, strip).as(DType::UInt8);
 
       loop(pass.tiles, [&](Value tile) {
         TileOperands operands;
-        if (prefetch) operands = {.prefetch = next + tile * share * steps, .prefetch_step = share, .streams = streams, .stream_gap = steps * (step_bytes / streams)};
+        if (prefetch)
+          operands = {.prefetch = next + tile * share * steps,
+                      .prefetch_step = share,
+                      .streams = streams,
+                      .stream_gap = steps * (step_bytes / streams)};
         emit_tile(scope, pass, tile, strip, operands);
       });
     });
@@ -171,13 +174,14 @@ const Value share = ceil_div(step_bytes, max(pass.tiles, 1) * streams);
     return pass.right.first + select(strip + 1 < pass.strips, beside, after_block);
   }
 
-  /// A strip's panels lie far apart, so that from strip to strip each is one long run through memory, which the
-  /// CPU fetches ahead best. In place of a panel past the matrix's last, that one is read again.
+  /// A strip's panels lie far apart, so that from strip to strip each is one long run through memory, which
+  /// the CPU fetches ahead best. In place of a panel past the matrix's last, that one is read again.
   std::vector<Pointer> panels_of(const Pass& pass, Value strip) const {
     std::vector<Pointer> panels;
     const Value last = ceil_div(columns_, panel_width()) - 1 - pass.first_strip;
     for (int i = 0; i < strip_panels_; ++i) {
-      panels.push_back(pass.right.first + (i == 0 ? strip : min(strip + strips_ * i, last)) * pass.right.stride);
+      panels.push_back(pass.right.first +
+                       (i == 0 ? strip : min(strip + strips_ * i, last)) * pass.right.stride);
     }
     return panels;
   }
@@ -227,8 +231,8 @@ const Value share = ceil_div(step_bytes, max(pass.tiles, 1) * streams);
                                                *tiles_.count().constant()
                            ? tile_sizes_.back()
                            : tile_sizes_.front();
-    const bool direct =
-        strip_panels_ == 1 && !has_passes() && output_.is_cheap() && estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
+    const bool direct = strip_panels_ == 1 && !has_passes() && output_.is_cheap() &&
+                        estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
     const Value whole =
         floor_mod(shape_.columns, width_) == Dim(0) ? Value(true) : column + width_ <= columns_;
     const Value stored = !direct ? Value(false) : tile_sizes_.size() == 1 ? whole : whole & (rows == common);
@@ -248,12 +252,15 @@ const Value share = ceil_div(step_bytes, max(pass.tiles, 1) * streams);
           direct && size == common ? whole : Value(false),
           [&] { output_.store_tile(scope, registers, row, column); }, [&] { registers.store(sums, width_); });
     });
-    when(pass.is_last & ~stored,
-         [&] { loop(strip_panels_, [&](Value i) {
-const Value first = column + i * strips_ * panel_width();
-when(strip_panels_ == 1 ? Value(true) : first < columns_, [&] {
-output_.store_block(scope, {sums + i * panel_width(), width_, rows, panel_width()}, panel_width(), row, first); });
-}); });
+    when(pass.is_last & ~stored, [&] {
+      loop(strip_panels_, [&](Value i) {
+        const Value first = column + i * strips_ * panel_width();
+        when(strip_panels_ == 1 ? Value(true) : first < columns_, [&] {
+          output_.store_block(scope, {sums + i * panel_width(), width_, rows, panel_width()}, panel_width(),
+                              row, first);
+        });
+      });
+    });
   }
 
   Scope& scope_;

@@ -30,8 +30,8 @@ int step_depth(const TileOperands& operands) { return 4 / size_of(operands.left[
 
 /// A factor that leaves no remainder saves a second loop.
 int unroll_factor(Value steps, int sums) {
-// Large tiles have little to gain, and few registers to spare.
-const int most = sums > 16 ? 2 : 4;
+  // Large tiles have little to gain, and few registers to spare.
+  const int most = sums > 16 ? 2 : 4;
   const std::optional<int64_t> count = steps.constant();
   if (!count) return most;
   for (int factor = most; factor > 1; --factor) {
@@ -120,12 +120,15 @@ void Tile::accumulate(const TileOperands& operands, Value steps, bool unroll) co
   // Two tiles or more share the fetching of a panel, so each needs a request for every other line it reads.
   const int64_t bytes =
       int64_t{factor} * vectors_ * target_.lanes * size_of(operands.right[0].dtype()) * step_depth(operands);
-  const int64_t requests = operands.prefetch.defined() ? round_up(divide_up(bytes, 2 * kCacheLine), operands.streams) : 0;
+  const int64_t requests =
+      operands.prefetch.defined() ? round_up(divide_up(bytes, 2 * kCacheLine), operands.streams) : 0;
 
   loop(0, whole, factor, [&](Value first) {
     for (int i = 0; i < factor; ++i) {
       for (int64_t request = i * requests / factor; request < (i + 1) * requests / factor; ++request) {
-        (operands.prefetch.as(DType::UInt8) + (first * operands.prefetch_step + request / operands.streams * kCacheLine + operands.stream_gap * (request % operands.streams)))
+        (operands.prefetch.as(DType::UInt8) +
+         (first * operands.prefetch_step + request / operands.streams * kCacheLine +
+          operands.stream_gap * (request % operands.streams)))
             .prefetch(2);
       }
 

@@ -23,9 +23,9 @@ struct TileOperands {
   /// Optional: memory to fetch for a later tile meanwhile. This step is in bytes.
   Pointer prefetch;
   Value prefetch_step;
-/// It may be fetched at several places at once, this many bytes apart.
-int streams = 1;
-Value stream_gap = 0;
+  /// It may be fetched at several places at once, this many bytes apart.
+  int streams = 1;
+  Value stream_gap = 0;
 };
 
 /// `count` pointers, `stride` elements apart.

@@ -14,11 +14,13 @@ Tensor matmul(TensorCall& call) {
   const Tensor right = call.inputs[1];
   const DType dtype = call.attrs.dtype("dtype");
   if (left.rank() < 2 || right.rank() < 2) {
-    fail("cannot multiply {} by {}\nboth must have at least two axes", to_string(left.shape), to_string(right.shape));
+    fail("cannot multiply {} by {}\nboth must have at least two axes", to_string(left.shape),
+         to_string(right.shape));
   }
   const Dim& right_depth = right.shape[right.rank() - 2];
-  call.require(equal(left.shape.back(), right_depth), "cannot multiply {} by {}\nthe inner sizes must be equal, but are {} and {}",
-               left.shape, right.shape, left.shape.back(), right_depth);
+  call.require(equal(left.shape.back(), right_depth),
+               "cannot multiply {} by {}\nthe inner sizes must be equal, but are {} and {}", left.shape,
+               right.shape, left.shape.back(), right_depth);
   const Dim depth = right_depth.is_constant() ? right_depth : left.shape.back();
   const Shape batch = call.broadcast_shapes({{leading(left.shape), leading(right.shape)}});
   const auto matrix_of = [batch, dtype](const Tensor& operand) {
@@ -41,7 +43,8 @@ Tensor matmul(TensorCall& call) {
 }
 
 bool all_float32(std::span<const NDArray> inputs, const NDArray& result) {
-  return result.dtype() == DType::Float32 && inputs[0].dtype() == DType::Float32 && inputs[1].dtype() == DType::Float32;
+  return result.dtype() == DType::Float32 && inputs[0].dtype() == DType::Float32 &&
+         inputs[1].dtype() == DType::Float32;
 }
 
 /// The matrix of `operand` that broadcasting pairs with matrix number `index` of `result`.
@@ -69,7 +72,8 @@ bool evaluate_matmul(std::span<const NDArray> inputs, const Attrs&, NDArray& res
     const float* right = matrix_at(inputs[1], result, row / rows);
     std::ranges::fill(sums, 0);
     for (int64_t k = 0; k < depth; ++k) {
-      for (int64_t column = 0; column < columns; ++column) sums[column] += static_cast<double>(left[k]) * right[k * columns + column];
+      for (int64_t column = 0; column < columns; ++column)
+        sums[column] += static_cast<double>(left[k]) * right[k * columns + column];
     }
     std::ranges::copy(sums, result.data_as<float>() + row * columns);
   }
@@ -86,7 +90,8 @@ Tensor conv(TensorCall& call) {
   const Shape after = call.attrs.dims("after");
   const int64_t groups = call.attrs.integer("groups");
   const size_t axes = strides.size();
-  if (x.shape.size() != axes + 2 || weights.rank() != x.rank() || dilations.size() != axes || before.size() != axes || after.size() != axes) {
+  if (x.shape.size() != axes + 2 || weights.rank() != x.rank() || dilations.size() != axes ||
+      before.size() != axes || after.size() != axes) {
     fail("cannot convolve {} with {} over {} axes", to_string(x.shape), to_string(weights.shape), axes);
   }
   const auto positive = [](int64_t number) { return number > 0; };
@@ -94,15 +99,18 @@ Tensor conv(TensorCall& call) {
     fail("needs positive strides, dilations and groups");
   }
   const Dim depth = weights.shape.back();
-  call.require(equal(x.shape.back(), depth * groups), "cannot convolve {} channels with weights for {} in each of {} group(s)",
-               x.shape.back(), depth, groups);
-  call.require(equal(floor_mod(weights.shape[0], groups), 0), "cannot share {} output channels among {} groups", weights.shape[0], groups);
+  call.require(equal(x.shape.back(), depth * groups),
+               "cannot convolve {} channels with weights for {} in each of {} group(s)", x.shape.back(),
+               depth, groups);
+  call.require(equal(floor_mod(weights.shape[0], groups), 0),
+               "cannot share {} output channels among {} groups", weights.shape[0], groups);
 
   Shape shape = {x.shape[0]};
   for (size_t axis = 0; axis < axes; ++axis) {
     const Dim padded = before[axis] + x.shape[axis + 1] + after[axis];
     const Dim reach = (weights.shape[axis + 1] - 1) * dilations[axis] + 1;
-    call.require(padded + strides[axis] >= reach, "cannot fit a window of {} in a padded size of {}", reach, padded);
+    call.require(padded + strides[axis] >= reach, "cannot fit a window of {} in a padded size of {}", reach,
+                 padded);
     shape.push_back(floor_div(padded - reach, strides[axis]) + 1);
   }
   shape.push_back(weights.shape[0]);
@@ -115,7 +123,9 @@ Tensor conv(TensorCall& call) {
                 position = position * strides[axis] + tap[axis] * dilations[axis] - before[axis];
                 inside = inside && position >= 0 && position < x.shape[axis + 1];
               }
-              source.back() = tap.back() + (groups == 1 ? Expr(0) : floor_div(at.back(), floor_div(weights.shape[0], groups)) * depth);
+              source.back() =
+                  tap.back() +
+                  (groups == 1 ? Expr(0) : floor_div(at.back(), floor_div(weights.shape[0], groups)) * depth);
               tap.insert(tap.begin(), at.back());
               const Expr input = guard(inside, cast(dtype, x.at(source)), 0);
               return input * cast(dtype, weights.at(tap));
@@ -140,7 +150,8 @@ bool evaluate_conv(std::span<const NDArray> inputs, const Attrs& attrs, NDArray&
     int64_t offset = 0;
     int64_t stride = 1;
     for (size_t axis = strides.size(); axis > 0; --axis) {
-      const int64_t position = pixel % result.shape()[axis] * strides[axis - 1] + tap % weights.shape()[axis] * dilations[axis - 1] - before[axis - 1];
+      const int64_t position = pixel % result.shape()[axis] * strides[axis - 1] +
+                               tap % weights.shape()[axis] * dilations[axis - 1] - before[axis - 1];
       if (position < 0 || position >= x.shape()[axis]) return int64_t{-1};
       offset += position * stride;
       stride *= x.shape()[axis];
@@ -169,7 +180,15 @@ bool evaluate_conv(std::span<const NDArray> inputs, const Attrs& attrs, NDArray&
 
 void define_core_contraction_ops(OpTable& ops) {
   ops.add("core.matmul", 2).attr("dtype").computes(matmul).evaluates(evaluate_matmul);
-  ops.add("core.conv", 2).attr("strides").attr("dilations").attr("before").attr("after").attr("groups").attr("dtype").computes(conv).evaluates(evaluate_conv);
+  ops.add("core.conv", 2)
+      .attr("strides")
+      .attr("dilations")
+      .attr("before")
+      .attr("after")
+      .attr("groups")
+      .attr("dtype")
+      .computes(conv)
+      .evaluates(evaluate_conv);
 }
 
 }  // namespace relay::compiler

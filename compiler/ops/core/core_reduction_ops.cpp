@@ -33,7 +33,8 @@ Tensor reduce_axes(TensorCall& call) {
               return cast(wide, x.at(source));
             });
             if (kind != kMean) return total;
-            return is_float(wide) ? total / cast(wide, product(extents)) : cast(DType::Int64, total) / product(extents);
+            return is_float(wide) ? total / cast(wide, product(extents))
+                                  : cast(DType::Int64, total) / product(extents);
           }};
 }
 
@@ -44,7 +45,8 @@ Tensor softmax(TensorCall& call) {
   return {x.dtype, x.shape, [=](const Indices& at) {
             const auto along = [&](const Expr& index) { return x.at(with_index(at, axis, index)); };
             const Expr greatest = reduce(Reduction::Max, x.shape[axis], along);
-            const Expr total = reduce(Reduction::Sum, x.shape[axis], [&](const Expr& index) { return exp(along(index) - greatest); });
+            const Expr total = reduce(Reduction::Sum, x.shape[axis],
+                                      [&](const Expr& index) { return exp(along(index) - greatest); });
             return exp(x.at(at) - greatest) * (1 / total);
           }};
 }
@@ -62,7 +64,8 @@ bool evaluate_softmax(std::span<const NDArray> inputs, const Attrs& attrs, NDArr
     double total = 0;
     for (int64_t i = 0; i < length; ++i) greatest = std::max<double>(greatest, in[i * stride]);
     for (int64_t i = 0; i < length; ++i) total += std::exp(in[i * stride] - greatest);
-    for (int64_t i = 0; i < length; ++i) out[i * stride] = static_cast<float>(std::exp(in[i * stride] - greatest) / total);
+    for (int64_t i = 0; i < length; ++i)
+      out[i * stride] = static_cast<float>(std::exp(in[i * stride] - greatest) / total);
   }
   return true;
 }

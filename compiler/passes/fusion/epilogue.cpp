@@ -46,7 +46,8 @@ std::optional<Chain::Link> Chain::link_for(Value user) const {
     if (from == nullptr) continue;
     const Shape& from_shape = graph_.type(arg).shape;
     if (op.is_elementwise && product(from_shape) != product(shape)) return std::nullopt;
-    Shape moved = from_shape == shape ? from->position : delinearize(linearize(from->position, from_shape), shape);
+    Shape moved =
+        from_shape == shape ? from->position : delinearize(linearize(from->position, from_shape), shape);
     if (position && moved != *position) return std::nullopt;
     position = std::move(moved);
     inputs.back().element = [element = from->element](const Indices&) { return element; };
@@ -78,7 +79,8 @@ bool Chain::grow() {
 bool Chain::is_closed() const {
   return std::all_of(links_.begin(), links_.end() - 1, [&](const Link& link) {
     const Graph::Vertex& vertex = graph_[link.value];
-    return !vertex.escapes && std::ranges::all_of(vertex.users, [&](Value user) { return find(user) != nullptr; });
+    return !vertex.escapes &&
+           std::ranges::all_of(vertex.users, [&](Value user) { return find(user) != nullptr; });
   });
 }
 

@@ -24,7 +24,8 @@ class Chain {
   bool grow();
   /// Whether nothing outside uses any link but the last.
   bool is_closed() const;
-  /// Grows as far as it can, if it `may_grow`, then goes back to the last point at which a kernel could store the result.
+  /// Grows as far as it can, if it `may_grow`, then goes back to the last point at which a kernel could store
+  /// the result.
   Epilogue finish(bool may_grow);
 
   const Link& last() const { return links_.back(); }

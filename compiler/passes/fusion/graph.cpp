@@ -11,25 +11,29 @@ namespace {
 
 bool is_uniform(const NDArray& array) {
   const size_t element = size_of(array.dtype());
-  return array.size() > 0 && std::memcmp(array.data(), array.data_as<char>() + element, array.bytes() - element) == 0;
+  return array.size() > 0 &&
+         std::memcmp(array.data(), array.data_as<char>() + element, array.bytes() - element) == 0;
 }
 
 bool makes_calls(const Function& function) {
   bool calls = false;
-  for_each_binding(function.body, [&](const Binding& binding) { calls = calls || binding.as<node::Call>() != nullptr; });
+  for_each_binding(function.body,
+                   [&](const Binding& binding) { calls = calls || binding.as<node::Call>() != nullptr; });
   return calls;
 }
 
 }  // namespace
 
-Graph::Graph(const Function& function) : function_(function), vertices_(function.values.size()), appends_(function.values.size()) {
+Graph::Graph(const Function& function)
+    : function_(function), vertices_(function.values.size()), appends_(function.values.size()) {
   int position = 0;
   add_block(function.body, makes_calls(function), position);
 }
 
 void Graph::add_block(const Block& block, bool repeats, int& position) {
   const auto is_carried = [&](Value value) {
-    for (const Binding* maker = nullptr; (maker = (*this)[value].binding) != nullptr; value = maker->args[0]) {
+    for (const Binding* maker = nullptr; (maker = (*this)[value].binding) != nullptr;
+         value = maker->args[0]) {
       if (maker->as<node::Project>() == nullptr && as_op(*maker, "core.reshape") == nullptr) return false;
     }
     return true;
@@ -40,7 +44,8 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
       const node::OpCall* concat = as_op(binding, "core.concat");
       if (repeats && concat != nullptr && binding.args.size() == 2 && is_carried(binding.args[0])) {
         const TensorType& first = type(binding.args[0]);
-        appends_[binding.result.id] = !first.shape[normalize_axis(concat->attrs.integer("axis"), first.rank())].is_constant();
+        appends_[binding.result.id] =
+            !first.shape[normalize_axis(concat->attrs.integer("axis"), first.rank())].is_constant();
       }
     }
     for (const Value arg : binding.args) {
@@ -51,7 +56,9 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
         used.escapes = true;
       }
     }
-    for_each_block(binding, [&](const Block& inner) { add_block(inner, repeats || binding.as<node::Lambda>() != nullptr, position); });
+    for_each_block(binding, [&](const Block& inner) {
+      add_block(inner, repeats || binding.as<node::Lambda>() != nullptr, position);
+    });
   }
   vertices_[block.result.id].escapes = true;
 }
@@ -62,7 +69,9 @@ const Op* Graph::rule_of(Value value) const {
   return call != nullptr && call->op->compute && !appends_[value.id] ? call->op : nullptr;
 }
 
-bool Graph::is_made_by(Value value, std::string_view op) const { return rule_of(value) != nullptr && rule_of(value)->name == op; }
+bool Graph::is_made_by(Value value, std::string_view op) const {
+  return rule_of(value) != nullptr && rule_of(value)->name == op;
+}
 
 NDArray Graph::constant(Value value) const {
   const Binding* binding = (*this)[value].binding;

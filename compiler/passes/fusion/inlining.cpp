@@ -43,7 +43,8 @@ class ReadFinder {
       return;
     }
     for (const Expr& operand : expr->operands) search(operand, loops);
-    if (expr->kind == ExprKind::Load && expr->slot == value_.id) reads_.push_back({expr, after_hoisting(expr, loops)});
+    if (expr->kind == ExprKind::Load && expr->slot == value_.id)
+      reads_.push_back({expr, after_hoisting(expr, loops)});
   }
 
  private:
@@ -56,7 +57,8 @@ double points_in(const Shape& loops) {
   // A reduction whose extent comes from data has no bound; it counts as a long one.
   constexpr int64_t kLongest = int64_t{1} << 32;
   double count = 1;
-  for (const Dim& loop : loops) count *= static_cast<double>(std::clamp<int64_t>(estimate(loop.extent()), 1, kLongest));
+  for (const Dim& loop : loops)
+    count *= static_cast<double>(std::clamp<int64_t>(estimate(loop.extent()), 1, kLongest));
   return count;
 }
 
@@ -78,20 +80,22 @@ double cost_of(const Expr& element) {
   return cost;
 }
 
-/// Whether the rule's loads would be gathers where the stored value's would not: when a reshape's div and mod no
-/// longer cancel, or when a transpose is read many times over.
+/// Whether the rule's loads would be gathers where the stored value's would not: when a reshape's div and mod
+/// no longer cancel, or when a transpose is read many times over.
 bool spoils_vectors(const Graph& graph, const Read& read, const Expr& element, bool repeated) {
   const auto own_offset = offset_of(graph, read.load);
   if (read.loops.empty() || !own_offset) return false;
   const Dim& lane = read.loops.back();
   const auto own_stride = stride_of(*own_offset, lane);
-  const bool plain_indices = std::ranges::all_of(read.load->operands, [&](const Expr& index) { return stride_of(index->dim, lane).has_value(); });
+  const bool plain_indices = std::ranges::all_of(
+      read.load->operands, [&](const Expr& index) { return stride_of(index->dim, lane).has_value(); });
   bool spoiled = false;
   for_each_node(element, [&](const Expr& node) {
     const auto offset = offset_of(graph, node);
     if (!offset) return;
     const auto stride = stride_of(*offset, lane);
-    spoiled = spoiled || (stride ? repeated && own_stride == Dim(1) && stride->bounds().high > 1 : own_stride && !plain_indices);
+    spoiled = spoiled || (stride ? repeated && own_stride == Dim(1) && stride->bounds().high > 1
+                                 : own_stride && !plain_indices);
   });
   return spoiled;
 }
@@ -127,7 +131,8 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   const double repeats = runs / points_in(loops);
   if (cost * (repeats - 1) > kStoreCost) return false;
   if (reduces) {
-    const bool idles_threads = runs < kFewRows && estimate(product(graph.type(readers[0]->result).shape)) > kWorthThreads;
+    const bool idles_threads =
+        runs < kFewRows && estimate(product(graph.type(readers[0]->result).shape)) > kWorthThreads;
     if (repeats > 1 || reads.size() > 1 || idles_threads) return false;
   }
   for (const Read& read : reads) {
