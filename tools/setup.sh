@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the build needs on Debian 12, and what each GROUP adds. What is present is skipped.
 #
-#   tools/setup.sh [GROUP...]      demo, test, lint, wheel, ray, or models (several GB, mostly PyTorch)
+#   tools/setup.sh [GROUP...]      demo, test, lint, wheel, ray, cross, or models (several GB, mostly PyTorch)
 #
 # Python packages go into .venv, or the environment that RELAY_VENV names.
 set -euo pipefail
@@ -23,7 +23,7 @@ for group in "$@"; do
     models) packages+=(espeak-ng) ;;
     cross) packages+=(g++-aarch64-linux-gnu qemu-user) && continue ;;
     *)
-      echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, models" >&2
+      echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, cross, models" >&2
       exit 2
       ;;
   esac
