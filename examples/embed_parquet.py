@@ -56,18 +56,18 @@ def local_ray(num_cpus: int | None = None) -> Iterator[None]:
         # Even with usage statistics off, Ray asks cloud metadata services where it runs, unless it
         # finds this file.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        settings = {"HOME": home, "RAY_USAGE_STATS_ENABLED": "0"}
-        # Despite its name, this keeps Ray to loopback on Linux too. The driver has read it already.
-        settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        # Despite its name, the second keeps Ray to loopback. This process has read it already.
+        settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         with (
             patch.dict(os.environ, settings),
             patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         ):
-            ray.init("local", num_cpus=num_cpus, include_dashboard=False)
-        try:
-            yield
-        finally:
-            ray.shutdown()
+            with patch.dict(os.environ, HOME=home):
+                ray.init("local", num_cpus=num_cpus, include_dashboard=False)
+            try:
+                yield
+            finally:
+                ray.shutdown()
 
 
 def embed(

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import ray
-from harness import assert_matches
+from harness import ROOT, assert_matches
 
 import relay_vm
 from relay_vm.ray import Predictor
@@ -18,6 +18,7 @@ from tools.evaluate.catalogue import MODELS
 
 @pytest.fixture(scope="module", autouse=True)
 def local_ray():
+    os.environ["PYTHONPATH"] += f":{ROOT}/examples"  # Workers import the example by name.
     with embed_parquet.local_ray(num_cpus=3):
         yield
 
