@@ -256,7 +256,7 @@ std::vector<Group> group_contractions(Graph& graph, const Block& block, bool fus
     auto group = binding.result ? grouper.group(binding.result) : std::nullopt;
     if (!group) continue;
     // An attention's values may come from a later contraction, whose epilogue must then stop at them.
-    for (const Value operand : group->operands) graph.keep_stored(operand);
+    if (std::holds_alternative<AttentionKernel>(group->body)) graph.keep_stored(group->operands.back());
     groups.push_back(*std::move(group));
   }
   if (fuse) join_separable_pairs(graph, groups);
