@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "compiler/tir/is_nan.h"
 #include "tests/kernels/map_builder.h"
 
 namespace relay::compiler {
@@ -91,7 +92,7 @@ TEST(Expressions, CastEdgeValuesBetweenAllTypes) {
       for (const DType to : all_dtypes()) {
         // The widening is exact, and a NaN's bits are not promised.
         const Expr y = cast(to, x(i[1]));
-        results.push_back(is_float(to) ? select(y != y, -1, bitcast(DType::Int64, cast(DType::Float64, y)))
+        results.push_back(is_float(to) ? select(is_nan(y), -1, bitcast(DType::Int64, cast(DType::Float64, y)))
                                        : cast(DType::Int64, y));
       }
       return stack(i[0], results);

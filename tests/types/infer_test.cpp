@@ -106,14 +106,15 @@ TEST(Lengths, WidenInAReferenceBeforeItsFirstReadIsJudged) {
 }
 
 TEST(Lengths, AreCheckedAtRunTimeWhereverAFixedOneIsNeeded) {
-  for (const char* use : {
-           "let %x: Tensor[(2), float32] = @iota({}); %x",
-           "let %l: List[Tensor[(2), float32]] = @rev(Cons(@iota(2), Cons(@iota({}), Nil))); @hd(%l)",
-           "let %f: fn() -> Tensor[(2), float32] = fn() {{ @iota({}) }}; %f()",
-           "let %f: fn(Tensor[(?), float32]) -> Tensor[(?), float32] = fn(%x: Tensor[(2), float32]) {{ %x }};"
-           "%f(@iota({}))",
-           "let %r: ref(Tensor[(2), float32]) = ref(@iota(2)); ref_write(%r, @iota({})); ref_read(%r)",
-       }) {
+  for (
+      const char* use : {
+          "let %x: Tensor[(2), float32] = @iota({}); %x",
+          "let %l: List[Tensor[(2), float32]] = @rev(Cons(@iota(2), Cons(@iota({}), Nil))); @hd(%l)",
+          "let %f: fn() -> Tensor[(2), float32] = fn() {{ @iota({}) }}; %f()",
+          R"(let %f: fn(Tensor[(?), float32]) -> Tensor[(?), float32] = fn(%x: Tensor[(2), float32]) {{ %x }};
+              %f(@iota({})))",
+          "let %r: ref(Tensor[(2), float32]) = ref(@iota(2)); ref_write(%r, @iota({})); ref_read(%r)",
+      }) {
     const auto program = [&](int n) {
       return kIota + "def @main() {" + fmt::format(fmt::runtime(use), n) + "}";
     };

@@ -43,7 +43,7 @@ Expr integer_power(const Expr& base, const Expr& exponent) {
     square = square * square;
   }
   result = result * select(wide >= (1 << kBits), square, one);
-  return select(wide < 0, select(base * base == one, factor(base, 0), one - one), result);
+  return select(wide < 0, select(base * base == one, factor(base, 0), 0), result);
 }
 
 Expr power(Scalars x, const Attrs&) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/ops/relay/common.h"
+#include "compiler/tir/is_nan.h"
 
 namespace relay::compiler {
 namespace {
@@ -31,7 +32,7 @@ Tensor max_pool_indices(TensorCall& call) {
                 inside = inside && within(position.back(), image[i]);
               }
               const Expr value = x.at(joined(part(at, 0, 2), position));
-              const Expr found = guard(inside, value == greatest.at(at) || value != value, false);
+              const Expr found = guard(inside, value == greatest.at(at) || is_nan(value), false);
               return select(found, flat_offset(position, image), product(image));
             });
             if (column_major) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "compiler/ops/relay/common.h"
+#include "compiler/tir/is_nan.h"
 
 namespace relay::compiler {
 namespace {
@@ -127,7 +128,7 @@ void define_logic(OpTable& ops) {
   add_binary(ops, "greater_equal", Operands::Any, [](const Expr& x, const Expr& y) { return x >= y; });
 
   static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  add_unary(ops, "isnan", Operands::Any, [](const Expr& x) { return is_float(x.dtype()) ? x != x : false; });
+  add_unary(ops, "isnan", Operands::Any, is_nan);
   add_unary(ops, "isinf", Operands::Any,
             [](const Expr& x) { return is_float(x.dtype()) ? abs(x) == kInfinity : false; });
   add_unary(ops, "isfinite", Operands::Any,

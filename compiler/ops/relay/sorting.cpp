@@ -1,5 +1,7 @@
 #include "compiler/ops/relay/sorting.h"
 
+#include "compiler/tir/is_nan.h"
+
 namespace relay::compiler {
 namespace {
 
@@ -27,7 +29,9 @@ void emit_merge(LoopBuilder& loops, const MutableTensor& sides, const Expr& from
 
 }  // namespace
 
-Expr sorts_before(const Expr& a, const Expr& b) { return is_float(a.dtype()) ? !(b <= a) && a == a : a < b; }
+Expr sorts_before(const Expr& a, const Expr& b) {
+  return is_float(a.dtype()) ? !(b <= a) && !is_nan(a) : a < b;
+}
 
 void emit_sort(LoopBuilder& loops, const MutableTensor& items, const Expr& count, const Before& before) {
   const MutableTensor sides = loops.temporary(DType::Int64, {2, items.shape[0]});

@@ -6,6 +6,7 @@
 #include "compiler/passes/fusion/epilogue.h"
 #include "compiler/passes/fusion/separable.h"
 #include "compiler/passes/rewrite_module.h"
+#include "compiler/tir/is_nan.h"
 
 namespace relay::compiler::fusion {
 namespace {
@@ -210,7 +211,7 @@ class Grouper {
     if (!mixed || arg(mixed, 0) != weighting.last().value || !keeps_matrix(weighting.last(), loops))
       return std::nullopt;
     const Expr weight = Expr::accumulator(DType::Float32);
-    const bool zeroes_nan = identical(weighting.last().element, select(weight != weight, 0, weight));
+    const bool zeroes_nan = identical(weighting.last().element, select(is_nan(weight), 0, weight));
     const Shape& shape = graph_.type(mixed).shape;
     if ((!zeroes_nan && !identical(weighting.last().element, weight)) || graph_.constant(arg(mixed, 1)) ||
         graph_.type(mixed).dtype != DType::Float32 ||

@@ -72,8 +72,9 @@ bool Chain::grow() {
   }
   if (!next || taken_[next.id] || links_.size() == kMaxLinks) return false;
   auto link = link_for(next);
-  if (link) links_.push_back(*std::move(link));
-  return link.has_value();
+  if (!link) return false;
+  links_.push_back(*std::move(link));
+  return true;
 }
 
 bool Chain::is_closed() const {
