@@ -31,4 +31,7 @@ if(RELAY_BUILD_COMPILER)
   add_subdirectory(kernel_benchmark)
 endif()
 
-add_subdirectory(python)
+# The Python at hand is this machine's.
+if(NOT CMAKE_CROSSCOMPILING OR SKBUILD)
+  add_subdirectory(python)
+endif()
