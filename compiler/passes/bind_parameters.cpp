@@ -4,8 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "compiler/ir/rewriter.h"
-#include "compiler/ir/walk.h"
+#include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {
 namespace {
@@ -46,14 +45,9 @@ void keep_for_callers(Module& module, FunctionId entry) {
   const auto copy_id = static_cast<FunctionId>(module.functions.size());
   bool called = false;
   for (Function& function : module.functions) {
-    for_each_binding(function.body, [&](Binding& binding) {
-      auto* call = std::get_if<node::Call>(&binding.node);
-      auto* reference = std::get_if<node::FunctionRef>(&binding.node);
-      FunctionId* callee = call != nullptr        ? &call->function
-                           : reference != nullptr ? &reference->function
-                                                  : nullptr;
-      if (callee == nullptr || *callee != entry) return;
-      *callee = copy_id;
+    for_each_callee(function, [&](FunctionId& callee) {
+      if (callee != entry) return;
+      callee = copy_id;
       called = true;
     });
   }

@@ -10,6 +10,13 @@ bool has_binding(const Function& function, const BindingTest& test) {
   return found;
 }
 
+void for_each_callee(Function& function, const std::function<void(FunctionId&)>& visit) {
+  for_each_binding(function.body, [&](Binding& binding) {
+    if (auto* call = std::get_if<node::Call>(&binding.node)) visit(call->function);
+    if (auto* reference = std::get_if<node::FunctionRef>(&binding.node)) visit(reference->function);
+  });
+}
+
 bool is_heavy_call(const Function&, const Binding& binding) {
   return as_op(binding, "core.matmul") != nullptr || as_op(binding, "core.conv") != nullptr;
 }

@@ -8,6 +8,9 @@ using BindingTest = std::function<bool(const Function& function, const Binding& 
 
 bool has_binding(const Function& function, const BindingTest& test);
 
+/// Calls `visit` on each mention of a global function, as a callee or as a closure; it may change them.
+void for_each_callee(Function& function, const std::function<void(FunctionId&)>& visit);
+
 /// Replaces each function by what a `Pass`, a kind of Rewriter, makes of it. Rebuilding costs as much as type
 /// inference, so a function with no binding that `concerns` the pass is left as it is.
 template <typename Pass>

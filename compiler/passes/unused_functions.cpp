@@ -1,18 +1,8 @@
 #include "compiler/passes/unused_functions.h"
 
-#include "compiler/ir/walk.h"
+#include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {
-namespace {
-
-void for_each_callee(Function& function, const std::function<void(FunctionId&)>& visit) {
-  for_each_binding(function.body, [&](Binding& binding) {
-    if (auto* call = std::get_if<node::Call>(&binding.node)) visit(call->function);
-    if (auto* reference = std::get_if<node::FunctionRef>(&binding.node)) visit(reference->function);
-  });
-}
-
-}  // namespace
 
 void drop_unused_functions(Module& module) {
   const auto count = static_cast<FunctionId>(module.functions.size());

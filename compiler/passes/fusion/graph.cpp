@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compiler/ir/walk.h"
+#include "compiler/passes/rewrite_module.h"
 #include "compiler/tir/scalar.h"
 
 namespace relay::compiler::fusion {
@@ -15,19 +16,14 @@ bool is_uniform(const NDArray& array) {
          std::memcmp(array.data(), array.data_as<char>() + element, array.bytes() - element) == 0;
 }
 
-bool makes_calls(const Function& function) {
-  bool calls = false;
-  for_each_binding(function.body,
-                   [&](const Binding& binding) { calls = calls || binding.as<node::Call>() != nullptr; });
-  return calls;
-}
+bool is_call(const Function&, const Binding& binding) { return binding.as<node::Call>() != nullptr; }
 
 }  // namespace
 
 Graph::Graph(const Function& function)
     : function_(function), vertices_(function.values.size()), appends_(function.values.size()) {
   int position = 0;
-  add_block(function.body, makes_calls(function), position);
+  add_block(function.body, has_binding(function, is_call), position);
 }
 
 void Graph::add_block(const Block& block, bool repeats, int& position) {
