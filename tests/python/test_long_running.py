@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import relay_vm
+from tools.evaluate.command_line import call
 
 RELU = "def @main(%x: Tensor[(?, 1024), float32]) { nn.relu(%x) }"
 
@@ -44,6 +46,21 @@ def test_a_forked_child_runs_and_frees_its_parents_machine():
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
     assert np.array_equal(vm.run(x), expected)
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_runs():
+    script = """if True:
+      import threading, relay_vm
+      vm = relay_vm.VirtualMachine(relay_vm.compile("def @main() { () }"))
+      started = threading.Event()
+      def serve():
+          while True:
+              vm.run()
+              started.set()
+      threading.Thread(target=serve, daemon=True).start()
+      started.wait()
+    """
+    call(sys.executable, "-c", script)
 
 
 def test_an_unoptimised_convolution_fits_a_worker_threads_stack():

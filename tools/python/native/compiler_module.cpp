@@ -12,6 +12,7 @@
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/text/print.h"
 #include "tools/python/native/export_module.h"
+#include "tools/python/native/gil.h"
 #include "vm/check_arguments.h"
 
 namespace relay::python {
@@ -68,7 +69,7 @@ Module load(const std::string& form, const nb::bytes& source, const std::string&
   compiler::parse_input_shapes(input_shapes, options.input_shapes);
   for (const auto [name, size] : dims) options.dims[nb::cast<std::string>(name)] = nb::cast<int64_t>(size);
   const std::string_view bytes(source.c_str(), source.size());
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   if (form == "path") return compiler::load_file(std::string(bytes), options);
   if (form == "text") return compiler::load_relay_text(std::string(bytes), "<text>", options);
   return compiler::load_onnx_bytes(bytes, options);
@@ -92,7 +93,7 @@ CompileOptions compile_options(const std::string& target, int level, const std::
     std::string report = time_passes ? fmt::format("{:<16}{:9.1f} ms\n", pass, seconds * 1000) : "";
     if (std::ranges::count(print_ir_after, pass) != 0)
       report += fmt::format("// after {}\n{}", pass, compiler::print_module(module));
-    const nb::gil_scoped_acquire acquired;
+    const WithGil acquired;
     if (!report.empty()) nb::module_::import_("sys").attr("stderr").attr("write")(text(report));
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   };
@@ -106,11 +107,11 @@ void tune(const Module& module, CompileOptions& options, double seconds, const n
     if (!path.empty()) options.records.write(path);
   };
   const auto check_signals = [] {
-    const nb::gil_scoped_acquire acquired;
+    const WithGil acquired;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     return false;
   };
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   save("");  // A path that cannot be written is found now, not after the wait.
   compiler::tune(module, options, {seconds, save, check_signals});
 }
@@ -119,14 +120,14 @@ Ref<Executable> compile(Module& module, const CompileOptions& options) {
   if (std::ranges::none_of(module.functions, &compiler::Function::exported))
     fail(
         "the model defines no function that could be called\n  define @main, with a type for each parameter");
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return Executable::from_program(compiler::compile(std::move(module), options));
 }
 
 nb::object listing(Module& module, const std::string& stage, const CompileOptions& options) {
   std::string listed;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     listed = compiler::listing(std::move(module), stage, options);
   }
   return text(listed);

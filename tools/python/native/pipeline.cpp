@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "tools/python/native/bindings.h"
+#include "tools/python/native/gil.h"
 #include "tools/python/native/sigint.h"
 
 namespace relay::python {
@@ -17,7 +18,7 @@ nb::list describe_ports(std::span<const PipelinePort> ports) {
 nb::object get_output(Pipeline& pipeline) {
   std::optional<PipelineResult> result;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     result = pipeline.get_output();
   }
   if (!result) return nb::none();
@@ -37,7 +38,7 @@ void set_params(Pipeline& pipeline, const std::string& group, const nb::dict& te
 
 // A pipeline copies its inputs, so its threads never hold a Python object, and may be joined under the GIL.
 void bind_pipeline(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<WithoutGil>;
   nb::class_<Pipeline>(module, "Pipeline")
       .def_static("load",
                   [](const nb::bytes& path) { return new Pipeline(read_pipeline_config(from_bytes(path))); })
@@ -55,9 +56,9 @@ void bind_pipeline(nb::module_& module) {
              return value ? nb::cast(value, nb::rv_policy::copy) : nb::none();
            })
       .def("set_params", set_params)
-      .def("run", &Pipeline::run, WithoutGil())
-      .def("wait_for_room", &Pipeline::wait_for_room, WithoutGil())
-      .def("wait_for_output", &Pipeline::wait_for_output, WithoutGil())
+      .def("run", &Pipeline::run, Released())
+      .def("wait_for_room", &Pipeline::wait_for_room, Released())
+      .def("wait_for_output", &Pipeline::wait_for_output, Released())
       .def("get_output", get_output)
       .def("stop",
            [](Pipeline& pipeline, double seconds) {

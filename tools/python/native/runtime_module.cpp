@@ -6,6 +6,7 @@
 #include "runtime/file.h"
 #include "runtime/tensor_file.h"
 #include "tools/python/native/bindings.h"
+#include "tools/python/native/gil.h"
 #include "tools/python/native/sigint.h"
 #include "vm/check_arguments.h"
 #include "vm/disassembler.h"
@@ -122,7 +123,7 @@ void bind_executable(nb::module_& module) {
            })
       .def("save", [](const Handle& executable, const nb::bytes& path) {
         const std::string destination = from_bytes(path);
-        const nb::gil_scoped_release released;
+        const WithoutGil released;
         OutputFile file(destination);
         file.write(executable->bytes().data(), executable->bytes().size());
         file.commit();

@@ -8,6 +8,8 @@
 #include <optional>
 #include <thread>
 
+#include "tools/python/native/gil.h"
+
 namespace relay::python {
 namespace {
 
@@ -60,6 +62,7 @@ void after_fork() {
 
 void set_main_thread(unsigned long identity) {
   main_thread = identity;
+  sigaction(SIGINT, nullptr, &previous);  // A signal may arrive before the first scope has stored it.
   pthread_atfork(nullptr, nullptr, after_fork);
 }
 
@@ -67,7 +70,7 @@ void run_interruptibly(const std::function<void()>& work, const std::function<vo
   try {
     std::optional<SigintScope> scope;
     if (PyThread_get_thread_ident() == main_thread && canceller == nullptr) scope.emplace(cancel);
-    const nanobind::gil_scoped_release released;
+    const WithoutGil released;
     work();
   } catch (const std::exception&) {
     if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
