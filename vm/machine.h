@@ -57,6 +57,7 @@ class Machine {
   Arena arena;
   std::optional<Profiler> profiler;
   uint64_t random_keys = 0;
+  bool wrote_reference = false;  ///< In this run.
   std::atomic<bool> running = false;
   std::atomic<bool> cancelled_for_good = false;
   /// The instruction that is running. It is set only by those that can fail.

@@ -85,6 +85,7 @@ Code Machine::ref_read(Register* registers, Code pc) {
 Code Machine::ref_write(Register* registers, Code pc) {
   ObjectRef content = to_object(value_at(registers, pc[2]));
   object_in<Reference>(at(registers, pc[1]), Tag::Reference).write(std::move(content));
+  wrote_reference = true;
   return pc + 3;
 }
 

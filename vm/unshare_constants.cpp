@@ -6,6 +6,7 @@
 
 #include "runtime/adt.h"
 #include "runtime/reference.h"
+#include "vm/vm_closure.h"
 
 namespace relay {
 namespace {
@@ -21,10 +22,16 @@ class Unsharer {
       pending_.pop_back();
       if (is_a<ADT>(object)) {
         for (ObjectRef& field : static_cast<ADT*>(object)->fields()) visit(field);
+      } else if (is_a<VMClosure>(object)) {
+        // A captured tensor is copied if it is ever returned. A captured tuple cannot wait for that: threads
+        // may share the closure by then.
+        for (const Register& capture : static_cast<VMClosure*>(object)->captures()) {
+          if (capture.holds_object()) enqueue(capture.object());
+        }
       } else if (auto* cell = static_cast<Reference*>(object); views_file(cell->read())) {
         cell->write(copy_of(cell->read()));
       } else {
-        enqueue(cell->read());
+        enqueue(cell->read().get());
       }
     }
   }
@@ -46,16 +53,16 @@ class Unsharer {
     return copy;
   }
 
-  void enqueue(const ObjectRef& value) {
-    if (!value.is<ADT>() && !value.is<Reference>()) return;
-    if (value->unique() || shared_.insert(value.get()).second) pending_.push_back(value.get());
+  void enqueue(Object* object) {
+    if (!is_a<ADT>(object) && !is_a<Reference>(object) && !is_a<VMClosure>(object)) return;
+    if (object->unique() || shared_.insert(object).second) pending_.push_back(object);
   }
 
   void visit(ObjectRef& slot) {
     if (views_file(slot)) {
       slot = copy_of(slot);
     } else {
-      enqueue(slot);
+      enqueue(slot.get());
     }
   }
 

@@ -19,6 +19,7 @@ class RunScope {
     machine.host.stop = Stop::No;
     if (machine.cancelled_for_good) machine.host.stop = Stop::Cancelled;
     machine.random_keys = 0;
+    machine.wrote_reference = false;
     machine.current = nullptr;
     if (machine.profiler) machine.profiler->start_run();
   }
@@ -58,8 +59,8 @@ Register execute_with_locations(Machine& machine, const LinkedFunction& function
   }
 }
 
-ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> arguments,
-              std::span<const Register> captures) {
+/// `closure` is null for an exported function.
+ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> arguments, VMClosure* closure) {
   const MemoryBudget::Scope charged(machine.budget);
   RunScope scope(machine);
   const FunctionInfo& info = machine.executable->function(index);
@@ -73,14 +74,18 @@ ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> argum
   Register* const registers = machine.stack.start(function.registers, machine.options.max_call_depth);
   Register* input = registers;
   for (const ObjectRef& argument : arguments) input++->assign(to_register(argument));
-  for (const Register& capture : captures) input++->assign(capture.copy());
+  if (closure != nullptr) {
+    for (const Register& capture : closure->captures()) input++->assign(capture.copy());
+  }
 
   ObjectRef result = to_object(execute_with_locations(machine, function, registers));
   if (machine.linked.has_tensor_constants) {
     unshare_constants(result, *machine.executable);
     // The run may have written a constant to a reference that the host holds.
-    for (const ObjectRef& argument : arguments) {
-      if (ObjectRef holder = argument; !holder.is<NDArray>()) unshare_constants(holder, *machine.executable);
+    if (machine.wrote_reference) {
+      for (ObjectRef holder : arguments) unshare_constants(holder, *machine.executable);
+      ObjectRef callee = ObjectRef::share(closure);
+      unshare_constants(callee, *machine.executable);
     }
   }
   scope.succeeded = true;
@@ -117,7 +122,7 @@ ObjectRef VirtualMachine::call(uint32_t function, std::span<const ObjectRef> arg
   const std::vector<FunctionInfo>& functions = executable()->program().functions;
   if (function >= functions.size() || !functions[function].exported)
     fail("there is no exported function {}", function);
-  return run(*machine_, function, arguments, {});
+  return run(*machine_, function, arguments, nullptr);
 }
 
 ObjectRef VirtualMachine::call_closure(const ObjectRef& closure, std::span<const ObjectRef> arguments) {
@@ -125,7 +130,7 @@ ObjectRef VirtualMachine::call_closure(const ObjectRef& closure, std::span<const
   if (callee == nullptr || !callee->executable().same_as(executable())) {
     fail("only a closure that this executable returned can be called");
   }
-  return run(*machine_, callee->function_index(), arguments, callee->captures());
+  return run(*machine_, callee->function_index(), arguments, callee);
 }
 
 void VirtualMachine::cancel() noexcept { machine_->host.stop = Stop::Cancelled; }

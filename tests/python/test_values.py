@@ -25,6 +25,7 @@ def @halver() { fn(%v: float32) { %v / 2.0 } }
 def @bump(%cell: ref(int32)) { ref_write(%cell, ref_read(%cell) + 1); %cell }
 def @counter() { let %n = ref(0); (%n, fn() { ref_write(%n, ref_read(%n) + 1); ref_read(%n) }) }
 def @constant() { arange(0, 3, 1, dtype="int32") }
+def @filler() { let %r = ref(zeros(shape=[3], dtype="int32")); (%r, fn() { ref_write(%r, @constant()) }) }
 def @main(%a: int32, %"b:0": int32) { %a - %"b:0" }
 """
 MATRIX = np.arange(12, dtype=np.float32).reshape(3, 4)
@@ -145,6 +146,14 @@ def test_results_outlive_their_inputs_and_machine(machine):
 def test_writing_to_a_result_leaves_the_model_alone(program):
     program["constant"]()[:] = 9
     assert_matches([program["constant"]()], [i32([0, 1, 2])])
+
+
+def test_writing_to_what_a_closure_stored_leaves_the_model_alone(program):
+    cell, fill = program["filler"]()
+    fill()
+    cell.value[:] = 9
+    fill()
+    assert_matches([cell.value], [i32([0, 1, 2])])
 
 
 def test_tuples_are_tuples(program):
