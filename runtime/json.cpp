@@ -65,6 +65,9 @@ class JsonDocument::Builder {
 };
 
 JsonDocument::JsonDocument(std::string_view text) {
+  // The parser would take a zero byte for the end of the text.
+  if (const size_t at = text.find('\0'); at != std::string_view::npos)
+    fail("invalid JSON: byte {} is zero; the text must be UTF-8", at);
   Builder builder(*this);
   nlohmann::json::sax_parse(text, &builder);
   root_ = builder.result();

@@ -38,10 +38,7 @@ Archive open_archive(const Source& source, int flags) {
   return archive;
 }
 
-NDArray read_entry(zip_t* archive, const zip_stat_t& status, size_t archive_bytes) {
-  if (status.size / kMaxCompressionRatio > archive_bytes) {
-    fail("the entry claims {} bytes, more than an archive of {} can hold", status.size, archive_bytes);
-  }
+NDArray read_entry(zip_t* archive, const zip_stat_t& status) {
   const Entry entry(zip_fopen_index(archive, status.index, 0), &zip_fclose);
   if (!entry) fail("{}", zip_strerror(archive));
   const auto read_some = [&](void* buffer, size_t bytes) {
@@ -100,6 +97,7 @@ std::vector<NamedTensor> parse_npz(const Ref<Storage>& file, const TensorFilter&
   if (as_text(*file).starts_with("\x93NUMPY")) fail("this is a .npy file, not a .npz archive");
   const Archive archive = open_archive(buffer_source(as_text(*file)), ZIP_RDONLY);
   std::vector<NamedTensor> tensors;
+  uint64_t room = file->bytes() * kMaxCompressionRatio;  // For all the entries, since they could overlap.
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     zip_stat_t status;
     if (zip_stat_index(archive.get(), i, 0, &status) != 0) fail("{}", zip_strerror(archive.get()));
@@ -107,7 +105,11 @@ std::vector<NamedTensor> parse_npz(const Ref<Storage>& file, const TensorFilter&
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
     if (!wanted(name)) continue;
     try {
-      tensors.push_back({name, read_entry(archive.get(), status, file->bytes())});
+      if (status.size > room)
+        fail("the entry claims {} bytes, more than an archive of {} has room for", status.size,
+             file->bytes());
+      room -= status.size;
+      tensors.push_back({name, read_entry(archive.get(), status)});
     } catch (const Error& error) {
       fail("'{}': {}", name, error.what());
     }

@@ -49,11 +49,16 @@ std::vector<NamedTensor> parse_safetensors(const Ref<Storage>& file, const Tenso
   if (length > bytes.size()) fail("the file ends inside its header");
 
   const JsonDocument header(bytes.substr(0, length));
+  const std::string_view data = bytes.substr(length);
   std::vector<NamedTensor> tensors;
+  size_t total = 0;
   for (const auto& [name, entry] : header.root().members()) {
     if (name == "__metadata__" || !wanted(std::string(name))) continue;
     try {
-      tensors.push_back({std::string(name), read_entry(entry, file, bytes.substr(length))});
+      tensors.push_back({std::string(name), read_entry(entry, file, data)});
+      // Some tensors are copied, so a small file could otherwise fill the memory.
+      total += tensors.back().tensor.bytes();
+      if (total > data.size()) fail("the tensors overlap");
     } catch (const Error& error) {
       fail("'{}': {}", name, error.what());
     }

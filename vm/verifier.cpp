@@ -27,6 +27,10 @@ void verify_types(const TypeTable& types) {
     for (const Dimension& dimension : type.shape) {
       if (dimension.size < Dimension::kAny) fail("a type has a negative dimension");
     }
+    if ((type.kind == Kind::Tensor ? !type.parts.empty() : !type.shape.empty()) ||
+        (type.kind != Kind::Data && !type.constructors.empty())) {
+      fail("a type has members of another kind");
+    }
     if (type.kind == Kind::Function && type.parts.empty()) fail("a function type has no result");
     if (type.kind == Kind::Reference && type.parts.size() != 1) fail("a reference type has no one content");
     int depth = 0;

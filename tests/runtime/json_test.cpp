@@ -33,6 +33,11 @@ TEST(Json, ErrorsSayWhereOrWhat) {
               HasSubstr("appears twice"));
 }
 
+TEST(Json, DoesNotEndAtAZeroByte) {
+  const std::string twelve_in_utf16 = {'1', 0, '2', 0};
+  EXPECT_THAT(error_from([&] { JsonDocument(twelve_in_utf16).root(); }), HasSubstr("byte 1 is zero"));
+}
+
 TEST(Json, QuotesAnyBytes) { EXPECT_EQ(json_quote("a\"\n\xff"), "\"a\\\"\\n\xEF\xBF\xBD\""); }
 
 }  // namespace

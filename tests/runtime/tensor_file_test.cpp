@@ -120,6 +120,14 @@ TEST(Safetensors, AreReadByTheirOffsets) {
   EXPECT_THAT(elements_of<int32_t>(tensors[1].tensor), ElementsAre(-7));
 }
 
+TEST(Safetensors, CannotHoldMoreThanTheirData) {
+  const TemporaryFolder folder;
+  const std::string entry = R"({"dtype":"BOOL","shape":[2],"data_offsets":[0,2]})";
+  const std::string file = safetensors(R"({"a":)" + entry + R"(,"b":)" + entry + "}", "\1\1");
+  EXPECT_THAT(error_from([&] { read_tensors(folder.write("m.safetensors", file)); }),
+              HasSubstr("'b': the tensors overlap"));
+}
+
 TEST(TensorFiles, AreRefusedWhenCutShortAndSurviveAnyChangedByte) {
   const TemporaryFolder folder;
   write_npz(folder.path("m.npz"), read_tensors(folder.write("m.params", kParams)));

@@ -36,6 +36,12 @@ TEST(Verifier, RefusesATypeThatContainsItself) {
   EXPECT_THAT(error_of([&] { verify(program); }), HasSubstr("there is no earlier type"));
 }
 
+TEST(Verifier, RefusesATupleWithAShape) {
+  TestProgram program;
+  program.types[kPair].shape = {{2}};
+  EXPECT_EQ(error_of([&] { verify(program); }), "a type has members of another kind");
+}
+
 /// Writes instructions that are well formed, and that pay no attention to what their registers hold.
 class NonsenseWriter {
  public:

@@ -76,6 +76,8 @@ PipelineScheduler::Outcome PipelineScheduler::run_module(Stage& stage, std::span
     if (std::exchange(stage.unpinned, false)) pin_current_thread(module.config.options.cpus);
     const ObjectRef result = stage.vm.call(module.function, arguments);
     const std::span<const ObjectRef> values = output_values(result, module.signature());
+    if (values.size() != module.outputs.size())
+      fail("the bytecode is invalid: the result is of another type");
     for (size_t i = 0; i < values.size(); ++i) {
       for (const PipelineGraph::Wire& wire : module.outputs[i].wires)
         outcome.arguments.emplace_back(&wire, retag(values[i], wire.tags));
