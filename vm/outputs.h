@@ -10,8 +10,10 @@
 
 namespace relay {
 
-/// The fields of a tuple, unless the model names the tuple as a whole; otherwise the result itself. They have
-/// the model's names, or else output_0, output_1 and so on.
+/// The model's name for an output, or else output_0, output_1 and so on.
+std::string output_name(const Signature& signature, size_t index);
+
+/// The fields of a tuple, unless the model names the tuple as a whole; otherwise the result itself.
 std::vector<Parameter> outputs_of(const TypeTable& types, const Signature& signature);
 
 /// The values of those outputs, which live as long as `result`.

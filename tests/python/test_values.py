@@ -125,6 +125,13 @@ def test_element_types_survive(machine, dtype):
     assert got.dtype == given.dtype and got.tobytes() == given.tobytes()
 
 
+def test_a_list_may_hold_any_uint64(machine):
+    run = machine("def @main(%x: Tensor[(2), uint64]) { %x }").run
+    assert run([2**64 - 1, 1]).tolist() == [2**64 - 1, 1]
+    with pytest.raises(Error, match="cannot be converted"):
+        run([2**64 - 1, -1])
+
+
 def test_pytorch_tensors_pass_without_a_copy(vm):
     torch = pytest.importorskip("torch")
     given = torch.tensor(MATRIX, requires_grad=True)

@@ -162,6 +162,7 @@ TEST(Results, TakeTheModelsNamesAndKeepThemDistinct) {
   };
   EXPECT_EQ(names({}), "output_0 output_1 output_2 output_3 ");
   EXPECT_EQ(names({"y", "rest", "y"}), "y rest_0 rest_1 y_3 ");
+  EXPECT_EQ(names({"y", "rest"}), "y rest_0 rest_1 output_2 ");
 }
 
 TEST(Expectations, AllowRoundingAndNothingElse) {

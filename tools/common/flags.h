@@ -6,6 +6,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <charconv>
 #include <optional>
 
 #include "runtime/error.h"
@@ -52,9 +53,10 @@ inline size_t parse_size(const std::string& text) {
 
 inline std::pair<std::string, int64_t> parse_dimension(const std::string& text) {
   const size_t equals = text.rfind('=');
+  const char* const end = text.data() + text.size();
   int64_t size = -1;
   if (equals == std::string::npos || equals == 0 ||
-      !CLI::detail::lexical_cast(text.substr(equals + 1), size) || size < 0) {
+      std::from_chars(text.data() + equals + 1, end, size).ptr != end || size < 0) {
     throw CLI::ValidationError("--dim", fmt::format("expected NAME=SIZE, such as batch=8, not '{}'", text));
   }
   return {text.substr(0, equals), size};

@@ -29,7 +29,7 @@ void print_result(const ObjectRef& result, const TypeTable& types, const Signatu
   if (signature.output_names.empty()) return write_readable_value(result, types, print);
   const std::span<const ObjectRef> parts = output_values(result, signature);
   for (size_t i = 0; i < parts.size(); ++i) {
-    print(signature.output_names.at(i) + ": ");
+    print(output_name(signature, i) + ": ");
     write_readable_value(parts[i], types, print);
   }
 }
@@ -76,9 +76,9 @@ std::vector<NamedTensor> result_tensors(const ObjectRef& result, const Signature
   const std::span<const ObjectRef> parts = output_values(result, signature);
   for (size_t i = 0; i < parts.size(); ++i) {
     if (parts[i].is<NDArray>()) {
-      add(signature.output_names.at(i), NDArray(parts[i]));
+      add(output_name(signature, i), NDArray(parts[i]));
     } else {
-      add_numbered(signature.output_names.at(i), parts[i]);
+      add_numbered(output_name(signature, i), parts[i]);
     }
   }
   return named;

@@ -25,6 +25,8 @@ def run_options(
 ) -> _runtime.RunOptions:
     if not (timeout >= 0 and max_memory >= 0 and seed >= 0 and max_depth >= 1):
         raise Error("timeout, max_memory and seed must be 0 or more, and max_depth at least 1")
+    if max(max_memory, seed) >= 2**64 or max_depth >= 2**63:
+        raise Error("max_memory, max_depth and seed must fit in 64 bits")
     return _runtime.RunOptions(max_depth, max_memory, timeout, seed)
 
 

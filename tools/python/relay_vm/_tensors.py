@@ -35,9 +35,13 @@ def _from_numbers(value: object, dtype: str) -> Array:
         given = np.asarray(value)
         kinds = {"b": "b", "i": "biu", "u": "biu"}.get(wanted.kind, "biuf")
         if given.size and given.dtype.kind not in kinds and given.dtype != wanted:
-            raise Error(f"it holds {given.dtype.name}")
+            # NumPy makes floats or objects of a list with an integer beyond int64.
+            exact = np.array(value, object)
+            if "i" not in kinds or not all(isinstance(item, int) for item in exact.flat):
+                raise Error(f"it holds {given.dtype.name}")
+            given = exact
         return np.array(given.tolist(), wanted).reshape(given.shape)
-    except (OverflowError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise Error(f"it cannot be converted: {error}") from None
 
 
