@@ -10,6 +10,7 @@
 
 #include "runtime/error.h"
 #include "runtime/thread_pool.h"
+#include "runtime/wording.h"
 
 namespace relay {
 namespace {
@@ -58,12 +59,11 @@ int default_thread_count() {
 void pin_current_thread(std::span<const int> cpus) {
   cpu_set_t set;
   CPU_ZERO(&set);
-  std::string names;
   for (const int cpu : cpus) {
     if (cpu >= 0 && cpu < CPU_SETSIZE) CPU_SET(cpu, &set);
-    names += fmt::format("{}{}", names.empty() ? "" : ",", cpu);
   }
-  if (sched_setaffinity(0, sizeof set, &set) != 0) fail("this process may not run on CPU {}", names);
+  if (sched_setaffinity(0, sizeof set, &set) != 0)
+    fail("this process may not run on CPU {}", comma_separated(cpus));
 }
 
 }  // namespace relay

@@ -1,6 +1,7 @@
 #include "runtime/ndarray.h"
 
 #include "runtime/error.h"
+#include "runtime/wording.h"
 
 namespace relay {
 namespace {
@@ -29,9 +30,7 @@ int64_t element_count(std::span<const int64_t> shape) {
 }
 
 std::string format_shape(std::span<const int64_t> shape) {
-  std::string text = "(";
-  for (size_t i = 0; i < shape.size(); ++i) text += fmt::format("{}{}", i == 0 ? "" : ", ", shape[i]);
-  return text + (shape.size() == 1 ? ",)" : ")");
+  return "(" + comma_separated(shape) + (shape.size() == 1 ? ",)" : ")");
 }
 
 std::string format_tensor_type(DType dtype, std::span<const int64_t> shape) {

@@ -8,6 +8,7 @@
 #include "runtime/error.h"
 #include "runtime/ndarray.h"
 #include "runtime/reference.h"
+#include "runtime/wording.h"
 #include "vm/vm_closure.h"
 
 namespace relay {
@@ -20,8 +21,8 @@ std::string describe_value(const ObjectRef& value) {
   if (const auto* tensor = value.as<NDArray::Container>())
     return format_tensor_type(tensor->dtype(), tensor->shape());
   if (const auto* adt = value.as<ADT>()) {
-    return fmt::format("a {} of {} field{}", adt->is_tuple() ? "tuple" : "constructor value", adt->size(),
-                       adt->size() == 1 ? "" : "s");
+    return fmt::format("a {} of {}", adt->is_tuple() ? "tuple" : "constructor value",
+                       count_of(adt->size(), "field"));
   }
   if (const auto* closure = value.as<VMClosure>()) {
     return "fn" + to_string(closure->executable()->types(), closure->signature());
@@ -138,14 +139,10 @@ class ArgumentChecker {
     if (first == second || compatible_.contains({first, second})) return true;
     const ValueType& a = types_[first];
     const ValueType& b = types_[second];
-    const auto may_agree = [](const Dimension& x, const Dimension& y) {
-      return !x.is_fixed() || !y.is_fixed() || x.size == y.size;
-    };
-    const bool result =
-        a.kind == b.kind && a.dtype == b.dtype && a.name == b.name &&
-        std::equal(a.shape.begin(), a.shape.end(), b.shape.begin(), b.shape.end(), may_agree) &&
-        std::equal(a.parts.begin(), a.parts.end(), b.parts.begin(), b.parts.end(),
-                   [this](TypeId x, TypeId y) { return compatible(x, y); });
+    const bool result = a.kind == b.kind && a.dtype == b.dtype && a.name == b.name &&
+                        std::ranges::equal(a.shape, b.shape, &Dimension::may_equal) &&
+                        std::equal(a.parts.begin(), a.parts.end(), b.parts.begin(), b.parts.end(),
+                                   [this](TypeId x, TypeId y) { return compatible(x, y); });
     if (result) compatible_.emplace(first, second);
     return result;
   }
@@ -166,8 +163,8 @@ void check_arguments(const TypeTable& types, const Signature& signature, std::st
                      std::span<const ObjectRef> arguments) {
   const size_t count = signature.parameters.size();
   if (arguments.size() != count) {
-    fail("{} takes {} input{}, but got {}\n  its signature is {}", callee, count, count == 1 ? "" : "s",
-         arguments.size(), to_string(types, signature));
+    fail("{} takes {}, but got {}\n  its signature is {}", callee, count_of(count, "input"), arguments.size(),
+         to_string(types, signature));
   }
   ArgumentChecker checker(types, callee);
   for (size_t i = 0; i < count; ++i) checker.check(signature.parameters[i], arguments[i]);

@@ -6,6 +6,7 @@
 
 #include "runtime/adt.h"
 #include "runtime/json.h"
+#include "runtime/wording.h"
 #include "vm/opcodes.h"
 #include "vm/scalar_ops.h"
 
@@ -13,18 +14,6 @@ namespace relay {
 namespace {
 
 using Field = DecodedInstruction::Field;
-
-template <typename Items, typename Show>
-std::string join(const Items& items, Show show) {
-  std::string text;
-  const char* separator = "";
-  for (const auto& item : items) text += std::exchange(separator, ", ") + show(item);
-  return text;
-}
-
-std::string join(const std::vector<std::string>& items) {
-  return join(items, [](const std::string& item) { return item; });
-}
 
 class Disassembler {
  public:
@@ -40,9 +29,9 @@ class Disassembler {
     for (TypeId id = 0; id < program_.types.size(); ++id) {
       const ValueType& type = program_.types[id];
       if (type.kind != ValueType::Kind::Data) continue;
-      text +=
-          fmt::format("type {} {{ {} }}\n", to_string(program_.types, id),
-                      join(type.constructors, [&](const ConstructorType& one) { return declaration(one); }));
+      text += fmt::format(
+          "type {} {{ {} }}\n", to_string(program_.types, id),
+          comma_separated(type.constructors, [&](const ConstructorType& one) { return declaration(one); }));
     }
     for (size_t i = 0; i < program_.constants.size(); ++i) {
       const NDArray& constant = program_.constants[i];
@@ -51,16 +40,16 @@ class Disassembler {
     }
     for (size_t i = 0; i < program_.kernels.size(); ++i) {
       const KernelInfo& kernel = program_.kernels[i];
-      text += fmt::format("kernel k{}: {} ({})\n", i, kernel.name, join(kernel.operators));
+      text += fmt::format("kernel k{}: {} ({})\n", i, kernel.name, comma_separated(kernel.operators));
     }
     return text;
   }
 
   std::string listing(const FunctionInfo& function) {
     find_labels(function);
-    std::string text = fmt::format("{}def @{}{}  // {} register{}", function.exported ? "export " : "",
-                                   function.name, to_string(program_.types, function.signature),
-                                   function.registers, function.registers == 1 ? "" : "s");
+    std::string text =
+        fmt::format("{}def @{}{}  // {}", function.exported ? "export " : "", function.name,
+                    to_string(program_.types, function.signature), count_of(function.registers, "register"));
     text += function.captures == 0 ? "\n" : fmt::format(", {} captured\n", function.captures);
     for (offset_ = 0; offset_ < function.code.size();) {
       if (const auto label = labels_.find(offset_); label != labels_.end())
@@ -76,7 +65,7 @@ class Disassembler {
   std::string declaration(const ConstructorType& constructor) const {
     if (constructor.fields.empty()) return constructor.name;
     const auto show_type = [&](TypeId field) { return to_string(program_.types, field); };
-    return fmt::format("{}({})", constructor.name, join(constructor.fields, show_type));
+    return fmt::format("{}({})", constructor.name, comma_separated(constructor.fields, show_type));
   }
 
   void find_labels(const FunctionInfo& function) {
@@ -99,7 +88,8 @@ class Disassembler {
     std::string mnemonic(info(instruction.opcode).mnemonic);
     std::vector<std::string> operands;
     for (const Field& field : instruction.fields) {
-      const std::string text = join(field.words, [&](uint32_t word) { return show(field.letter, word); });
+      const std::string text =
+          comma_separated(field.words, [&](uint32_t word) { return show(field.letter, word); });
       if (field.letter == 'd') {
         destinations = text + " = ";
       } else if (field.letter == 'u' || field.letter == 'o' || field.letter == 't') {
@@ -110,7 +100,7 @@ class Disassembler {
         operands.push_back(instruction.fields.size() == 1 ? text : "(" + text + ")");
       }
     }
-    return destinations + mnemonic + (operands.empty() ? "" : " ") + join(operands);
+    return destinations + mnemonic + (operands.empty() ? "" : " ") + comma_separated(operands);
   }
 
   std::string show(char letter, uint32_t word) {

@@ -7,6 +7,7 @@
 
 #include "runtime/error.h"
 #include "runtime/file.h"
+#include "runtime/wording.h"
 #include "vm/cpu_features.h"
 #include "vm/file_format.h"
 #include "vm/linked_program.h"
@@ -27,11 +28,11 @@ Ref<Storage> concatenate(std::span<const Bytes> pieces, size_t size) {
 /// What this CPU lacks to run the set, or nothing.
 std::string shortfall(const KernelSet& set) {
   if (set.architecture != host_architecture()) return fmt::format("an {} CPU", set.architecture);
-  std::string missing;
+  std::vector<std::string_view> missing;
   for (const std::string& feature : set.features) {
-    if (!host_supports(feature)) missing += (missing.empty() ? "" : ", ") + feature;
+    if (!host_supports(feature)) missing.push_back(feature);
   }
-  return missing;
+  return comma_separated(missing);
 }
 
 }  // namespace
@@ -78,11 +79,11 @@ uint32_t Executable::find_function(std::string_view name) const {
   for (uint32_t i = 0; i < program_.functions.size(); ++i) {
     if (program_.functions[i].exported && program_.functions[i].name == name) return i;
   }
-  std::string names;
+  std::vector<std::string> names;
   for (const FunctionInfo& function : program_.functions) {
-    if (function.exported) names += (names.empty() ? "@" : ", @") + function.name;
+    if (function.exported) names.push_back("@" + function.name);
   }
-  fail("{} has no function @{}; it has {}", origin_, name, names.empty() ? "none" : names);
+  fail("{} has no function @{}; it has {}", origin_, name, list_or_none(names));
 }
 
 const KernelSet* Executable::best_kernel_set() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/wording.h"
 #include "vm/machine.h"
 
 namespace relay {
@@ -55,12 +56,9 @@ Code Machine::check_shape(Register* registers, Code pc) {
   const auto expected = integers_at(registers, pc);
   const auto fits = [](int64_t size, int64_t wanted) { return wanted == Dimension::kAny || size == wanted; };
   if (std::equal(shape.begin(), shape.end(), expected.begin(), expected.end(), fits)) return pc;
-  std::string wanted;
-  for (const int64_t size : expected) {
-    wanted += (wanted.empty() ? "" : ", ") + (size == Dimension::kAny ? "?" : std::to_string(size));
-  }
-  fail("a tensor has shape {} where its type says ({}{})", format_shape(shape), wanted,
-       expected.size() == 1 ? "," : "");
+  const auto show = [](int64_t size) { return size == Dimension::kAny ? "?" : std::to_string(size); };
+  fail("a tensor has shape {} where its type says ({}{})", format_shape(shape),
+       comma_separated(expected, show), expected.size() == 1 ? "," : "");
 }
 
 Code Machine::arena_extend(Register* registers, Code pc) {

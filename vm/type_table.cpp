@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "runtime/wording.h"
+
 namespace relay {
 namespace {
 
@@ -54,17 +56,11 @@ class TypePrinter {
       text_ += to_string(type.dtype);
       return;
     }
-    const char* separator = "Tensor[(";
-    for (const Dimension& dimension : type.shape) {
-      text_ += separator;
-      if (dimension.is_fixed()) {
-        text_ += std::to_string(dimension.size);
-      } else {
-        text_ += dimension.name.empty() ? "?" : dimension.name;
-      }
-      separator = ", ";
-    }
-    text_ += "), ";
+    const auto show = [](const Dimension& dimension) -> std::string {
+      if (dimension.is_fixed()) return std::to_string(dimension.size);
+      return dimension.name.empty() ? "?" : dimension.name;
+    };
+    text_ += "Tensor[(" + comma_separated(type.shape, show) + "), ";
     text_ += to_string(type.dtype);
     text_ += "]";
   }
@@ -78,12 +74,8 @@ class TypePrinter {
 std::string to_string(const TypeTable& types, TypeId type) { return TypePrinter(types).print(type); }
 
 std::string to_string(const TypeTable& types, const Signature& signature) {
-  std::string text = "(";
-  for (const Parameter& parameter : signature.parameters) {
-    if (text.size() > 1) text += ", ";
-    text += "%" + parameter.name + ": " + to_string(types, parameter.type);
-  }
-  return text + ") -> " + to_string(types, signature.result);
+  const auto show = [&](const Parameter& one) { return "%" + one.name + ": " + to_string(types, one.type); };
+  return "(" + comma_separated(signature.parameters, show) + ") -> " + to_string(types, signature.result);
 }
 
 }  // namespace relay

@@ -22,6 +22,9 @@ struct Dimension {
   std::string name;
 
   bool is_fixed() const { return size != kAny; }
+  bool may_equal(const Dimension& other) const {
+    return !is_fixed() || !other.is_fixed() || size == other.size;
+  }
   bool operator==(const Dimension&) const = default;
 };
 

@@ -6,6 +6,7 @@
 
 #include "runtime/adt.h"
 #include "runtime/error.h"
+#include "runtime/wording.h"
 #include "tools/common/elements.h"
 #include "tools/common/inputs.h"
 #include "tools/common/value_walk.h"
@@ -14,11 +15,9 @@ namespace relay {
 namespace {
 
 std::string format_index(std::span<const int64_t> shape, int64_t flat) {
-  std::string text;
-  for (size_t axis = shape.size(); axis-- > 0; flat /= shape[axis]) {
-    text = fmt::format("{}{}{}", axis == 0 ? "" : ", ", flat % shape[axis], text);
-  }
-  return "[" + text + "]";
+  std::vector<int64_t> index(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; flat /= shape[axis]) index[axis] = flat % shape[axis];
+  return "[" + comma_separated(index) + "]";
 }
 
 class ElementMatcher {
@@ -129,8 +128,8 @@ void check_expected(const ObjectRef& result, const ResultOptions& options, const
     expected = result_tensors(value, {});
   }
   if (expected.size() != actual.size()) {
-    fail("the result differs from {}\n  it has {} tensor{}, not {}", source, actual.size(),
-         actual.size() == 1 ? "" : "s", expected.size());
+    fail("the result differs from {}\n  it has {}, not {}", source, count_of(actual.size(), "tensor"),
+         expected.size());
   }
 
   constexpr int kMostReported = 10;

@@ -9,6 +9,7 @@
 #include "runtime/error.h"
 #include "runtime/file.h"
 #include "runtime/tensor_file.h"
+#include "runtime/wording.h"
 #include "tools/common/fill.h"
 #include "tools/common/json_input.h"
 #include "vm/check_arguments.h"
@@ -39,12 +40,10 @@ ObjectRef read_file_by_contents(const std::string& path, const TypeTable& types,
   }
 }
 
-/// A long list, cut short.
-std::string join(const std::vector<std::string>& items) {
+std::string first_few(std::span<const std::string> items) {
   constexpr size_t kShown = 12;
-  std::string text;
-  for (size_t i = 0; i < std::min(items.size(), kShown); ++i) text += (i == 0 ? "" : ", ") + items[i];
-  return items.size() > kShown ? fmt::format("{} and {} more", text, items.size() - kShown) : text;
+  if (items.size() <= kShown) return list_or_none(items);
+  return fmt::format("{} and {} more", comma_separated(items.first(kShown)), items.size() - kShown);
 }
 
 class InputReader {
@@ -119,7 +118,7 @@ class InputReader {
     const std::vector<NamedTensor> tensors = read_tensors(path, wanted);
     if (tensors.empty() && !arguments_.empty()) {
       fail_with_signature("no tensor in {} is named after an input of {}; it holds {}", path, callee_,
-                          names.empty() ? "none" : join(names));
+                          first_few(names));
     }
     for (const auto& [name, tensor] : tensors) {
       const size_t index = index_of_.at(name);
@@ -133,8 +132,7 @@ class InputReader {
     const auto is_given = [](const ObjectRef& argument) { return static_cast<bool>(argument); };
     const size_t given = std::ranges::count_if(arguments_, is_given) + sources.size();
     if (given > arguments_.size()) {
-      fail_with_signature("{} takes {} input{}, but got {}", callee_, arguments_.size(),
-                          arguments_.size() == 1 ? "" : "s", given);
+      fail_with_signature("{} takes {}, but got {}", callee_, count_of(arguments_.size(), "input"), given);
     }
     size_t index = 0;
     for (const std::string& source : sources) {
@@ -152,10 +150,10 @@ class InputReader {
     }
     if (missing.empty()) return;
     fail(
-        "{} takes {} input{}, but got {}\n  missing: {}\n  give each with -i, or have --fill "
+        "{} takes {}, but got {}\n  missing: {}\n  give each with -i, or have --fill "
         "zeros|ones|random make it up",
-        callee_, arguments_.size(), arguments_.size() == 1 ? "" : "s", arguments_.size() - missing.size(),
-        join(missing));
+        callee_, count_of(arguments_.size(), "input"), arguments_.size() - missing.size(),
+        first_few(missing));
   }
 
   const TypeTable& types_;

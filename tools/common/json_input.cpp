@@ -4,18 +4,18 @@
 #include "runtime/error.h"
 #include "runtime/json.h"
 #include "runtime/reference.h"
+#include "runtime/wording.h"
 #include "tools/common/json_tensor.h"
 
 namespace relay {
 namespace {
 
 const ConstructorType& find_constructor(const ValueType& type, std::string_view name) {
-  std::string names;
   for (const ConstructorType& constructor : type.constructors) {
     if (constructor.name == name) return constructor;
-    names += (names.empty() ? "" : ", ") + constructor.name;
   }
-  fail("{} has no constructor \"{}\"; it has {}", type.name, name, names);
+  fail("{} has no constructor \"{}\"; it has {}", type.name, name,
+       list_or_none(type.constructors, &ConstructorType::name));
 }
 
 class ValueReader {
@@ -82,8 +82,8 @@ class ValueReader {
     const std::span<const JsonValue> fields =
         listed != nullptr ? listed->list() : std::span<const JsonValue>();
     if (fields.size() != constructor.fields.size()) {
-      fail("{} has {} field{}, not {}", constructor.name, constructor.fields.size(),
-           constructor.fields.size() == 1 ? "" : "s", fields.size());
+      fail("{} has {}, not {}", constructor.name, count_of(constructor.fields.size(), "field"),
+           fields.size());
     }
     return push(ADT::allocate(constructor.tag, fields.size()), fields, constructor.fields);
   }

@@ -5,6 +5,7 @@
 #include "runtime/adt.h"
 #include "runtime/error.h"
 #include "runtime/json.h"
+#include "runtime/wording.h"
 #include "tools/common/elements.h"
 #include "tools/common/value_walk.h"
 
@@ -53,10 +54,8 @@ class JsonWriter final : public TextWriter {
   void tensor(const NDArray& tensor) override {
     if (tensor.size() != 0 || tensor.rank() == 1) return add_rows(tensor, 0, 0);
     // Nested lists would lose the shape.
-    add(fmt::format(R"({{"dtype": "{}", "shape": [)", to_string(tensor.dtype())));
-    for (int axis = 0; axis < tensor.rank(); ++axis)
-      add(fmt::format("{}{}", axis == 0 ? "" : ", ", tensor.shape()[axis]));
-    add(R"(], "data": []})");
+    add(fmt::format(R"({{"dtype": "{}", "shape": [{}], "data": []}})", to_string(tensor.dtype()),
+                    comma_separated(tensor.shape())));
   }
 
   void function() override { fail("the result holds a function, which cannot be written as JSON"); }

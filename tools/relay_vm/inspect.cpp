@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/wording.h"
 #include "tools/common/console.h"
 #include "tools/relay_vm/commands.h"
 #include "tools/relay_vm/json_text.h"
@@ -27,12 +28,6 @@ Sizes sizes_of(const Program& program) {
   for (const FunctionInfo& function : program.functions)
     sizes.bytecode += std::span(function.code).size_bytes();
   return sizes;
-}
-
-std::string joined(const std::vector<std::string>& items) {
-  std::string text;
-  for (const std::string& item : items) text += (text.empty() ? "" : ", ") + item;
-  return text;
 }
 
 std::string value_json(const TypeTable& types, const Parameter& value) {
@@ -93,9 +88,7 @@ void print_text(const Executable& executable, const std::vector<const FunctionIn
   const auto print_size = [](std::string_view label, size_t bytes, const std::string& detail) {
     print(fmt::format("{:<16}{}{}\n", label, format_bytes(static_cast<double>(bytes)), detail));
   };
-  const auto in = [](size_t count, std::string_view noun) {
-    return fmt::format(" in {} {}{}", count, noun, count == 1 ? "" : "s");
-  };
+  const auto in = [](size_t count, std::string_view noun) { return " in " + count_of(count, noun); };
   print(fmt::format("format version  {}\n", executable.format_version()));
   print_size("file", executable.bytes().size(), verified ? ", every checksum verified" : "");
   print_size("weights", sizes.weights, in(program.constants.size(), "constant"));
@@ -105,7 +98,7 @@ void print_text(const Executable& executable, const std::vector<const FunctionIn
   for (const KernelSet& set : program.kernel_sets) {
     print(fmt::format("target          {} ({}){}\n", set.target, set.architecture,
                       &set == chosen ? ", chosen for this CPU" : ""));
-    print(fmt::format("  CPU features  {}\n", set.features.empty() ? "none" : joined(set.features)));
+    print(fmt::format("  CPU features  {}\n", list_or_none(set.features)));
   }
   if (chosen == nullptr && !program.kernel_sets.empty())
     print("this CPU cannot run the file: compile it with another --target\n");
@@ -113,7 +106,7 @@ void print_text(const Executable& executable, const std::vector<const FunctionIn
   for (const FunctionInfo* function : exported) {
     print(fmt::format("@{}{}\n", function->name, to_string(program.types, function->signature)));
     if (!function->signature.output_names.empty())
-      print(fmt::format("  outputs: {}\n", joined(function->signature.output_names)));
+      print(fmt::format("  outputs: {}\n", comma_separated(function->signature.output_names)));
   }
 }
 

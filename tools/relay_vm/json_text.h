@@ -9,6 +9,7 @@
 
 #include "runtime/error.h"
 #include "runtime/json.h"
+#include "runtime/wording.h"
 
 namespace relay {
 
@@ -19,17 +20,13 @@ inline std::string json_number(double value) {
 /// A list of `to_json(item)` for each item.
 template <typename Items, typename ToJson>
 std::string json_list(const Items& items, ToJson to_json) {
-  std::string text = "[";
-  for (const auto& item : items) text += (text.size() == 1 ? "" : ", ") + to_json(item);
-  return text + "]";
+  return "[" + comma_separated(items, to_json) + "]";
 }
 
 /// An object of keys and their values' JSON.
 inline std::string json_object(const std::vector<std::pair<std::string_view, std::string>>& members) {
-  std::string text = "{";
-  for (const auto& [key, value] : members)
-    text += fmt::format("{}\"{}\": {}", text.size() == 1 ? "" : ", ", key, value);
-  return text + "}";
+  const auto show = [](const auto& member) { return fmt::format("\"{}\": {}", member.first, member.second); };
+  return "{" + comma_separated(members, show) + "}";
 }
 
 }  // namespace relay

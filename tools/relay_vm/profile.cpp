@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runtime/file.h"
+#include "runtime/wording.h"
 #include "tools/common/console.h"
 #include "tools/relay_vm/commands.h"
 #include "tools/relay_vm/json_text.h"
@@ -113,9 +114,7 @@ class Report {
       return kernel.name.find(name) != std::string::npos;
     };
     if (std::ranges::all_of(kernel.operators, is_shown)) return "";
-    std::string text;
-    for (const std::string& name : kernel.operators) text += (text.empty() ? "" : ", ") + name;
-    return "  (" + text + ")";
+    return "  (" + comma_separated(kernel.operators) + ")";
   }
 
   const Program& program_;

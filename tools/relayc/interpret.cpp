@@ -1,5 +1,6 @@
 #include "compiler/bytecode/signatures.h"
 #include "compiler/interpreter/interpreter.h"
+#include "runtime/wording.h"
 #include "tools/common/interrupt.h"
 #include "tools/relayc/commands.h"
 
@@ -10,11 +11,11 @@ compiler::FunctionId find_exported(const compiler::Module& module, std::string_v
   if (name.starts_with('@')) name.remove_prefix(1);
   if (const auto found = module.find_function(name); found && module.functions[*found].exported)
     return *found;
-  std::string names;
+  std::vector<std::string> names;
   for (const compiler::Function& function : module.functions) {
-    if (function.exported) names += (names.empty() ? "@" : ", @") + function.name;
+    if (function.exported) names.push_back("@" + function.name);
   }
-  fail("there is no function @{}\n  the model has: {}", name, names.empty() ? "none" : names);
+  fail("there is no function @{}\n  the model has: {}", name, list_or_none(names));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "runtime/file.h"
+#include "runtime/wording.h"
 
 namespace relay {
 
@@ -54,11 +55,8 @@ std::vector<std::pair<std::string, ConfigNode>> ConfigNode::members() const {
 
 void ConfigNode::allow_only(std::initializer_list<std::string_view> keys) const {
   for (const auto& [key, node] : members()) {
-    if (std::ranges::find(keys, key) != keys.end()) continue;
-    std::string allowed;
-    for (const std::string_view name : keys)
-      allowed += fmt::format("{}{}", allowed.empty() ? "" : ", ", name);
-    node.refuse("unknown key; the keys here are " + allowed);
+    if (std::ranges::find(keys, key) == keys.end())
+      node.refuse("unknown key; the keys here are " + comma_separated(keys));
   }
 }
 

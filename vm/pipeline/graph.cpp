@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/tensor_file.h"
+#include "runtime/wording.h"
 #include "vm/check_arguments.h"
 #include "vm/outputs.h"
 
@@ -91,10 +92,8 @@ class GraphBuilder {
   size_t find_module(const Port& port) const {
     if (const auto found = module_index_.find(port.module); found != module_index_.end())
       return found->second;
-    std::string names;
-    for (const PipelineConfig::Module& module : config_.modules)
-      names += (names.empty() ? "" : ", ") + module.name;
-    fail("{}: there is no module '{}'; the modules are {}", port.place, port.module, names);
+    fail("{}: there is no module '{}'; the modules are {}", port.place, port.module,
+         comma_separated(config_.modules, &PipelineConfig::Module::name));
   }
 
   Endpoint find_port(const Port& port, bool is_output) const {
@@ -103,18 +102,16 @@ class GraphBuilder {
     const std::vector<Parameter> ports =
         is_output ? outputs_of(module.types(), module.signature()) : module.signature().parameters;
     auto found = std::ranges::find(ports, port.name, &Parameter::name);
-    std::string names;
     for (size_t i = 0; found == ports.end() && i < ports.size(); ++i) {
       if (port.name == std::to_string(i) || (port.name.empty() && ports.size() == 1))
         found = ports.begin() + std::ptrdiff_t(i);
-      names += (i == 0 ? "" : ", ") + ports[i].name;
     }
     if (found == ports.end()) {
       const std::string_view kind = is_output ? "output" : "input";
+      const std::string names = list_or_none(ports, &Parameter::name);
       if (port.name.empty() && !ports.empty())
         fail("{}: name one {} of module '{}': {}", port.place, kind, port.module, names);
-      fail("{}: module '{}' has no {} '{}'; it has {}", port.place, port.module, kind, port.name,
-           ports.empty() ? "none" : names);
+      fail("{}: module '{}' has no {} '{}'; it has {}", port.place, port.module, kind, port.name, names);
     }
     const Endpoint end{index, static_cast<size_t>(found - ports.begin()), is_output, *found};
     if (!is_plain_data(module.types(), found->type)) {
@@ -226,10 +223,8 @@ class GraphBuilder {
     }
     const auto has_module = [&](const auto& group) { return std::ranges::count(group.second, index) != 0; };
     if (unfed.empty() || std::ranges::any_of(graph_.param_groups, has_module)) return;
-    std::string names;
-    for (const auto& [name, position] : unfed)
-      names += fmt::format("{}{}.{}", names.empty() ? "" : ", ", module.config.name, name);
-    fail("{}: nothing feeds {}", module.config.place, names);
+    const auto show = [&](const auto& input) { return module.config.name + "." + input.first; };
+    fail("{}: nothing feeds {}", module.config.place, comma_separated(unfed, show));
   }
 
   const PipelineConfig& config_;

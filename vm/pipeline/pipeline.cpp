@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/wording.h"
 #include "vm/pipeline/scheduler.h"
 
 namespace relay {
@@ -18,9 +19,7 @@ Pipeline::~Pipeline() = default;
 size_t Pipeline::input_index(std::string_view name) const {
   const auto found = std::ranges::find(graph_.inputs, name, &PipelinePort::name);
   if (found != graph_.inputs.end()) return found - graph_.inputs.begin();
-  std::string names;
-  for (const PipelinePort& input : graph_.inputs) names += (names.empty() ? "" : ", ") + input.name;
-  fail("the pipeline has no input '{}'; it has {}", name, names.empty() ? "none" : names);
+  fail("the pipeline has no input '{}'; it has {}", name, list_or_none(graph_.inputs, &PipelinePort::name));
 }
 
 void Pipeline::set_input(std::string_view name, ObjectRef value) {
@@ -43,9 +42,8 @@ void Pipeline::set_input(std::string_view name, ObjectRef value) {
 void Pipeline::set_params(std::string_view group, std::span<const NamedTensor> tensors) {
   const auto members = graph_.param_groups.find(group);
   if (members == graph_.param_groups.end()) {
-    std::string names;
-    for (const auto& [name, modules] : graph_.param_groups) names += (names.empty() ? "" : ", ") + name;
-    fail("the pipeline has no parameter group '{}'; it has {}", group, names.empty() ? "none" : names);
+    fail("the pipeline has no parameter group '{}'; it has {}", group,
+         list_or_none(graph_.param_groups, [](const auto& known) { return known.first; }));
   }
   auto updated = arguments_;  // All of the tensors take effect, or none.
   bool any_taken = false;

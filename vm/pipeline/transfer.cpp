@@ -44,13 +44,11 @@ struct TypePair {
 };
 
 bool may_agree(const ValueType& sender, const ValueType& receiver) {
-  const auto sizes_may_agree = [](const Dimension& a, const Dimension& b) {
-    return !a.is_fixed() || !b.is_fixed() || a.size == b.size;
-  };
   if (sender.kind != receiver.kind) return false;
   if (sender.kind == ValueType::Kind::Tuple) return sender.parts.size() == receiver.parts.size();
   if (sender.kind == ValueType::Kind::Data) return sender.name == receiver.name;
-  return sender.dtype == receiver.dtype && std::ranges::equal(sender.shape, receiver.shape, sizes_may_agree);
+  return sender.dtype == receiver.dtype &&
+         std::ranges::equal(sender.shape, receiver.shape, &Dimension::may_equal);
 }
 
 void match_constructors(const ValueType& sender, const ValueType& receiver, TagMap& tags,

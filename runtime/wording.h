@@ -1,0 +1,40 @@
+#pragma once
+
+// Lists and counts, as messages and listings write them.
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+namespace relay {
+
+/// "a, b, c", from `show(item)` for each item. `show` gives text or an integer, and may be a member.
+template <typename Items, typename Show = std::identity>
+std::string comma_separated(const Items& items, Show show = {}) {
+  std::string text;
+  const char* separator = "";
+  for (const auto& item : items) {
+    text += std::exchange(separator, ", ");
+    if constexpr (std::is_integral_v<std::decay_t<decltype(std::invoke(show, item))>>) {
+      text += std::to_string(std::invoke(show, item));
+    } else {
+      text += std::invoke(show, item);
+    }
+  }
+  return text;
+}
+
+/// The same, or "none".
+template <typename Items, typename Show = std::identity>
+std::string list_or_none(const Items& items, Show show = {}) {
+  return items.empty() ? "none" : comma_separated(items, show);
+}
+
+/// "1 field", "2 fields".
+inline std::string count_of(size_t count, std::string_view noun) {
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
+}  // namespace relay
