@@ -2,8 +2,7 @@
 //   - `pc` points at the running instruction's opcode, and `regs` at the running function's registers, which
 //     end at `stack.top`. Whatever can grow the stack gives `regs` back.
 //   - The code is verified, so operands are in range. What registers hold is not: an object is used only
-//   after
-//     a test of its tag, while arithmetic reads any bits and always writes a scalar's tag.
+//     after a test of its tag, while arithmetic reads any bits and always writes a scalar's tag.
 //   - An instruction that can throw first sets `current`, and holds no count that only it knows of.
 //   - Every way to run for ever passes a call or a `loop`, and those look at the stop flag.
 

@@ -111,8 +111,7 @@ RELAY_API const RelaySignature* relay_executable_function(const RelayExecutable*
 RELAY_API const RelaySignature* relay_executable_find_function(const RelayExecutable* executable,
                                                                const char* name);
 
-/* ---- Values: tensors, tuples, ADTs, closures and references. They are counted, and outlive their VM. ----
- */
+/* ---- Values: tensors, tuples, ADTs, closures and references. They are counted and outlive their VM. ---- */
 
 typedef struct RelayValue RelayValue;
 
@@ -170,8 +169,7 @@ RELAY_API RelayStatus relay_vm_set_max_memory(RelayVM* vm, size_t bytes);
 RELAY_API RelayStatus relay_vm_set_max_depth(RelayVM* vm, int64_t calls);
 RELAY_API RelayStatus relay_vm_set_seed(RelayVM* vm, uint64_t seed);
 
-/* Checks the arguments against the function's signature, and calls it. The VM stays usable after a failure.
- */
+/* Checks the arguments against the function's signature, and calls it. A failure leaves the VM usable. */
 RELAY_API RelayStatus relay_vm_call(RelayVM* vm, const char* function, RelayValue* const* arguments,
                                     size_t num_arguments, RelayValue** out);
 
