@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <cstring>
 #include <memory>
 #include <system_error>
@@ -91,10 +92,15 @@ bool is_pytorch_checkpoint(std::string_view contents) {
          contents.substr(0, 32).find("\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != std::string_view::npos;
 }
 
-/// Whether the path names one of the process's descriptors. Replacing the file behind one would cut it off.
-bool names_descriptor(std::string_view path) {
-  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
-         path.starts_with("/proc/self/fd/");
+/// The process's descriptor that the path names, or -1.
+int descriptor_named(std::string_view path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  const size_t name = path.rfind('/') + 1;
+  if (path.substr(0, name) != "/dev/fd/" && path.substr(0, name) != "/proc/self/fd/") return -1;
+  const char* const end = path.data() + path.size();
+  int number = -1;
+  return std::from_chars(path.data() + name, end, number).ptr == end ? number : -1;
 }
 
 }  // namespace
@@ -132,8 +138,10 @@ void refuse_mistaken_file(std::string_view path, std::string_view contents) {
 OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(path_) {
   struct stat old{};
   const bool exists = stat(path_.c_str(), &old) == 0;
-  if (names_descriptor(path_) || (exists && !S_ISREG(old.st_mode))) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (const int named = descriptor_named(path_); named >= 0 || (exists && !S_ISREG(old.st_mode))) {
+    // Opening a descriptor's file again would not move its position, so its next writer would overwrite this.
+    descriptor_ =
+        named >= 0 ? fcntl(named, F_DUPFD_CLOEXEC, 0) : open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor_ < 0) fail_to_write();
     return;
   }

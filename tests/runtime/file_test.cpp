@@ -1,5 +1,6 @@
 #include "runtime/file.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -31,6 +32,15 @@ TEST(Files, MayBePipes) {
   close(ends[1]);
   EXPECT_EQ(read_file("/dev/fd/" + std::to_string(ends[0])), "through");
   close(ends[0]);
+}
+
+TEST(OutputFiles, ThatNameADescriptorMoveItsPosition) {
+  const TemporaryFolder folder;
+  const int descriptor = open(folder.write("log", "").c_str(), O_WRONLY);
+  write_file("/dev/fd/" + std::to_string(descriptor), "one ");
+  EXPECT_EQ(write(descriptor, "two", 3), 3);
+  close(descriptor);
+  EXPECT_EQ(read_file(folder.path("log")), "one two");
 }
 
 TEST(OutputFiles, ChangeNothingUntilCommitted) {
