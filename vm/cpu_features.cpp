@@ -113,10 +113,9 @@ HostReport read_host() {
   return host;
 }
 
-const Feature* find_feature(std::string_view architecture, std::string_view name) {
-  std::span<const Feature> features;
-  if (architecture == "x86-64") features = kX86Features;
-  if (architecture == "aarch64") features = kAArch64Features;
+const Feature* find_feature(std::string_view name) {
+  std::span<const Feature> features = kX86Features;
+  if (host_architecture() == "aarch64") features = kAArch64Features;
   for (const Feature& feature : features) {
     if (feature.name == name) return &feature;
   }
@@ -135,13 +134,9 @@ std::string_view host_architecture() {
 
 bool host_supports(std::string_view feature) {
   static const HostReport host = read_host();
-  const Feature* known = find_feature(host_architecture(), feature);
+  const Feature* known = find_feature(feature);
   return known != nullptr && ((host.words[known->word] >> known->bit) & 1) != 0 &&
          (host.state & known->state) == known->state;
-}
-
-bool is_known_cpu_feature(std::string_view architecture, std::string_view feature) {
-  return find_feature(architecture, feature) != nullptr;
 }
 
 }  // namespace relay
