@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/interpreter/expr_evaluator.h"
+#include "compiler/ir/kernel_call.h"
 #include "compiler/ops/expand.h"
 
 namespace relay::compiler {
@@ -162,11 +163,8 @@ std::vector<NDArray> evaluate_op(const Op& op, std::span<const NDArray> inputs, 
 
 std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArray> inputs,
                                      std::span<const int64_t> sizes) {
-  const SymbolMap given = [&](const Dim& symbol) -> std::optional<Dim> {
-    const auto found = std::ranges::find(kernel.sizes, symbol);
-    return found == kernel.sizes.end() ? std::nullopt
-                                       : std::optional<Dim>(sizes[found - kernel.sizes.begin()]);
-  };
+  const Shape values = to_shape(sizes);
+  const SymbolMap given = size_map(kernel, values);
   std::vector<NDArray> outputs;
   for (const Buffer& buffer : kernel.outputs())
     outputs.push_back(allocate(buffer.dtype, substitute(buffer.shape, given)));

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "compiler/support/comma_separated.h"
 #include "compiler/support/overloaded.h"
 #include "runtime/error.h"
 
@@ -143,9 +144,8 @@ std::vector<double> Attrs::numbers(std::string_view name) const {
 int Attrs::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
   const auto* found = std::ranges::find(choices, text(name));
   if (found != choices.end()) return static_cast<int>(found - choices.begin());
-  std::string allowed;
-  for (const std::string_view choice : choices)
-    allowed += fmt::format("{}{:?}", allowed.empty() ? "" : ", ", choice);
+  const std::string allowed =
+      comma_separated(choices, [](std::string_view choice) { return fmt::format("{:?}", choice); });
   fail("the attribute {} must be one of {}, not {:?}", name, allowed, text(name));
 }
 

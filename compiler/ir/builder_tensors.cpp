@@ -8,6 +8,7 @@
 #include "compiler/ir/small_tensors.h"
 #include "compiler/ops/core.h"
 #include "compiler/ops/expand.h"
+#include "compiler/support/comma_separated.h"
 #include "compiler/support/limits.h"
 #include "compiler/tir/scalar.h"
 
@@ -21,8 +22,7 @@ Attrs complete_attrs(const Op& op, const Attrs& given) {
   Attrs attrs = op.defaults;
   for (const auto& [name, value] : given.entries()) {
     if (attrs.find(name) == nullptr) {
-      std::string known;
-      for (const auto& entry : attrs.entries()) known += (known.empty() ? "" : ", ") + entry.first;
+      const std::string known = comma_separated(attrs.entries(), &Attrs::Entry::first);
       fail("has no attribute {}\n{}", name, known.empty() ? "it takes none" : "it takes: " + known);
     }
     attrs.set(name, value);

@@ -8,6 +8,13 @@
 
 namespace relay::compiler {
 
+SymbolMap size_map(const Kernel& kernel, std::span<const Dim> values) {
+  return [&kernel, values](const Dim& symbol) -> std::optional<Dim> {
+    const auto found = std::ranges::find(kernel.sizes, symbol);
+    return found == kernel.sizes.end() ? std::nullopt : std::optional(values[found - kernel.sizes.begin()]);
+  };
+}
+
 Type output_type(const Kernel& kernel) {
   std::vector<Type> outputs;
   for (const Buffer& buffer : kernel.outputs()) outputs.emplace_back(TensorType{buffer.dtype, buffer.shape});
@@ -20,10 +27,7 @@ KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> arg
     fail("the kernel @{} takes {} inputs, but is given {}", kernel.name, kernel.input_count, args.size());
   }
   ensure(sizes.size() == kernel.sizes.size(), "a kernel call has the wrong number of sizes");
-  const SymbolMap given = [&](const Dim& symbol) -> std::optional<Dim> {
-    const auto found = std::ranges::find(kernel.sizes, symbol);
-    return found == kernel.sizes.end() ? std::nullopt : std::optional(sizes[found - kernel.sizes.begin()]);
-  };
+  const SymbolMap given = size_map(kernel, sizes);
 
   KernelCallType call;
   const auto require = [&](const Dim& condition, const Message& message) {

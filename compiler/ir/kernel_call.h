@@ -22,6 +22,9 @@ struct KernelCallType {
 KernelCallType check_kernel_call(const Kernel& kernel, std::span<const Type> args,
                                  std::span<const Dim> sizes);
 
+/// Replaces the kernel's sizes with a call's `values`, one for each. Both must outlive the map.
+SymbolMap size_map(const Kernel& kernel, std::span<const Dim> values);
+
 /// The type of a kernel's outputs, in terms of its own sizes.
 Type output_type(const Kernel& kernel);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/comma_separated.h"
 #include "compiler/support/overloaded.h"
 #include "runtime/error.h"
 
@@ -14,9 +15,7 @@ std::shared_ptr<const TypeNode> node_of(Kind type) {
 }
 
 std::string listed(std::span<const Type> types, const SymbolNamer& name) {
-  std::string text;
-  for (const Type& type : types) text += (text.empty() ? "" : ", ") + to_string(type, name);
-  return text;
+  return comma_separated(types, [&](const Type& type) { return to_string(type, name); });
 }
 
 std::vector<Type> children_of(const Type& type) {
@@ -61,11 +60,8 @@ std::string to_string(const Type& type, const SymbolNamer& name) {
             return fmt::format("({}{})", listed(tuple.fields, name), tuple.fields.size() == 1 ? "," : "");
           },
           [&](const FunctionType& function) {
-            std::string variables;
-            for (const std::string& variable : function.type_parameters) {
-              variables += (variables.empty() ? "[" : ", ") + variable;
-            }
-            return fmt::format("fn {}{}({}) -> {}", variables, variables.empty() ? "" : "]",
+            const std::string variables = comma_separated(function.type_parameters);
+            return fmt::format("fn {}({}) -> {}", variables.empty() ? "" : "[" + variables + "]",
                                listed(function.parameters, name), to_string(function.result, name));
           },
           [&](const DataType& data) {

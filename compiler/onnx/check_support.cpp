@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/onnx/converter.h"
+#include "compiler/support/comma_separated.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -67,8 +68,7 @@ void check_support(const Model& model) {
   }
   if (missing.empty()) return;
 
-  std::string message;
-  for (const std::string& name : missing) message += (message.empty() ? "" : ", ") + name;
+  std::string message = comma_separated(missing);
   advice.erase("");
   for (const std::string_view line : advice) message += fmt::format("\n{}", line);
   fail("unsupported ONNX operator{}: {}", missing.size() == 1 ? "" : "s", message);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/support/comma_separated.h"
+
 namespace relay::compiler::onnx {
 namespace {
 
@@ -82,10 +84,7 @@ std::string_view NodeCall::choice(std::string_view name,
   const std::string given = has(name) ? text(name) : "";
   if (given.empty()) return *choices.begin();
   if (const auto* found = std::ranges::find(choices, given); found != choices.end()) return *found;
-  std::string known;
-  for (const std::string_view option : choices)
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", option);
-  fail("the attribute '{}' is '{}', but must be one of {}", name, given, known);
+  fail("the attribute '{}' is '{}', but must be one of {}", name, given, comma_separated(choices));
 }
 
 DType NodeCall::dtype(std::string_view name, std::optional<DType> fallback) const {

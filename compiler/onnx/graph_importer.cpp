@@ -315,13 +315,7 @@ class Importer {
     const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
     const Location location{std::make_shared<Source>(fmt::format("{}: {} '{}'", source_, node.op(), name))};
     b_.set_location(location);
-    try {
-      return build();
-    } catch (const LocatedError&) {
-      throw;
-    } catch (const Error& error) {
-      throw LocatedError(location, error.what());
-    }
+    return at_place(location, build);
   }
 
   bool expands(const GraphNode& node) const { return is_if(node) || model_.functions.contains(node.id); }

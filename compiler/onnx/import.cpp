@@ -6,6 +6,7 @@
 #include "compiler/onnx/containers.h"
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/graph_importer.h"
+#include "compiler/support/comma_separated.h"
 #include "compiler/support/limits.h"
 #include "runtime/file.h"
 
@@ -13,11 +14,9 @@ namespace relay::compiler {
 namespace onnx {
 namespace {
 
-template <typename Names>
-std::string quoted_list(const Names& names) {
-  std::string text;
-  for (const auto& name : names) text += fmt::format("{}'{}'", text.empty() ? "" : ", ", name);
-  return text.empty() ? "none" : text;
+std::string quoted_list(const std::set<std::string>& names) {
+  if (names.empty()) return "none";
+  return comma_separated(names, [](const std::string& name) { return "'" + name + "'"; });
 }
 
 /// Turns the graph's inputs into parameters, under the user's options.
@@ -153,18 +152,14 @@ FunctionId add_model(Module& module, const std::string& name, const std::string&
                      const std::function<Model()>& read, const OnnxOptions& options) {
   // The executable keeps its nodes' locations, and must not depend on the model's folder.
   const Location location{std::make_shared<Source>(source.substr(source.rfind('/') + 1))};
-  try {
+  return at_place({std::make_shared<Source>(source)}, [&] {
     if (module.find_function(name)) fail("there is already a function @{}", name);
     const Model model = read();
     check_support(model);
     if (model.graph.outputs.empty()) fail("the graph has no outputs");
     module.functions.push_back(build_function(module, name, model, location, options));
     return static_cast<FunctionId>(module.functions.size()) - 1;
-  } catch (const LocatedError&) {
-    throw;
-  } catch (const Error& error) {
-    throw LocatedError({std::make_shared<Source>(source)}, error.what());
-  }
+  });
 }
 
 }  // namespace

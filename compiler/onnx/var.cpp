@@ -1,5 +1,7 @@
 #include "compiler/onnx/var.h"
 
+#include <cmath>
+
 namespace relay::compiler::onnx {
 
 int Var::axis(int64_t axis) const { return normalize_axis(axis, rank()); }
@@ -93,6 +95,12 @@ Var where(Var condition, Var then, Var otherwise) { return condition.call("where
 Var maximum(Var a, Var b) { return a.call("maximum", {b}); }
 Var minimum(Var a, Var b) { return a.call("minimum", {b}); }
 
+Var saturating_cast(Var x, DType dtype) {
+  const double count = std::ldexp(1, 8 * size_of(dtype));
+  const double low = is_signed(dtype) ? -count / 2 : 0;
+  return minimum(maximum(x, x.number(low)), x.number(low + count - 1)).cast(dtype);
+}
+
 Var concat(const Vars& parts, int64_t axis) {
   if (parts.empty()) fail("cannot concatenate no tensors");
   const Var first = parts.front();
@@ -111,6 +119,12 @@ Var iota(Builder& b, const Dim& length) { return {b, core::iota(b, length)}; }
 
 Var full(Builder& b, DType dtype, const Shape& shape, double value) {
   return {b, core::full(b, dtype, shape, value)};
+}
+
+Var float_vector(Builder& b, const std::vector<double>& values) {
+  const std::vector<float> narrow(values.begin(), values.end());
+  const int64_t length = std::ssize(narrow);
+  return {b, b.constant(NDArray::copy_of(DType::Float32, {&length, 1}, narrow.data()))};
 }
 
 Shape sub_shape(const Shape& shape, int begin, int end) {

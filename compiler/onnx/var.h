@@ -49,6 +49,7 @@ class Var {
   Var reshape(const Shape& shape) const;
   /// The one element of a tensor of any rank, as a scalar.
   Var scalar() const { return reshape({}); }
+  Var flattened() const { return reshape({size()}); }
   /// Adds an axis of length 1, at `axis` of the result.
   Var unsqueeze(int64_t axis) const;
   Var squeeze(int64_t axis) const;
@@ -86,11 +87,15 @@ Var operator<(Var a, Var b);
 Var where(Var condition, Var then, Var otherwise);
 Var maximum(Var a, Var b);
 Var minimum(Var a, Var b);
+/// Floats that hold whole numbers, as the nearest values of the integer type `dtype`.
+Var saturating_cast(Var x, DType dtype);
 Var concat(const Vars& parts, int64_t axis);
 /// As NumPy's, for vectors too. The result has the left operand's type by default.
 Var matmul(Var left, Var right, std::optional<DType> dtype = {});
 Var iota(Builder& b, const Dim& length);
 Var full(Builder& b, DType dtype, const Shape& shape, double value);
+/// A float32 vector.
+Var float_vector(Builder& b, const std::vector<double>& values);
 
 /// The axes from `begin` up to `end`. Throws an Error if there are too few.
 Shape sub_shape(const Shape& shape, int begin, int end);

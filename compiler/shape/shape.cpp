@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "compiler/shape/dim.h"
+#include "compiler/support/comma_separated.h"
 
 namespace relay::compiler {
 namespace {
@@ -95,10 +96,7 @@ std::string to_string(const Dim& dim, const SymbolNamer& name) {
 }
 
 std::string to_string(std::span<const Dim> shape, const SymbolNamer& name) {
-  std::string text = "(";
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    text += (axis == 0 ? "" : ", ") + to_string(shape[axis], name);
-  return text + ")";
+  return "(" + comma_separated(shape, [&](const Dim& dim) { return to_string(dim, name); }) + ")";
 }
 
 }  // namespace relay::compiler

@@ -58,4 +58,16 @@ template <typename... Args>
   throw LocatedError(location, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// Runs `step`, and puts at `location` any Error of it that has no place yet.
+template <typename Step>
+auto at_place(const Location& location, const Step& step) {
+  try {
+    return step();
+  } catch (const LocatedError&) {
+    throw;
+  } catch (const Error& error) {
+    throw LocatedError(location, error.what());
+  }
+}
+
 }  // namespace relay::compiler

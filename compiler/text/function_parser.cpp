@@ -25,11 +25,7 @@ Function FunctionParser::parse() && {
   function_.parameters = std::move(lambda.parameters);
   function_.result_type = std::move(lambda.result_type);
   function_.type_parameters = std::move(lambda.type_parameters);
-  try {
-    if (attributes.has("exported")) function_.exported = attributes.flag("exported");
-  } catch (const Error& error) {
-    fail_at(function_.location, "{}", error.what());
-  }
+  if (attributes.has("exported")) function_.exported = attributes.flag("exported");
   if (const Attr* names = attributes.find("output_names")) {
     const auto* items = std::get_if<Attr::List>(&names->value);
     for (const Attr& item : items ? *items : Attr::List{*names}) {

@@ -53,18 +53,6 @@ std::optional<Reduction> find_reduction(std::string_view name) {
   return std::nullopt;
 }
 
-/// Gives the errors of the expression library a place.
-template <typename Step>
-auto at_place(const Location& location, const Step& step) {
-  try {
-    return step();
-  } catch (const LocatedError&) {
-    throw;
-  } catch (const Error& error) {
-    fail_at(location, "{}", error.what());
-  }
-}
-
 const Expr& as_condition(const Expr& value) {
   if (value.dtype() != DType::Bool)
     fail("a condition must be a bool, but this is {}", to_string(value.dtype()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/comma_separated.h"
 #include "compiler/text/function_parser.h"
 #include "compiler/text/kernel_parser.h"
 #include "compiler/text/prelude.h"
@@ -24,12 +25,14 @@ Module Linker::link(const ParseOptions& options) && {
   import_models(options);
   declare_text();
   for (; !pending_.empty(); pending_.pop_front()) {
-    const auto [id, outline, declaration] = pending_.front();
-    Function function = FunctionParser(*this, *outline, *declaration).parse();
-    function.name = module_.functions[id].name;
+    const PendingFunction next = pending_.front();
+    Function function = at_place(next.declaration->location, [&] {
+      return FunctionParser(*this, *next.outline, *next.declaration).parse();
+    });
+    function.name = module_.functions[next.id].name;
     // A file that TVM printed may carry hundreds of tensor array functions, which are not the user's.
-    if (outline != &text_ || tensor_array_dtype(function.name)) function.exported = false;
-    module_.functions[id] = std::move(function);
+    if (next.outline != &text_ || tensor_array_dtype(function.name)) function.exported = false;
+    module_.functions[next.id] = std::move(function);
   }
   report_unknown_operators();
   return std::move(module_);
@@ -70,7 +73,8 @@ void Linker::declare_text() {
     if (declaration.kind == Declared::Function) {
       functions_[declaration.name] = declare_function(text_, declaration, declaration.name);
     } else if (declaration.kind == Declared::Kernel) {
-      module_.kernels.push_back(parse_kernel(*this, declaration));
+      module_.kernels.push_back(
+          at_place(declaration.location, [&] { return parse_kernel(*this, declaration); }));
       kernels_[declaration.name] = module_.kernels.back();
     } else if (declaration.kind != Declared::Import) {
       const int type = declare_type(declaration);
@@ -85,7 +89,8 @@ void Linker::declare_text() {
     }
   }
   for (const Declaration& declaration : text_.declarations) {
-    if (declaration.kind == Declared::Type) define_type(types_.at(declaration.name), declaration);
+    if (declaration.kind != Declared::Type) continue;
+    at_place(declaration.location, [&] { define_type(types_.at(declaration.name), declaration); });
   }
 }
 
@@ -206,13 +211,10 @@ void Linker::note_unknown_operator(std::string_view name, const Location& locati
 
 void Linker::report_unknown_operators() const {
   if (unknown_operators_.empty()) return;
-  std::string names;
-  const Location* first = &unknown_operators_.begin()->second;
-  for (const auto& [name, location] : unknown_operators_) {
-    names += (names.empty() ? "" : ", ") + name;
-    if (location.offset < first->offset) first = &location;
-  }
-  fail_at(*first, "unknown or unsupported operator{}: {}", unknown_operators_.size() > 1 ? "s" : "", names);
+  const auto first =
+      std::ranges::min_element(unknown_operators_, {}, [](const auto& entry) { return entry.second.offset; });
+  fail_at(first->second, "unknown or unsupported operator{}: {}", unknown_operators_.size() > 1 ? "s" : "",
+          comma_separated(unknown_operators_, [](const auto& entry) { return entry.first; }));
 }
 
 }  // namespace relay::compiler::text

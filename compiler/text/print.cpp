@@ -5,6 +5,7 @@
 
 #include "compiler/ir/walk.h"
 #include "compiler/ops/op.h"
+#include "compiler/support/comma_separated.h"
 #include "compiler/support/overloaded.h"
 #include "compiler/text/literal.h"
 #include "compiler/text/metadata.h"
@@ -17,12 +18,6 @@ namespace {
 using namespace text;
 using Strings = std::vector<std::string>;
 
-std::string joined(const Strings& items) {
-  std::string text;
-  for (const std::string& item : items) text += (text.empty() ? "" : ", ") + item;
-  return text;
-}
-
 template <typename Items, typename Format>
 Strings each(const Items& items, const Format& format) {
   Strings texts;
@@ -31,15 +26,15 @@ Strings each(const Items& items, const Format& format) {
 }
 
 std::string call_text(std::string_view callee, const Strings& args) {
-  return fmt::format("{}({})", callee, joined(args));
+  return fmt::format("{}({})", callee, comma_separated(args));
 }
 
 std::string tuple_text(const Strings& fields) {
-  return fmt::format("({}{})", joined(fields), fields.size() == 1 ? "," : "");
+  return fmt::format("({}{})", comma_separated(fields), fields.size() == 1 ? "," : "");
 }
 
 std::string type_parameters_text(const Strings& names) {
-  return names.empty() ? "" : "[" + joined(names) + "]";
+  return names.empty() ? "" : "[" + comma_separated(names) + "]";
 }
 
 /// What the functions of a module share.
@@ -90,7 +85,7 @@ class FunctionPrinter {
     Strings attributes;
     if (!function_.exported) attributes.emplace_back("exported=False");
     if (!function_.output_names.empty()) {
-      attributes.push_back("output_names=[" + joined(each(function_.output_names, quote)) + "]");
+      attributes.push_back("output_names=[" + comma_separated(function_.output_names, quote) + "]");
     }
     out_ += "def " + spell('@', function_.name);
     definition(function_, attributes);
@@ -118,7 +113,8 @@ class FunctionPrinter {
                    [](double number) { return fmt::format("{}f", number); },
                    [](const std::string& words) { return quote(words); },
                    [&](const Attr::List& items) {
-                     return "[" + joined(each(items, [&](const Attr& item) { return text_of(item); })) + "]";
+                     return "[" + comma_separated(items, [&](const Attr& item) { return text_of(item); }) +
+                            "]";
                    }},
         attr.value);
   }
@@ -294,7 +290,7 @@ class FunctionPrinter {
 
   void write(const node::Check& check, const Binding&) {
     const std::string condition = text_of(check.requirement.condition);
-    out_ += fmt::format("check({}, {})", condition, joined(text_of(check.requirement.message)));
+    out_ += fmt::format("check({}, {})", condition, comma_separated(text_of(check.requirement.message)));
   }
 
   ModuleText& shared_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/comma_separated.h"
 #include "compiler/types/instances.h"
 #include "compiler/types/unused_types.h"
 
@@ -24,10 +25,8 @@ void set_shape(Template& main, const std::string& name, const Shape& shape, Size
   };
   const auto parameter = std::ranges::find(main.parameters, name, name_of);
   if (parameter == main.parameters.end()) {
-    std::string names;
-    for (const Parameter& other : main.parameters) names += (names.empty() ? "" : ", ") + name_of(other);
     fail("--input-shapes names {}, but @main has no such parameter; it has: {}", name,
-         names.empty() ? "none" : names);
+         main.parameters.empty() ? "none" : comma_separated(main.parameters, name_of));
   }
   const auto* declared = parameter->type.as<TensorType>();
   if (!declared || declared->shape.size() != shape.size()) {

@@ -6,20 +6,16 @@
 namespace relay::compiler::onnx {
 namespace {
 
-template <typename T>
-Var vector_constant(const NodeCall& call, DType dtype, const std::vector<T>& values) {
+Var integer_vector(Builder& b, const std::vector<int64_t>& values) {
   const int64_t length = std::ssize(values);
-  return call.var(call.b.constant(NDArray::copy_of(dtype, {&length, 1}, values.data())));
+  return {b, b.constant(NDArray::copy_of(DType::Int64, {&length, 1}, values.data()))};
 }
 
 Var constant(const NodeCall& call) {
   if (call.has("value_int")) return call.var(call.b.integer(DType::Int64, call.integer("value_int")));
   if (call.has("value_float")) return call.var(call.b.scalar(DType::Float32, call.number("value_float")));
-  if (call.has("value_ints")) return vector_constant(call, DType::Int64, call.integers("value_ints"));
-  if (call.has("value_floats")) {
-    const std::vector<double> numbers = call.numbers("value_floats");
-    return vector_constant(call, DType::Float32, std::vector<float>(numbers.begin(), numbers.end()));
-  }
+  if (call.has("value_ints")) return integer_vector(call.b, call.integers("value_ints"));
+  if (call.has("value_floats")) return float_vector(call.b, call.numbers("value_floats"));
   if (call.has("value_string") || call.has("value_strings")) fail("strings are not supported");
   return call.tensor(call.has("sparse_value") ? "sparse_value" : "value");
 }

@@ -64,9 +64,7 @@ std::vector<ResizedAxis> scaled_axes(Var x, const Axes& axes, Var scales) {
 /// Interpolated integers round and saturate.
 Var with_type(Var x, DType dtype) {
   if (!is_float(x.dtype()) || !is_integer(dtype)) return x.cast(dtype);
-  const double count = std::ldexp(1, 8 * size_of(dtype));
-  const double low = is_signed(dtype) ? -count / 2 : 0;
-  return minimum(maximum(x.call("onnx.round"), x.number(low)), x.number(low + count - 1)).cast(dtype);
+  return saturating_cast(x.call("onnx.round"), dtype);
 }
 
 Var resize_axes(Var x, std::vector<ResizedAxis> axes, const ResizeOptions& options) {
@@ -86,13 +84,7 @@ Var resize_axes(Var x, std::vector<ResizedAxis> axes, const ResizeOptions& optio
 /// after.
 Var early_resize(const NodeCall& call) {
   const Var x = call.input(0);
-  Var scales = call.optional(1);
-  if (!scales) {
-    const std::vector<double> given = call.numbers("scales");
-    const int64_t count = std::ssize(given);
-    scales = call.var(call.b.constant(NDArray::copy_of(DType::Float64, {&count, 1}, given.data())))
-                 .cast(DType::Float32);
-  }
+  const Var scales = call.optional(1) ? call.input(1) : float_vector(call.b, call.numbers("scales"));
   const bool is_nearest = call.choice("mode", {"nearest", "linear", "bilinear"}) == "nearest";
   ResizeOptions options{
       .method = is_nearest ? "nearest" : "linear", .coordinates = "asymmetric", .rounding = "floor"};

@@ -29,15 +29,13 @@ Var tensor_scatter(const NodeCall& call) {
   return cache.call("scatter_elements", {positions.broadcast_to(update.shape()), update}, {{"axis", axis}});
 }
 
-Var flattened(Var x) { return x.reshape({x.size()}); }
-
 Var compress(const NodeCall& call) {
-  const Var x = call.has("axis") ? call.input(0) : flattened(call.input(0));
+  const Var x = call.has("axis") ? call.input(0) : call.input(0).flattened();
   return x.take(call.input(1, 1).call("argwhere").squeeze(1), call.integer("axis", 0));
 }
 
 Var non_zero(const NodeCall& call) {
-  const Var x = call.input(0).rank() == 0 ? flattened(call.input(0)) : call.input(0);
+  const Var x = call.input(0).rank() == 0 ? call.input(0).flattened() : call.input(0);
   return x.call("argwhere").cast(DType::Int64).transpose({1, 0});
 }
 
@@ -51,7 +49,7 @@ Vars top_k_node(const NodeCall& call) {
 }
 
 Vars unique(const NodeCall& call) {
-  const Var x = call.has("axis") ? call.input(0) : flattened(call.input(0));
+  const Var x = call.has("axis") ? call.input(0) : call.input(0).flattened();
   const int axis = x.axis(call.integer("axis", 0));
   const Var slices = x.move_axis(axis, 0);
   const UniqueRows rows = unique_rows(call.b, slices.reshape({x.dim(axis), product(part(slices.shape(), 1))}),

@@ -1,7 +1,6 @@
-// Quantised operators.
+// Quantised operators. ops/relay/quantized.h makes the corrections for the zero points of a product.
 
 #include <algorithm>
-#include <cmath>
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/window.h"
@@ -17,16 +16,12 @@ Var unless_zero(Var zero_point) {
   return known && std::ranges::all_of(*known, [](double value) { return value == 0; }) ? Var() : zero_point;
 }
 
-Var to_int32(Var x) { return x.cast(DType::Int32); }
-
 /// Rounds, shifts and saturates a float tensor that is already in units of the scale.
 Var to_quantized(Var steps, Var zero_point, DType dtype) {
   if (!is_integer(dtype) || size_of(dtype) > 2) fail("cannot quantise to {}", to_string(dtype));
   Var shifted = steps.call("onnx.round");
   if (unless_zero(zero_point)) shifted = shifted + zero_point.cast(steps.dtype());
-  const double count = std::ldexp(1, 8 * size_of(dtype));
-  const double low = is_signed(dtype) ? -count / 2 : 0;
-  return minimum(maximum(shifted, steps.number(low)), steps.number(low + count - 1)).cast(dtype);
+  return saturating_cast(shifted, dtype);
 }
 
 /// A scale or zero point for the whole tensor, for each index of an axis, or for each block along one.
@@ -53,7 +48,7 @@ Var dequantize_linear(const NodeCall& call) {
   expect_integer(x.dtype(), "the input");
   const Var scale = spread_over(call, call.input(1), x);
   const Var zero_point = spread_over(call, unless_zero(call.optional(2)), x);
-  const Var steps = zero_point ? to_int32(x) - to_int32(zero_point) : x;
+  const Var steps = zero_point ? x.cast(DType::Int32) - zero_point.cast(DType::Int32) : x;
   return (steps.cast(widened(scale.dtype())) * scale.widened())
       .cast(call.dtype("output_dtype", scale.dtype()));
 }

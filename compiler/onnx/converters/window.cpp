@@ -155,8 +155,7 @@ Var max_unpool(const NodeCall& call) {
                    wanted);
   }
   const Var zeros = full(call.b, x.dtype(), {product(shape)}, 0);
-  return zeros.call("scatter_elements", {call.input(1).reshape({x.size()}), x.reshape({x.size()})})
-      .reshape(shape);
+  return zeros.call("scatter_elements", {call.input(1).reshape({x.size()}), x.flattened()}).reshape(shape);
 }
 
 /// Adds each element of each block into its place in the padded image, then crops that.
@@ -181,8 +180,7 @@ Var columns_to_image(const NodeCall& call) {
   const Shape planes = {x.dim(0), floor_div(x.dim(1), product(block))};
   const Var updates = x.reshape(joined(planes, {offsets.size()}));
   const Var sums = full(b, x.dtype(), joined(planes, {product(padded)}), 0)
-                       .call("scatter_elements",
-                             {offsets.reshape({offsets.size()}).broadcast_to(updates.shape()), updates},
+                       .call("scatter_elements", {offsets.flattened().broadcast_to(updates.shape()), updates},
                              {{"axis", 2}, {"reduction", "add"}});
   return call.var(core::slice(b, sums.reshape(joined(planes, padded)), joined({0, 0}, window.before),
                               Shape(count + 2, 1), joined(planes, image)));
