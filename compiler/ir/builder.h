@@ -78,6 +78,9 @@ class Builder {
   Dim to_dim(Value value);
   /// As `to_dim`, for a count that a kernel has computed, and that cannot be negative.
   Dim to_size(Value value);
+  /// The value, with a symbol in place of each length that is intricate. The readers of models pass every
+  /// result through this, so that a size does not grow with the length of the chain that leads to it.
+  Value with_plain_sizes(Value value);
 
   Value call(std::string_view op, Values args, Attrs attrs = {});
   Value call(const Op& op, Values args, Attrs attrs = {});

@@ -19,7 +19,7 @@ class Builder::State {
   };
 
   /// What a scope remembers, to avoid doing it twice.
-  enum class Memo : uint8_t { Symbol, Check, Field, Dims };
+  enum class Memo : uint8_t { Symbol, Check, Field, Dims, Name };
   struct Remembered {
     Value value;
     Shape dims;

@@ -201,6 +201,20 @@ Dim Builder::to_dim(Value value) {
 
 Dim Builder::to_size(Value value) { return read_dims(core::reshape(*this, value, {}), Dim::size)[0]; }
 
+Value Builder::with_plain_sizes(Value value) {
+  const auto* tensor = state_->function.type_of(value).as<TensorType>();
+  if (tensor == nullptr || std::ranges::none_of(tensor->shape, &Dim::is_intricate)) return value;
+  Shape plain = tensor->shape;
+  for (Dim& length : plain) {
+    if (!length.is_intricate()) continue;
+    const Fingerprint key = length.fingerprint();
+    const auto* named = state_->recall(State::Memo::Name, key);
+    length = named != nullptr ? named->dims[0] : to_size(from_dim(length));
+    state_->remember(State::Memo::Name, key, {.dims = {length}});
+  }
+  return core::reshape(*this, value, plain);
+}
+
 Value Builder::call(std::string_view op, Values args, Attrs attrs) {
   const Op* found = find_op(op);
   if (found == nullptr) state_->reject(fmt::format("the operator {} is not supported", op));

@@ -305,6 +305,7 @@ class Importer {
       if (name.empty()) continue;
       if (i >= values.size())
         fail("the node names {} outputs, but gives {}", node.outputs.size(), values.size());
+      values[i] = values[i].with(b_.with_plain_sizes(values[i]));
       if (b_.definition(values[i])) b_.set_name(values[i], name);
       scope.entries[name] = {values[i]};
     }

@@ -61,6 +61,10 @@ class Dim {
   /// Every symbol in it, in order of creation.
   std::span<const AtomRef> symbols() const;
 
+  /// Whether it would take over a thousand atoms to write out. Atoms are shared, so each slice in a chain
+  /// may double their number; whatever builds sizes from a model's must stop at this.
+  bool is_intricate() const;
+
   Interval bounds() const;
   Fingerprint fingerprint() const;
 
@@ -77,6 +81,8 @@ class Dim {
   Dim plus_constant(int64_t addend) const;
 
  private:
+  friend int written_atoms(const Dim& dim);
+
   int64_t constant_ = 0;
   std::shared_ptr<const Polynomial> polynomial_;
 };

@@ -14,6 +14,7 @@ namespace {
 /// No axis is longer than an address space.
 constexpr int64_t kLongestAxis = int64_t{1} << 47;
 constexpr size_t kMaxTerms = 4096;
+constexpr int kMaxPlainAtoms = 1000;
 
 int64_t wrapping_add(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
@@ -58,9 +59,12 @@ std::shared_ptr<const Polynomial> summarize(std::vector<Term> terms) {
       bounds = bounds * factor->bounds;
       polynomial->fingerprint.add(factor->fingerprint);
       if (factor->kind == AtomKind::Symbol) symbols.push_back(factor);
+      int atoms = 1;
       for (const Dim& operand : factor->operands) {
         symbols.insert(symbols.end(), operand.symbols().begin(), operand.symbols().end());
+        atoms += written_atoms(operand);
       }
+      polynomial->written_atoms = std::min(polynomial->written_atoms + atoms, kMaxPlainAtoms + 1);
     }
     polynomial->bounds = polynomial->bounds + bounds;
   }
@@ -202,6 +206,10 @@ std::span<const Term> Dim::terms() const {
 std::span<const AtomRef> Dim::symbols() const {
   return polynomial_ ? polynomial_->symbols : std::span<const AtomRef>();
 }
+
+int written_atoms(const Dim& dim) { return dim.polynomial_ ? dim.polynomial_->written_atoms : 0; }
+
+bool Dim::is_intricate() const { return written_atoms(*this) > kMaxPlainAtoms; }
 
 Interval Dim::bounds() const {
   const Interval constant = {constant_, constant_};

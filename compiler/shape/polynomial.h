@@ -12,7 +12,11 @@ struct Polynomial {
   std::vector<AtomRef> symbols;
   Interval bounds;
   Fingerprint fingerprint;
+  /// How many atoms it would take to write out. The count stops once it is intricate.
+  int written_atoms = 0;
 };
+
+int written_atoms(const Dim& dim);
 
 /// A total order that depends only on the order in which symbols were made: negative, 0 or positive.
 int compare(const Atom& a, const Atom& b);

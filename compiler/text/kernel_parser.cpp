@@ -175,7 +175,8 @@ class KernelParser {
 
   /// The value as it is now. Sizes and indices stay expressions, so that bounds can be proved of them.
   Expr snapshot(const Expr& value, const std::string& name) {
-    return value.as_dim() || value.is_constant() ? value : loops_.variable(value, name);
+    const bool is_plain_size = value.as_dim() && !value.as_dim()->is_intricate();
+    return is_plain_size || value.is_constant() ? value : loops_.variable(value, name);
   }
 
   bool is_inside(LoopKind kind) const { return std::ranges::count(around_, kind, &Loop::kind) > 0; }

@@ -227,8 +227,11 @@ Attr Metadata::value_of(int64_t index, int depth) {
     fail("it is too large, or contains itself");
   if (const auto known = dims_.find(index); known != dims_.end()) return known->second;
   Attr value = read_value(node(index), depth + 1);
-  // A variable must be the same symbol each time.
-  if (const Dim* dim = std::get_if<Dim>(&value.value)) dims_.emplace(index, *dim);
+  if (const Dim* dim = std::get_if<Dim>(&value.value)) {
+    if (dim->is_intricate()) fail("a size in it has too many parts");
+    // A variable must be the same symbol each time.
+    dims_.emplace(index, *dim);
+  }
   return value;
 }
 

@@ -205,6 +205,7 @@ Pass::Known Pass::block(const Block& body) {
       result = std::visit([&](const auto& node) { return build(binding, node); }, binding.node);
       if (!binding.result || result.generic) return;
       if (!result.value) return note_skipped();
+      result.value = builder_.with_plain_sizes(result.value);
       builder_.set_name(result.value, function_.values[binding.result.id].name);
     });
     if (binding.result) values_[binding.result.id] = result;

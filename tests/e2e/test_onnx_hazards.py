@@ -56,6 +56,18 @@ def test_products_of_empty_tensors(load, signature, left, right):
     assert_matches(load(onnx_model(f"g {signature} {{ y = MatMul(a, b) }}"))(a, b), [a @ b])
 
 
+def test_sizes_do_not_double_with_each_slice_in_a_chain(load):
+    slices = " ".join(f"x{i + 1} = Slice(x{i}, begin, end)" for i in range(40))
+    crop = load(
+        onnx_model(f"""g (float[n] x0) => (float[] x40) {{
+          begin = Constant<value_ints = [1]>()  end = Constant<value_ints = [-1]>()  {slices}
+        }}""")
+    )
+    for length in (83, 5):
+        x = np.arange(length, dtype=np.float32)
+        assert_matches(crop(x), [x[40:-40]])
+
+
 WEIGHT, SHIFT = f32([1, 2, 3, 4]), f32([10, 20, 30, 40])
 SIDE_FILE = b"\xff" * 12 + WEIGHT.tobytes() + SHIFT.tobytes()
 

@@ -133,6 +133,15 @@ TEST(Recursion, StopsAtTheLimit) {
             "  in @main at test.relay:2:24");
 }
 
+TEST(Sizes, DoNotDoubleWithEachSliceInAChain) {
+  std::string program = "def @main(%x: Tensor[(?), float32]) {";
+  for (int i = 0; i < 40; ++i) program += "let %x = strided_slice(%x, begin=[1], end=[-1], strides=[1]);";
+  program += "sum(%x) }";
+  const std::vector<float> ones(83, 1);
+  EXPECT_EQ(run_everywhere(program, {NDArray::copy_of(DType::Float32, {{std::ssize(ones)}}, ones.data())}),
+            "3.0");
+}
+
 TEST(RunTimeErrors, NameTheirLine) {
   const auto error_of = [](const std::string& expression) {
     return run_everywhere("def @main(%zero: int32, %a: Tensor[(?), float32], %b: Tensor[(?), float32]) {\n" +

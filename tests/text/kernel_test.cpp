@@ -64,6 +64,12 @@ TEST(UserKernels, CheckOnlyTheIndicesThatTheyCannotProve) {
   EXPECT_THAT(run_error(with_body(R"(assert(n > 4, "too short");)")), HasSubstr("too short"));
 }
 
+TEST(UserKernels, KeepALongChainOfIndexArithmeticSmall) {
+  // 3 to the power 2^40 is 1 modulo 2^42.
+  EXPECT_EQ(run(with_body("let a = n - 1;" + repeat("let a = a * a;", 40) + "y[0] = float32(a & 255);")),
+            "[1 0 0 0]");
+}
+
 TEST(UserKernels, RefuseMistakes) {
   const std::pair<const char*, const char*> mistakes[] = {
       {"x[0] = 1;", "x is an input"},

@@ -178,6 +178,18 @@ TEST(Metadata, GivesConstantsAttributesAndSizes) {
               HasSubstr("there is no relay.Constant 1"));
 }
 
+TEST(Metadata, RefusesASizeThatSharesItsPartsWithoutEnd) {
+  std::string nodes = R"({"type_key": "Map", "keys": ["tir.Mul"], "data": [1]},
+    {"type_key": "Array", "data": [43]}, {"type_key": "runtime.String", "repr_str": "n"},
+    {"type_key": "tir.SizeVar", "attrs": {"name": "2"}})";
+  for (int i = 3; i < 43; ++i) {
+    nodes += fmt::format(R"(, {{"type_key": "tir.Mul", "attrs": {{"a": "{0}", "b": "{0}"}}}})", i);
+  }
+  const std::string main = "def @main(%x: Tensor[(meta[tir.Mul][0]), int8]) { %x }";
+  EXPECT_THAT(compile_error(main + R"( #[metadata] {"root": 0, "nodes": [)" + nodes + "]}"),
+              HasSubstr("too many parts"));
+}
+
 TEST(Imports, BecomeGlobalFunctions) {
   std::string path;
   const auto import_model = [&](Module& module, const std::string& given, const std::string& name) {
