@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/interpreter/expr_evaluator.h"
 #include "compiler/ir/kernel_call.h"
 #include "compiler/ops/expand.h"
 
@@ -11,6 +10,9 @@ namespace relay::compiler {
 namespace {
 
 constexpr int64_t kLanes = 256;
+/// The work that folding may do: this much, and this much more for each element of the inputs.
+constexpr int64_t kFreeFoldingWork = int64_t{1} << 22;
+constexpr int64_t kFoldingWorkPerElement = 1024;
 
 std::vector<int64_t> known_sizes(std::span<const Dim> shape) {
   auto sizes = constant_shape(shape);
@@ -75,6 +77,7 @@ class LoopRunner {
       for (const auto& [slot, variable] : variables_) before.emplace_back(variable, value(variable));
     }
     for (int64_t turn = 0; turn < extent; ++turn) {
+      evaluator_.spend(1);
       set(index, {.bits = turn});
       run(loop.body);
       for (const auto& [variable, scalar] : before) set(variable, scalar);
@@ -140,9 +143,9 @@ PreparedOp::PreparedOp(const Op& op, std::span<const NDArray> inputs, Attrs attr
 
 PreparedOp::~PreparedOp() = default;
 
-std::span<NDArray> PreparedOp::operator()(std::span<const NDArray> inputs) {
+std::span<NDArray> PreparedOp::operator()(std::span<const NDArray> inputs, const Poll& poll) {
   auto& [op, attrs, meaning, shape, evaluator, map, outputs] = *state_;
-  if (meaning.kernel) return outputs = evaluate_kernel(*meaning.kernel, inputs, {});
+  if (meaning.kernel) return outputs = evaluate_kernel(*meaning.kernel, inputs, {}, poll);
   outputs.assign(
       1, meaning.is_reshape ? inputs[0].reshaped(shape) : NDArray::empty(meaning.tensor->dtype, shape));
   NDArray& result = outputs[0];
@@ -151,18 +154,24 @@ std::span<NDArray> PreparedOp::operator()(std::span<const NDArray> inputs) {
   if (!map)
     map.emplace(evaluator.emplace(inputs, lanes_for(result)), MapKernel{meaning.loops, meaning.element});
   evaluator->set_buffers(inputs);
+  evaluator->set_poll(poll);
   fill(*evaluator, *map, result);
   return outputs;
 }
 
 std::vector<NDArray> evaluate_op(const Op& op, std::span<const NDArray> inputs, const Attrs& attrs) {
   PreparedOp prepared(op, inputs, attrs);
-  const std::span<NDArray> outputs = prepared(inputs);
+  int64_t work_left = kFreeFoldingWork;
+  for (const NDArray& input : inputs) work_left += kFoldingWorkPerElement * input.size();
+  const std::span<NDArray> outputs = prepared(inputs, [&] {
+    work_left -= kWorkBetweenPolls;
+    if (work_left < 0) fail("{} is too much work to fold", op.name);
+  });
   return {outputs.begin(), outputs.end()};
 }
 
 std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArray> inputs,
-                                     std::span<const int64_t> sizes) {
+                                     std::span<const int64_t> sizes, const Poll& poll) {
   const Shape values = to_shape(sizes);
   const SymbolMap given = size_map(kernel, values);
   std::vector<NDArray> outputs;
@@ -177,6 +186,7 @@ std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArr
   }
 
   ExprEvaluator evaluator(buffers, nest != nullptr ? 1 : lanes_for(outputs[0]));
+  evaluator.set_poll(poll);
   for (size_t i = 0; i < sizes.size(); ++i) {
     std::ranges::fill(evaluator.input(evaluator.prepare(Expr(kernel.sizes[i]))), Scalar{.bits = sizes[i]});
   }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/interpreter/expr_evaluator.h"
 #include "compiler/ir/attrs.h"
 #include "runtime/ndarray.h"
 
@@ -15,20 +16,21 @@ namespace relay::compiler {
 struct Kernel;
 struct Op;
 
-/// The outputs of a primitive operator. `attrs` are complete, and hold no symbols.
+/// The outputs of a primitive operator. `attrs` are complete, and hold no symbols. This is for folding:
+/// it throws an Error rather than do far more work than the inputs have elements, as a vast window would ask.
 std::vector<NDArray> evaluate_op(const Op& op, std::span<const NDArray> inputs, const Attrs& attrs);
 
 /// An operator, made ready for many calls with inputs of the same types.
 class PreparedOp {
  public:
-  /// As for evaluate_op.
+  /// `attrs` are complete, and hold no symbols.
   PreparedOp(const Op& op, std::span<const NDArray> inputs, Attrs attrs);
   PreparedOp(const PreparedOp&) = delete;
   PreparedOp& operator=(const PreparedOp&) = delete;
   ~PreparedOp();
 
   /// The outputs, which the next call replaces. The caller may move them away.
-  std::span<NDArray> operator()(std::span<const NDArray> inputs);
+  std::span<NDArray> operator()(std::span<const NDArray> inputs, const Poll& poll);
 
  private:
   struct State;
@@ -37,6 +39,6 @@ class PreparedOp {
 
 /// The outputs of a kernel whose body is a loop nest or a map, given a value for each of its sizes.
 std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArray> inputs,
-                                     std::span<const int64_t> sizes);
+                                     std::span<const int64_t> sizes, const Poll& poll = {});
 
 }  // namespace relay::compiler

@@ -69,7 +69,15 @@ ExprEvaluator::Handle ExprEvaluator::prepare(const Expr& expr) {
   return handles_[expr->fingerprint] = handle;
 }
 
+void ExprEvaluator::spend(int64_t work) {
+  work_ += work;
+  if (work_ < kWorkBetweenPolls) return;
+  work_ = 0;
+  if (poll_) poll_();
+}
+
 std::span<const Scalar> ExprEvaluator::evaluate(Handle handle, int count) {
+  spend(count);
   forget_since(0);
   count_ = count;
   all_lanes_.assign(count, 1);
@@ -145,6 +153,7 @@ void ExprEvaluator::run_reduction(Step& step, const Mask& active) {
     for (int lane = 0; lane < count_; ++lane)
       running[lane] &= static_cast<uint8_t>(turn < extents[lane].bits);
     if (std::ranges::count(running, 1) == 0) break;
+    spend(count_);
     std::fill_n(steps_[step.operands[2]].values.begin(), count_, Scalar{.bits = turn});
     const Scalar* terms = run(step.operands[1], running);
     for (int lane = 0; lane < count_; ++lane) {

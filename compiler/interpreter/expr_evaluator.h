@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -9,6 +10,11 @@
 #include "runtime/ndarray.h"
 
 namespace relay::compiler {
+
+/// Called now and then during a long evaluation, which it may end by throwing. May be empty.
+using Poll = std::function<void()>;
+/// A unit of work is one point of a result or of a reduction, or one turn of a loop.
+inline constexpr int64_t kWorkBetweenPolls = 4096;
 
 /// Evaluates expressions at many points at once, a node at a time, so that large weights fold in typed loops.
 class ExprEvaluator {
@@ -21,6 +27,9 @@ class ExprEvaluator {
 
   /// Has later loads read from other buffers, of the same types.
   void set_buffers(std::span<const NDArray> buffers) { buffers_ = buffers; }
+  void set_poll(Poll poll) { poll_ = std::move(poll); }
+  /// Counts work towards the next poll.
+  void spend(int64_t work);
 
   Handle prepare(const Expr& expr);
   /// The lanes of a symbol or a variable, for the caller to set.
@@ -57,6 +66,8 @@ class ExprEvaluator {
   std::span<const NDArray> buffers_;
   int lanes_;
   int count_ = 0;
+  Poll poll_;
+  int64_t work_ = 0;
   std::vector<Step> steps_;
   std::vector<Expr> prepared_;
   std::unordered_map<Fingerprint, Handle, Fingerprint::Hash> handles_;

@@ -136,7 +136,7 @@ class Interpreter::Run {
             [&](const node::Constant& constant) { give(constant.value); },
             [&](const node::OpCall& call) {
               PreparedOp& op = prepare(step, call);
-              give_tensors(op(tensors_));
+              give_tensors(op(tensors_, poll_));
             },
             [&](const node::Tuple&) { give(ADT::tuple(args)); },
             [&](const node::Project& field) { give(downcast<ADT>(args[0])->field(field.index)); },
@@ -159,7 +159,8 @@ class Interpreter::Run {
               std::vector<int64_t> sizes;
               for (const Dim& size : substitute(call.sizes, symbols(step)))
                 sizes.push_back(size.constant_term());
-              std::vector<NDArray> outputs = evaluate_kernel(*call.kernel, gather_tensors(step), sizes);
+              std::vector<NDArray> outputs =
+                  evaluate_kernel(*call.kernel, gather_tensors(step), sizes, poll_);
               give_tensors(outputs);
             },
             [&](const node::AxisLength& length) {
@@ -333,6 +334,7 @@ class Interpreter::Run {
   ObjectRef result_;
   uint64_t random_keys_ = 0;
   uint64_t steps_ = 0;
+  const Poll poll_ = [this] { check_time(); };
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

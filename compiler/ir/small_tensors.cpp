@@ -9,6 +9,8 @@ namespace relay::compiler {
 namespace {
 
 constexpr int64_t kMaxFollowed = 64;
+/// Nested reductions multiply when they are unrolled.
+constexpr size_t kMaxResolved = 1 << 16;
 /// A size with more atoms than this, or with larger numbers, is program arithmetic, which may wrap.
 constexpr int kMaxAtoms = 48;
 constexpr int64_t kMaxMagnitude = int64_t{1} << 32;
@@ -43,6 +45,7 @@ class Follower {
   /// The expression without loads, or an undefined one.
   Expr resolve(const Expr& expr) {
     if (const auto found = resolved_.find(expr->fingerprint); found != resolved_.end()) return found->second;
+    if (resolved_.size() >= kMaxResolved) return {};
     Expr result = resolve_anew(expr);
     resolved_.emplace(expr->fingerprint, result);
     return result;

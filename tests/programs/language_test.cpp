@@ -197,9 +197,14 @@ TEST(Closures, CanBeCalledByTheHost) {
 
 TEST(Limits, EndARunThatWouldNot) {
   const std::string spin = "def @main(%n: int32) -> int32 { @main(%n + 1) }";
-  in_both_engines(spin, {.timeout_seconds = 0.01}, [](auto& engine, auto main) {
-    EXPECT_THAT([&] { engine.call(main, {{int32(0)}}); }, ThrowsMessage<Cancelled>(HasSubstr("timeout")));
-  });
+  const std::string spin_in_kernel = R"(
+    kernel @spin(out y: Buffer[(1), int8]) { while (True) {} }
+    def @main(%n: int32) { call_tir(@spin, ()) })";
+  for (const std::string& program : {spin, spin_in_kernel}) {
+    in_both_engines(program, {.timeout_seconds = 0.01}, [](auto& engine, auto main) {
+      EXPECT_THAT([&] { engine.call(main, {{int32(0)}}); }, ThrowsMessage<Cancelled>(HasSubstr("timeout")));
+    });
+  }
   in_both_engines(spin, {}, [](auto& engine, auto main) {
     engine.cancel_for_good();
     EXPECT_THAT([&] { engine.call(main, {{int32(0)}}); }, ThrowsMessage<Cancelled>(HasSubstr("cancelled")));

@@ -179,6 +179,12 @@ TEST(TypeErrors, SayWhatWasFoundAndWhatWouldFit) {
   for (const auto& [text, cause] : mistakes) EXPECT_THAT(compile_error(text), HasSubstr(cause));
 }
 
+TEST(Limits, LeaveAVastWindowOverAConstantToTheRun) {
+  EXPECT_EQ(result_type(R"(def @main() {
+    nn.max_pool1d(ones(shape=[1, 1, 1], dtype="float32"), pool_size=[2000000000], padding=[1999999999, 0]) })"),
+            "Tensor[(1, 1, 1), float32]");
+}
+
 TEST(Limits, StopTypesAndCopiesThatGrowWithoutEnd) {
   EXPECT_THAT(compile_error("def @f[A](%x: A) -> int32 { @f(Some(%x)) } def @main() { @f(1) }"),
               HasSubstr("calls itself at ever new types"));
