@@ -16,7 +16,10 @@ namespace {
 }
 
 Dim to_dim(const Attr& attr, std::string_view name) {
-  if (const auto* dim = std::get_if<Dim>(&attr.value)) return *dim;
+  if (const auto* dim = std::get_if<Dim>(&attr.value)) {
+    if (dim->is_any()) wrong_type(name, "a number or a named size, not ?");
+    return *dim;
+  }
   if (const auto* flag = std::get_if<bool>(&attr.value)) return *flag;
   const auto* number = std::get_if<double>(&attr.value);
   if (number == nullptr || std::trunc(*number) != *number || std::abs(*number) >= 0x1p63)

@@ -98,6 +98,7 @@ Value Builder::add_parameter(const Type& annotation, std::string name, std::vect
         state_->reject(fmt::format("{} has a negative size", to_string(declared)));
       shape.push_back(dim.is_constant() || defines ? dim : Dim::size());
     }
+    at_place(location(), [&] { check_element_count(shape); });
     received = TensorType{tensor->dtype, std::move(shape)};
   }
   const Value value = state_->add_value(received);

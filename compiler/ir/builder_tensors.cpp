@@ -55,12 +55,8 @@ void check_result(Builder& b, const Type& type) {
   }
   const Shape& shape = type.as<TensorType>()->shape;
   if (shape.size() > kMaxRank) fail("cannot make a tensor of more than {} axes", kMaxRank);
-  std::vector<int64_t> fixed;
-  for (const Dim& dim : shape) {
-    b.require(dim >= 0, "cannot make a tensor of shape {}", shape);
-    if (dim.is_constant()) fixed.push_back(dim.constant_term());
-  }
-  element_count(fixed);
+  for (const Dim& dim : shape) b.require(dim >= 0, "cannot make a tensor of shape {}", shape);
+  check_element_count(shape);
 }
 
 /// The result as constants, if all is small. A failure is left for the run, which may never get here.

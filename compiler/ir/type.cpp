@@ -4,7 +4,7 @@
 
 #include "compiler/support/comma_separated.h"
 #include "compiler/support/overloaded.h"
-#include "runtime/error.h"
+#include "runtime/ndarray.h"
 
 namespace relay::compiler {
 namespace {
@@ -117,6 +117,14 @@ void collect_symbols(const Type& type, std::vector<Dim>& symbols) {
     collect_symbols(dim, symbols);
     return dim;
   });
+}
+
+void check_element_count(std::span<const Dim> shape) {
+  std::vector<int64_t> fixed;
+  for (const Dim& dim : shape) {
+    if (dim.is_constant()) fixed.push_back(dim.constant_term());
+  }
+  element_count(fixed);
 }
 
 Type join(const Type& a, const Type& b) {

@@ -100,6 +100,9 @@ Type erase_symbols(const Type& type);
 Type instantiate(const Type& type, std::span<const std::string> variables, std::span<const Type> arguments);
 void collect_symbols(const Type& type, std::vector<Dim>& symbols);
 
+/// Throws an Error if the constant lengths alone give more elements than a tensor may have.
+void check_element_count(std::span<const Dim> shape);
+
 /// The most exact type that covers both, with `?` where dimensions differ; none if they differ otherwise.
 Type join(const Type& a, const Type& b);
 /// Whether some value could have both types.

@@ -38,6 +38,9 @@ Var match_container(Var container, const std::function<Value()>& if_empty,
 }  // namespace
 
 Type container_type(Module& module, Container kind, const Type& content) {
+  if (content.as<DataType>() && (kind == Container::Sequence || is_container(content, Container::Optional))) {
+    fail("a sequence holds tensors, and an optional a tensor or a sequence, but not {}", to_string(content));
+  }
   const TypeDefinition wanted = definition_of(kind);
   if (const auto existing = module.find_type(wanted.name)) {
     const auto& constructors = module.types[*existing].constructors;

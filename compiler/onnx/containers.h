@@ -13,6 +13,7 @@ namespace relay::compiler::onnx {
 
 enum class Container : uint8_t { Sequence, Optional };
 
+/// Throws an Error for a sequence of containers, or an optional of an optional.
 Type container_type(Module& module, Container kind, const Type& content);
 bool is_container(const Type& type, Container kind);
 /// A of the container's type. None if it is still open, and the container therefore empty.

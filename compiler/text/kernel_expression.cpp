@@ -79,8 +79,10 @@ bool KernelExpressions::adapt(Operand& operand, DType dtype) {
   if (!operand.adapts || dtype == DType::Bool || (is_float(operand.expr.dtype()) && !is_float(dtype)))
     return false;
   const Expr converted = cast(dtype, operand.expr);
-  if (is_integer(dtype) && value_of(converted).bits != value_of(operand.expr).bits) {
-    fail("{} is outside the range of {}", value_of(operand.expr).bits, to_string(dtype));
+  if (is_integer(dtype)) {
+    const int64_t number = value_of(operand.expr).bits;
+    if (value_of(converted).bits != number || (is_unsigned(dtype) && number < 0))
+      fail("{} is outside the range of {}", number, to_string(dtype));
   }
   operand.expr = converted;
   return true;

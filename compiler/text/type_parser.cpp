@@ -97,6 +97,7 @@ TensorType TypeParser::tensor_arguments() {
   lexer_.expect("(");
   lexer_.list_until(")", [&] { shape.push_back(axis()); });
   if (std::ssize(shape) > kMaxRank) fail_at(location, "a tensor may have at most {} axes", kMaxRank);
+  at_place(location, [&] { check_element_count(shape); });
   lexer_.expect(",");
   const DType element = dtype();
   lexer_.expect("]");
@@ -120,7 +121,12 @@ Dim TypeParser::axis() {
   return length;
 }
 
-Dim TypeParser::dim() { return sum(false); }
+Dim TypeParser::dim() {
+  const Location location = lexer_.location();
+  Dim size = sum(false);
+  if (size.is_any()) fail_at(location, "this size is ?, which can stand only in a type");
+  return size;
+}
 
 Dim TypeParser::sum(bool may_name) {
   const Lexer::Nesting nesting(lexer_);
@@ -214,7 +220,7 @@ Attr TypeParser::attribute() {
   } else if (!lexer_.at(Token::Kind::Number) && !lexer_.at("-")) {
     lexer_.fail_expecting("an attribute's value: a number, text, a size, None or a list");
   }
-  return dim();
+  return sum(false);
 }
 
 }  // namespace relay::compiler::text

@@ -26,8 +26,6 @@ class TypeParser {
   Dim dim();
   Attr attribute();
 
-  /// The symbol of that name, made if it is new.
-  const Dim& size_named(std::string_view name);
   /// From here on, the name stands for `symbol`.
   void rename_size(std::string_view name, const Dim& symbol);
   const std::map<std::string, Dim, std::less<>>& sizes() const { return sizes_; }
@@ -39,6 +37,8 @@ class TypeParser {
   Type function_type();
   Type named_type();
   std::vector<Type> types_until(std::string_view close);
+  /// The symbol of that name, made if it is new.
+  const Dim& size_named(std::string_view name);
   Dim axis();
   Dim sum(bool may_name);
   Dim term(bool may_name);

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "compiler/types/terms.h"
+
 namespace relay::compiler::types {
 namespace {
 
 /// A data type may hold itself at ever new types, and would need a converter for each.
 constexpr size_t kMaxNestedConverters = 32;
+constexpr int kMaxConverters = 4096;
 
 /// Whether every value of type `from` can be used as a `to` as it is.
 bool fits(const Type& from, const Type& to) {
@@ -72,9 +75,10 @@ class Converter {
     for (const Copier& outer : open_) {
       if (outer.from == from && outer.to == to) return outer.closure;
     }
-    if (open_.size() == kMaxNestedConverters) {
+    check_size(to);
+    if (open_.size() == kMaxNestedConverters || ++copiers_ > kMaxConverters) {
       fail("{} must have the very lengths of {}, as its type is too intricate to check", what_,
-           to_string(open_[0].to));
+           to_string(open_.empty() ? to : open_[0].to));
     }
     return builder_.lambda(std::span(&from, 1), to, [&](Value self, const Values& args) {
       open_.push_back({from, to, self});
@@ -106,6 +110,7 @@ class Converter {
   Builder& builder_;
   std::string_view what_;
   std::vector<Copier> open_;
+  int copiers_ = 0;
 };
 
 }  // namespace

@@ -26,8 +26,9 @@ bool Template::annotates_parameters() const {
 Term Instance::type_variable(const std::string& name) const {
   const std::vector<std::string>& names = source->type_parameters;
   const auto found = std::ranges::find(names, name);
-  return found == names.end() ? source->owner->type_variable(name)
-                              : signature.type_arguments[found - names.begin()];
+  if (found != names.end()) return signature.type_arguments[found - names.begin()];
+  if (!source->owner) fail("the type parameter {} is used outside the function that has it", name);
+  return source->owner->type_variable(name);
 }
 
 Instances::Instances(const Module& parsed_module)

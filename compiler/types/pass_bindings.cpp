@@ -138,6 +138,8 @@ void Pass::type_pattern(const Pattern& pattern, Term subject,
     }
   } else if (pattern.kind == Pattern::Kind::Constructor) {
     const TypeDefinition& type = instances_.parsed.types[pattern.constructor.type];
+    // A field's type may be larger than the whole's, so nested patterns must meet the limits on types too.
+    terms_.resolve(subject);
     const auto arguments = parts_as(subject, Kind::Data, type.type_parameters.size(), type.name);
     if (!arguments) {
       fail("the pattern {} is for a {}, and cannot match {}",

@@ -18,6 +18,11 @@ void count_parts(const Type& type, int& parts, int depth) {
   check_limits(++parts, kMaxTypeSize, depth);
   if (const auto* tuple = type.as<TupleType>()) {
     for (const Type& field : tuple->fields) count_parts(field, parts, depth + 1);
+  } else if (type.as<TensorType>() == nullptr) {
+    map_children(type, [&](const Type& child) {
+      count_parts(child, parts, depth + 1);
+      return child;
+    });
   }
 }
 

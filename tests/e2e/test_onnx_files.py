@@ -112,6 +112,15 @@ def test_unsupported_operators_are_listed_at_once_with_advice(relay):
         (onnx_model("g (float[2] x) => (float[2] y) { y = Add(x) }"), ["Add", "input 1"]),
         (onnx_model("g (float[2] x) => (float[2] y) { y = Cast<to = 1.0>(x) }"), ["'to'"]),
         (onnx_model("g (float[2, 3] x) => (float[2] y) { y = MatMul(x, x) }"), ["MatMul 'y'"]),
+        (onnx_model("g (float[2] x) => (float[2] y) { y = LRN<size = 3>(x) }"), ["LRN", "rank 2"]),
+        (
+            onnx_model(f"g (float[{2**32}, {2**32}] x) => (int64 y) {{ y = Size(x) }}"),
+            ["too large"],
+        ),
+        (
+            onnx_model("g (float[2] x) => (float[] y) { o = Optional(x)  y = Optional(o) }"),
+            ["Optional 'y'", "a tensor or a sequence"],
+        ),
         (
             constant_model(TensorProto(name="w", data_type=1, dims=[2**40], raw_data=b"1234")),
             ["'w'", "4 bytes"],

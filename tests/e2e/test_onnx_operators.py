@@ -238,6 +238,15 @@ def test_random_operators_follow_their_distributions(relay):
     np.testing.assert_allclose(np.bincount(m[0]) / m.size, [1 / 8, 2 / 8, 5 / 8], atol=0.012)
 
 
+def test_parts_of_a_split_cannot_wrap_around_to_the_length(relay):
+    last = relay.load(
+        onnx_model("g (float[4] x, int64[3] s) => (float[] c) { a, b, c = Split(x, s) }")
+    )
+    x = f32([1, 2, 3, 4])
+    assert_matches(last(x, i64([1, 1, 2])), [x[2:]])
+    assert "cannot split" in relay.refusal(last, x, i64([2**63 - 1, 2**63 - 1, 6]))
+
+
 def test_an_index_out_of_range_fails_the_run(relay):
     gather = relay.load(
         onnx_model("g (float[3] x, int64[1] i) => (float[1] y) { y = Gather(x, i) }")

@@ -78,6 +78,7 @@ TEST(UserKernels, RefuseMistakes) {
       {"y[0] = x[0] / n;", "cannot combine float32 with int64"},
       {"y[0.5] = 1;", "expected an integer"},
       {"y[0] = exp(n);", "cannot apply exp to int64"},
+      {"let a: uint64 = -1;", "-1 is outside the range of uint64"},
       {"y[0] = z;", "no buffer, size or variable named z"},
       {"let a = 1; a = 2;", "a cannot change"},
       {"var t: Buffer[(q), int8];", "only the sizes in the kernel's signature"},

@@ -117,6 +117,7 @@ TEST(SyntaxErrors, ShowThePlaceAndTheCause) {
       {"def @main() { @nowhere(1) }", "no function named @nowhere"},
       {"def @main(%x: Tensor[(2), float]) { %x }", "expected an element type"},
       {"def @main(%x: Tensor[(-1), float32]) { %x }", "write ? for a length"},
+      {"def @main(%x: Tensor[(4294967296, 4294967296), int8]) { %x }", "is too large"},
       {"def @main(%x: List) { %x }", "List takes 1 type argument"},
       {"def @main(%x: int32, %x: int32) { %x }", "two parameters named %x"},
       {"def @f() { 1 } def @f() { 2 }", "@f is already defined"},

@@ -175,6 +175,10 @@ TEST(TypeErrors, SayWhatWasFoundAndWhatWouldFit) {
        "must be ref(Tensor[(?), int8])"},
       {"def @main() { let %r = ref(Nil); ref_write(%r, Cons(ref_read(%r), Nil)) }", "the new content is"},
       {"def @f(%x) { %x + 1 }\ndef @main() { @f(1f) }", "in @f, as used at test.relay:2:15"},
+      {"def @main() { let %f = fn[A](%x: A) { %0 = fn(%y: A) { %y }; %0 }; %0(1) }", "A is used outside"},
+      {"kernel @k(out y: Buffer[(1), int8]) {} def @main() { call_tir(@k, (), fn[A](A) -> A) }",
+       "A is used outside"},
+      {R"(def @main() { zeros(shape=[?], dtype="int8") })", "a named size, not ?"},
   };
   for (const auto& [text, cause] : mistakes) EXPECT_THAT(compile_error(text), HasSubstr(cause));
 }
@@ -192,6 +196,13 @@ TEST(Limits, StopTypesAndCopiesThatGrowWithoutEnd) {
               HasSubstr("more than 200000 parts"));
   EXPECT_THAT(compile_error("def @main() { let %t = 1;" + repeat("let %t = Some(%t);", 300) + "%t }"),
               HasSubstr("nested more than 256 deep"));
+
+  const std::string growing =
+      "type T[A] { C(T[(A, A, A, A, A, A, A, A)]), D(A) } def @main(%t: T[Tensor[(?), int8]])";
+  EXPECT_THAT(
+      compile_error(growing + "{ match? (%t) {" + repeat("C(", 40) + "_" + repeat(")", 40) + "=> 1 } }"),
+      HasSubstr("more than 200000 parts"));
+  EXPECT_THAT(compile_error(growing + "-> T[Tensor[(2), int8]] { %t }"), HasSubstr("more than 200000 parts"));
 }
 
 }  // namespace

@@ -112,8 +112,9 @@ Var lp_normalization(const NodeCall& call) {
 Var local_response_normalization(const NodeCall& call) {
   const Var x = call.input(0).widened();
   const int64_t size = call.positive("size");
+  expect_min_rank(x.shape(), 2, "an input");
   const Shape none(x.rank(), 0);
-  const Var squares = call.var(core::pad(call.b, x * x, with_length(none, x.axis(1), (size - 1) / 2),
+  const Var squares = call.var(core::pad(call.b, x * x, with_length(none, 1, (size - 1) / 2),
                                          with_length(none, 1, size / 2), "constant", x.number(0.0)));
   const Var neighbours = squares.take(iota(call.b, size).unsqueeze(1) + iota(call.b, x.dim(1)), 1, "clip");
   const Var base =

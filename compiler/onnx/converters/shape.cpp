@@ -191,7 +191,12 @@ Vars split(const NodeCall& call) {
   }
   parts = as_sizes(call.b, parts);
   Shape begins = {0};
-  for (const Dim& part : parts) begins.push_back(begins.back() + part);
+  for (const Dim& part : parts) {
+    // Numbers from a tensor could wrap around to the right sum.
+    if (part.bounds().high == INT64_MAX)
+      call.b.require(part <= length, "cannot split a length of {} into {}", length, parts);
+    begins.push_back(begins.back() + part);
+  }
   call.b.require(equal(begins.back(), length), "cannot split a length of {} into {}", length, parts);
   Vars outputs;
   for (int64_t i = 0; i < count; ++i) outputs.push_back(x.slice(axis, begins[i], parts[i]));
