@@ -28,7 +28,7 @@ struct Arm {
 
 struct Step {
   const Function* function = nullptr;
-  /// A block ends with an Alias, which passes on its result.
+  /// A block whose last binding is not its result ends with an added Alias, which passes the result on.
   const Binding* binding = nullptr;
   /// The binding's arguments or what its closure captures, then the values of `symbols`.
   std::vector<Operand> operands;
