@@ -1,5 +1,7 @@
 #include "compiler/ops/expand.h"
 
+#include <algorithm>
+
 #include "compiler/ir/kernel_call.h"
 #include "compiler/tir/loop_builder.h"
 
@@ -33,9 +35,14 @@ Expansion expand(const Op& op, std::span<const TensorType> inputs, const Attrs& 
   for (const TensorType& input : inputs) call.inputs.push_back(loops.input(input.dtype, input.shape));
   if (op.loop_nest) {
     op.loop_nest(call, loops);
-    result.type = output_type(result.kernel.emplace(std::move(loops).finish(op.name)));
+    Kernel& kernel = result.kernel.emplace(std::move(loops).finish(op.name));
+    // An empty tensor's other axes may be of any length, and would size the loops and the temporaries.
+    const auto is_empty = [](const Buffer& buffer) { return std::ranges::count(buffer.shape, Dim(0)) != 0; };
+    if (std::ranges::all_of(kernel.buffers, is_empty)) kernel.body = LoopNest{};
+    result.type = output_type(kernel);
   } else {
     const Tensor& tensor = result.tensor.emplace(op.compute(call));
+    expect_possible_rank(tensor.shape.size());
     result.type = TensorType{tensor.dtype, tensor.shape};
     result.is_reshape = op.name == "core.reshape";
     result.loops = index_symbols(tensor.shape);

@@ -104,4 +104,12 @@ std::vector<const Op*> all_ops();
 /// The axis counted from the front, or an Error if `axis` is outside -rank to rank - 1.
 int normalize_axis(int64_t axis, int rank);
 
+/// The most that a window's size, stride, dilation or padding may be, so that its positions fit an int64.
+inline constexpr int64_t kMaxWindow = int64_t{1} << 31;
+/// An Error that names `what`, if one of the values is sure to be outside `least` to `most`. Arithmetic on
+/// Dims wraps, so bound an attribute before a shape is computed from it.
+void expect_between(std::span<const Dim> values, int64_t least, int64_t most, std::string_view what);
+/// An Error if no tensor can have this many axes. For a rule whose work grows with a list's length.
+void expect_possible_rank(size_t rank);
+
 }  // namespace relay::compiler

@@ -35,6 +35,18 @@ def test_convolutions_in_any_layout(program):
     program.check()
 
 
+def test_convolutions_with_vast_strides_and_padding(program):
+    x, w = program.random(1, 4, 3, 3), program.random(4, 1, 2, 2)
+    operands = f"{program.input(x)}, {program.fixed(w)}, groups=4"
+    corner = (x[:, :, :2, :2] * w[:, 0]).sum((2, 3), keepdims=True)
+    program.expect(f"nn.conv2d({operands}, strides=[2, {2**23}])", corner)
+    program.expect(
+        f"nn.conv2d({operands}, strides=[{2**31}], padding=[{2**31}])",
+        np.pad(corner, [(0, 0), (0, 0), (1, 1), (1, 1)]),
+    )
+    program.check()
+
+
 def transposed_convolution(x, w, stride, dilation, before, after, extra, groups):
     length = (x.shape[2] - 1) * stride + (w.shape[2] - 1) * dilation + 1 + extra
     full = np.zeros((len(x), groups, w.shape[1], length), np.float32)

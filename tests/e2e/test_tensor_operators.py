@@ -225,6 +225,7 @@ def test_empty_tensors(program):
     program.expect(f"argwhere({name})", np.zeros((0, 2), np.int32))
     program.expect(f"unique(sum({name}, axis=[1])).3", i32([0]))
     program.expect(f"dft(transpose({name}), transpose({name}))", x.T, x.T)
+    program.expect(f"reshape(cumsum(zeros(shape=[{2**40}, 0]), axis=1), newshape=[-1])", f32([]))
     program.expect(f"arange({program.fixed(i32(5))}, 2, 1)", i32([]))
     program.expect(f"arange({program.fixed(f32(1))}, 0f, -0.25f)", f32([1, 0.75, 0.5, 0.25]))
     program.check()
@@ -242,6 +243,13 @@ def test_empty_tensors(program):
         ("split(%x, indices_or_sections=2)", "equal sections"),
         ("strided_slice(%x, begin=[0], end=[1], strides=[0])", "stride of 0"),
         ('einsum((%x,), equation="i->j")', "label"),
+        (f"nn.pad(%x, 0f, pad_width=[[-{INT64_MAX}, -{INT64_MAX}]])", "needs padding to be from"),
+        (f"core.slice(%x, begin=[0], step=[{2**62}], shape=[5])", "cannot take (5)"),
+        (f"nn.lrn(%x, axis=0, size={INT64_MAX})", "to be from"),
+        (
+            f"matrix_set_diag(ones(shape=[3, 3]), ones(shape=[0, 3]), k1={-(2**63)}, k2={INT64_MAX})",
+            "has no diagonals",
+        ),
     ],
 )
 def test_misuse_is_refused_with_its_cause(relay, call, cause):

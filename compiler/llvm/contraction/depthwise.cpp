@@ -12,6 +12,9 @@ namespace {
 
 /// A tile keeps one line of the window in registers, beside its sums.
 constexpr int64_t kMaxUnrolledWindow = 7;
+// These bound the time to compile: a line is surveyed tile by tile, and prefetches are written out.
+constexpr int64_t kMaxSurveyedPixels = 1 << 26;
+constexpr int64_t kMaxPrefetchedPixels = 512;
 
 class DepthwiseNest {
  public:
@@ -121,7 +124,7 @@ class DepthwiseNest {
   void emit_line(const Line& line, Value first_tile, Value end_tile) const {
     // Where the sizes are known, the tiles at the two ends are compiled without the taps that they lack.
     if (last_.input.is_constant() && last_.output.is_constant() && last_.padding_before.is_constant() &&
-        unrolls_window() && last_.dilation <= 2) {
+        unrolls_window() && last_.dilation <= 2 && *last_.output.constant() <= kMaxSurveyedPixels) {
       const int64_t tiles = divide_up(*last_.output.constant(), tile_pixels_);
       std::vector<int64_t> starts;
       for (int64_t tile = 0; tile < tiles; ++tile) {
@@ -186,7 +189,7 @@ class DepthwiseNest {
   /// Over all the vectors of channels, this fetches `count` whole pixels in order.
   void prefetch_input(Value pixel, int64_t count, const Lanes& lanes) const {
     const KernelCode& code = scope_.code();
-    if (channels_ != convolution_.input_channels) return;
+    if (channels_ != convolution_.input_channels || count > kMaxPrefetchedPixels) return;
     const Pointer first = code.buffer(0) + (pixel * channels_ + lanes.first * count);
     when(is_worth_prefetching(scope_, 0), [&] {
       for (int64_t i = 0; i < count * lanes_; i += kCacheLine / size_of(first.dtype()))

@@ -94,10 +94,11 @@ Tensor conv(TensorCall& call) {
       before.size() != axes || after.size() != axes) {
     fail("cannot convolve {} with {} over {} axes", to_string(x.shape), to_string(weights.shape), axes);
   }
-  const auto positive = [](int64_t number) { return number > 0; };
-  if (groups < 1 || !std::ranges::all_of(strides, positive) || !std::ranges::all_of(dilations, positive)) {
-    fail("needs positive strides, dilations and groups");
-  }
+  if (groups < 1) fail("cannot have {} groups", groups);
+  expect_between(std::span(weights.shape).subspan(1, axes), 0, kMaxWindow, "a window's size");
+  expect_between(to_shape(strides), 1, kMaxWindow, "strides");
+  expect_between(to_shape(dilations), 1, kMaxWindow, "dilations");
+  for (const Shape& side : {before, after}) expect_between(side, -kMaxWindow, kMaxWindow, "padding");
   const Dim depth = weights.shape.back();
   call.require(equal(x.shape.back(), depth * groups),
                "cannot convolve {} channels with weights for {} in each of {} group(s)", x.shape.back(),
@@ -143,7 +144,7 @@ bool evaluate_conv(std::span<const NDArray> inputs, const Attrs& attrs, NDArray&
   const int64_t channels = result.shape().back();
   const int64_t per_group = channels / attrs.integer("groups");
   const int64_t depth = weights.shape().back();
-  const int64_t taps = element_count(weights.shape().subspan(1, strides.size()));
+  const int64_t taps = depth == 0 ? 0 : element_count(weights.shape().subspan(1, strides.size()));
 
   // The input pixel under a tap of the window, or -1 in the padding.
   const auto source_of = [&](int64_t pixel, int64_t tap) {

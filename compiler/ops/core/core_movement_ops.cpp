@@ -7,6 +7,11 @@
 namespace relay::compiler {
 namespace {
 
+/// No axis is longer, and sums of a few such numbers do not overflow.
+constexpr int64_t kMaxPadding = int64_t{1} << 59;
+/// The rule of core.dims is as deep as its list is long.
+constexpr size_t kMaxDims = 1024;
+
 Shape dims_per_axis(const TensorCall& call, std::string_view name) {
   Shape dims = call.attrs.dims(name);
   if (dims.size() != call.inputs[0].shape.size()) {
@@ -76,8 +81,11 @@ Tensor slice(TensorCall& call) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     // A run-time check would only repeat the caller's clamping, so only what is provably wrong is refused.
     const Dim last = begin[axis] + (shape[axis] - 1) * step[axis];
-    if (provably(shape[axis] > 0) &&
-        provably(min(begin[axis], last) < 0 || max(begin[axis], last) >= x.shape[axis])) {
+    // A step that long could make `last` wrap back into the axis.
+    const bool oversteps =
+        provably(shape[axis] > 1) && provably(step[axis] >= x.shape[axis] || step[axis] <= -x.shape[axis]);
+    if (oversteps || (provably(shape[axis] > 0) &&
+                      provably(min(begin[axis], last) < 0 || max(begin[axis], last) >= x.shape[axis]))) {
       fail("cannot take {} from {} of {}", to_string(shape), to_string(begin), to_string(x.shape));
     }
   }
@@ -150,6 +158,7 @@ Tensor pad(TensorCall& call) {
   const auto mode =
       static_cast<PadMode>(call.attrs.choice("mode", {"constant", "edge", "reflect", "symmetric", "wrap"}));
   if (fill.rank() != 0 || fill.dtype != x.dtype) fail("needs a scalar {} to pad with", to_string(x.dtype));
+  for (const Shape& side : {before, after}) expect_between(side, -kMaxPadding, kMaxPadding, "padding");
   Shape shape = x.shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     shape[axis] = before[axis] + shape[axis] + after[axis];
@@ -208,6 +217,7 @@ Tensor take(TensorCall& call) {
 /// A list of sizes gives a vector, and one alone a scalar.
 Tensor dims(TensorCall& call) {
   const Shape values = call.attrs.dims("values");
+  if (values.size() > kMaxDims) fail("cannot list more than {} sizes", kMaxDims);
   if (!std::holds_alternative<Attr::List>(call.attrs.get("values").value)) {
     return {DType::Int64, {}, [value = call.attrs.dim("values")](const Indices&) { return Expr(value); }};
   }

@@ -19,6 +19,8 @@ Tensor max_pool_indices(TensorCall& call) {
   const int count = static_cast<int>(kernel.size());
   for (const Shape& shape : {x.shape, greatest.shape}) expect_rank(shape, count + 2, "data");
   for (const Shape& list : {strides, dilations, before}) expect_rank(list, count, "a window");
+  expect_between(joined(kernel, strides, dilations), 1, kMaxWindow, "a window's sizes and steps");
+  expect_between(before, -kMaxWindow, kMaxWindow, "padding");
   expect_same_type(x.dtype, greatest.dtype, "data and maxima");
   call.require(same_shape(part(x.shape, 0, 2), part(greatest.shape, 0, 2)), "cannot pool {} to {}", x.shape,
                greatest.shape);

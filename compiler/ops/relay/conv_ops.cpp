@@ -41,6 +41,7 @@ Value conv_transpose(Builder& b, const Values& args, const Attrs& attrs, int cou
   Shape extra = attrs.dims("output_padding");
   if (extra.size() == 1) extra = Shape(count, extra[0]);
   expect_rank(extra, count, "an output_padding");
+  expect_between(extra, -kMaxWindow, kMaxWindow, "output_padding");
   for (int i = 0; i < count; ++i) window.after[i] = window.after[i] - extra[i];
   return to_result_layout(
       b, transposed_conv(b, x, weights, window, groups, attrs.dtype("out_dtype", b.dtype(x))), attrs);
@@ -200,6 +201,7 @@ Value transposed_conv(Builder& b, Value x, Value weights, const core::Window& wi
   const int count = static_cast<int>(window.strides.size());
   expect_rank(input, count + 2, "data");
   expect_rank(kernel, count + 2, "weights");
+  expect_between(spatial_part(kernel), 0, kMaxWindow, "a window's size");
   if (groups < 1) fail("cannot have {} groups", groups);
   b.require(equal(input.back(), kernel.front()) && equal(floor_mod(input.back(), groups), 0),
             "cannot apply weights for {} input channels, in {} groups, to {} channels", kernel.front(),

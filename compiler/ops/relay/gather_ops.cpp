@@ -151,6 +151,7 @@ Tensor matrix_set_diag(TensorCall& call) {
   const int batch = x.rank() - 2;
   const Dim rows = x.shape[batch];
   const Dim columns = x.shape[batch + 1];
+  call.require(low >= -rows && high <= columns, "has no diagonals {} to {} in {}", low, high, x.shape);
   const Dim longest = min(rows + min(high, 0), columns - max(low, 0));
   const bool single = low == high;
   const Shape expected =

@@ -129,7 +129,7 @@ Value batch_to_space(Builder& b, const Values& args, const Attrs& attrs) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Dim& before = crops[2 * axis];
     const Dim& after = crops[2 * axis + 1];
-    b.require(before >= 0 && after >= 0 && before + after <= merged[axis],
+    b.require(before >= 0 && after >= 0 && before <= merged[axis] - after,
               "cannot crop {} and {} from a length of {}", before, after, merged[axis]);
     begin.push_back(before);
     merged[axis] = merged[axis] - before - after;

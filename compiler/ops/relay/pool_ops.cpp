@@ -49,6 +49,7 @@ std::vector<PoolAxis> pool_axes(TensorCall& call) {
   const Shape lengths = call.attrs.dims("lengths");
   expect_rank(kernel, count, "a window");
   expect_rank(lengths, count, "result lengths");
+  expect_between(kernel, 1, kMaxWindow, "a window's size");
   std::vector<PoolAxis> axes;
   for (int i = 0; i < count; ++i) {
     call.require(kernel[i] > 0 && lengths[i] >= 0, "cannot pool {} with a window of {}", input, kernel);

@@ -91,6 +91,7 @@ Value integer_conv(Builder& b, Value x, Value x_zero, Value weights, Value weigh
   expect_integer(b.dtype(x), "data");
   expect_integer(b.dtype(weights), "weights");
   const Shape& kernel = b.shape(weights);
+  expect_min_rank(kernel, 2, "weights");
   const int rank = b.rank(weights);
   // A depthwise convolution does less work than its corrections would.
   if (product(b.shape(x_zero)) != 1 || (groups > 1 && kernel.back() == 1)) {

@@ -54,6 +54,7 @@ const Tensor& key_of(TensorCall& call) {
 void generate(TensorCall& call, LoopBuilder& loops) {
   const Tensor& key = key_of(call);
   const Shape shape = call.attrs.dims("out_shape");
+  expect_possible_rank(shape.size());
   for (const Dim& length : shape) call.require(length >= 0, "cannot make a tensor of shape {}", shape);
   const Dim count = product(shape);
   const MutableTensor next = loops.output(DType::UInt64, {kKeyWords});

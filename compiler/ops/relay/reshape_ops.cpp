@@ -113,6 +113,7 @@ class ShapeResolver {
  private:
   void add(const Dim& length, const Dim& inferred = 0) {
     lengths_.push_back(length);
+    expect_possible_rank(lengths_.size());
     inferred_.push_back(inferred);
   }
 

@@ -53,7 +53,7 @@ Box slice_box(Builder& b, const Shape& input, const Attrs& attrs) {
   const int count = static_cast<int>(std::max({begins.size(), ends.size(), by_size ? 0 : strides.size()}));
   Shape axes = attrs.dims("axes");
   if (!attrs.has("axes")) axes = to_shape(axis_range(0, std::min(count, rank)));
-  if (std::max(begins.size(), ends.size()) > axes.size()) {
+  if (std::max(begins.size(), ends.size()) > axes.size() || axes.size() > input.size()) {
     fail("cannot slice {} axes of {} from {} to {}", axes.size(), to_string(input), to_string(begins),
          to_string(ends));
   }
@@ -189,6 +189,7 @@ Value stack(Builder& b, const Values& args, const Attrs& attrs) {
 
 /// Repeats along each axis: element by element, or the whole axis at a time.
 Value replicate(Builder& b, Value x, const Shape& counts, bool each_element) {
+  expect_possible_rank(counts.size());
   const Shape input = joined(Shape(counts.size() - b.rank(x), 1), b.shape(x));
   Shape narrow;
   Shape wide;

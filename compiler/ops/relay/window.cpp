@@ -5,18 +5,16 @@
 namespace relay::compiler {
 
 std::vector<int64_t> per_axis(const Attrs& attrs, std::string_view name, int count) {
-  constexpr int64_t kLimit = int64_t{1} << 31;
   std::vector<int64_t> values = attrs.integers(name);
   if (values.size() == 1) values.assign(count, int64_t{values[0]});
   if (std::ssize(values) != count) fail("needs {} values in {}, not {}", count, name, values.size());
-  for (const int64_t value : values) {
-    if (value < 1 || value > kLimit) fail("needs {} to be from 1 to {}, not {}", name, kLimit, value);
-  }
+  expect_between(to_shape(values), 1, kMaxWindow, name);
   return values;
 }
 
 core::Window window_of(const Attrs& attrs, int count, std::string_view dilations) {
   Shape padding = attrs.dims("padding");
+  expect_between(padding, -kMaxWindow, kMaxWindow, "padding");
   if (padding.size() == 1) padding = Shape(count, padding[0]);
   if (std::ssize(padding) == count) padding = joined(padding, padding);
   if (std::ssize(padding) != int64_t{2} * count) {
@@ -29,6 +27,7 @@ core::Window window_of(const Attrs& attrs, int count, std::string_view dilations
 Shape window_places(Builder& b, const Shape& input, const Shape& kernel, const core::Window& window,
                     bool round_up) {
   expect_rank(input, static_cast<int>(kernel.size()) + 2, "data");
+  expect_between(kernel, 0, kMaxWindow, "a window's size");
   Shape places;
   for (size_t i = 0; i < kernel.size(); ++i) {
     b.require(window.before[i] >= 0 && window.after[i] >= 0, "cannot pad by {} and {}", window.before,

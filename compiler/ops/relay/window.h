@@ -8,7 +8,7 @@
 
 namespace relay::compiler {
 
-/// The attribute as `count` integers of 1 or more. A single one stands for all.
+/// The attribute as `count` integers from 1 to kMaxWindow. A single one stands for all.
 std::vector<int64_t> per_axis(const Attrs& attrs, std::string_view name, int count);
 /// Reads TVM's `strides` and `padding`, and the dilations from the attribute named.
 core::Window window_of(const Attrs& attrs, int count, std::string_view dilations = "dilation");

@@ -14,6 +14,20 @@ namespace {
 constexpr size_t kMaxViews = 16;
 constexpr size_t kMaxSpatialAxes = 3;
 
+/// The generators copy a stretch of the padded input, so vast strides or padding are left to a map.
+bool is_mostly_gaps(const Attrs& convolution) {
+  constexpr double kMaxGaps = 1 << 24;
+  const std::vector<int64_t> strides = convolution.integers("strides");
+  const Shape before = convolution.dims("before");
+  const Shape after = convolution.dims("after");
+  double gaps = 1;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    gaps *= static_cast<double>(
+        std::max({strides[axis], before[axis].constant().value_or(0), after[axis].constant().value_or(0)}));
+  }
+  return gaps > kMaxGaps;
+}
+
 Dim index_of(const Dim& symbol) { return symbol.extent() == 1 ? 0 : symbol; }
 
 /// The last two entries replaced.
@@ -153,7 +167,7 @@ class Grouper {
     const bool crops =
         std::ranges::any_of(before, [](const Dim& amount) { return amount.bounds().high < 0; });
     if (!weights || element_count(*weights) == 0 || before.empty() || before.size() > kMaxSpatialAxes ||
-        crops)
+        crops || is_mostly_gaps(attrs))
       return std::nullopt;
 
     const std::span<const Dim> pixels = std::span(output).first(output.size() - 1);
