@@ -40,7 +40,7 @@ class ScaleFolder : public Rewriter {
     const bool contracts = as_op(binding, "core.conv") != nullptr ||
                            (as_op(binding, "core.matmul") != nullptr && b.rank(args[1]) == 2);
     if (contracts && b.constant_of(args[1]) && b.dtype(args[1]) == DType::Float32 &&
-        uses_[binding.args[1].id] == 1) {
+        attrs_of(binding).dtype("dtype") == DType::Float32 && uses_[binding.args[1].id] == 1) {
       note(binding, {&binding, args[0], args[1], {}});
     }
     return copy(binding, args);

@@ -35,6 +35,18 @@ def test_powers_and_activations(program):
     program.check()
 
 
+def test_integers_at_the_ends_of_their_range(program):
+    bases = program.input(i32([2**31 - 1, -1, 1, 2]))
+    program.expect(f"onnx.power({bases}, -1)", i32([0, -1, 1, 0]))
+    large = program.input(np.array([2**63, 1, 0], np.uint64))
+    program.expect(f"mean({large})", np.uint64((2**63 + 1) // 3))
+    program.expect(
+        f'qnn.quantize({program.input(f32([-1, 2, 1e10]))}, 1f, 0, out_dtype="uint32")',
+        np.array([0, 2, 2**32 - 1], np.uint32),
+    )
+    program.check()
+
+
 def test_reshapes(program):
     x = program.random(2, 3, 4)
     name = program.input(x)

@@ -33,8 +33,8 @@ Tensor reduce_axes(TensorCall& call) {
               return cast(wide, x.at(source));
             });
             if (kind != kMean) return total;
-            return is_float(wide) ? total / cast(wide, product(extents))
-                                  : cast(DType::Int64, total) / product(extents);
+            return is_float(wide) || wide == DType::UInt64 ? total / cast(wide, product(extents))
+                                                           : cast(DType::Int64, total) / product(extents);
           }};
 }
 

@@ -27,7 +27,8 @@ Expr gelu(const Expr& x, const Attrs& attrs) {
   return x * 0.5 * (tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi) + 1.0);
 }
 
-/// Exact, and wrapping, by repeated squaring. A negative exponent gives the truncated reciprocal.
+/// By repeated squaring, exact unless the power overflows. A negative exponent gives the truncated
+/// reciprocal.
 Expr integer_power(const Expr& base, const Expr& exponent) {
   const Expr one = Expr::integer(base.dtype(), 1);
   const Expr wide = cast(DType::Int64, exponent);
@@ -43,7 +44,7 @@ Expr integer_power(const Expr& base, const Expr& exponent) {
     square = square * square;
   }
   result = result * select(wide >= (1 << kBits), square, one);
-  return select(wide < 0, select(base * base == one, factor(base, 0), 0), result);
+  return select(wide < 0, select(abs(base) == one, factor(base, 0), 0), result);
 }
 
 Expr power(Scalars x, const Attrs&) {
