@@ -18,8 +18,8 @@ struct CompileOptions {
   /// The file gets kernels for each, and picks among them as it loads. Listings use the first.
   std::vector<Target> targets = {Target::native()};
   /// 0 runs only the passes that are required. 1 adds partial evaluation, folding and fusion. 2 adds the
-  /// changes that round differently: scales folded into weights, and Winograd convolution. 3 is the same
-  /// as 2.
+  /// changes that round differently: scales folded into weights, and Winograd convolution. 3 adds a second
+  /// body for when unknown sizes that broadcast together are equal.
   int optimization_level = 3;
   WeightFormat weights = WeightFormat::Float32;
   TuningRecords records;

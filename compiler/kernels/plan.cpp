@@ -158,8 +158,7 @@ std::vector<Schedule> plan_attention(const AttentionKernel& attention, const Tar
   std::vector<RegisterTile> tiles = register_tiles(attention.position.extent(), attention.row.extent(),
                                                    kMaxIrregularRows, DType::Float32, target);
   // The softmax takes a panel's width as one vector, which must be a power of two. Short sequences are
-  // common,
-  // and wide panels would be mostly padding for them.
+  // common, and wide panels would be mostly padding for them.
   std::erase_if(tiles, [&](const RegisterTile& tile) {
     return tile.vectors == 3 || (!attention.row.extent().is_constant() && tile.vectors * target.lanes > 32);
   });

@@ -17,20 +17,6 @@ constexpr int64_t kAlignment = 64;
 /// More than any machine has; it keeps the sum of the temporaries' sizes from overflowing.
 constexpr double kMaxTemporaryBytes = 0x1p46;
 
-void for_each_statement(const Statements& statements, const std::function<void(const Statement&)>& visit) {
-  for (const Statement& statement : statements) {
-    visit(statement);
-    std::visit(Overloaded{[&](const ForLoop& node) { for_each_statement(node.body, visit); },
-                          [&](const WhileLoop& node) { for_each_statement(node.body, visit); },
-                          [&](const Conditional& node) {
-                            for_each_statement(node.then, visit);
-                            for_each_statement(node.otherwise, visit);
-                          },
-                          [](const auto&) {}},
-               statement.node);
-  }
-}
-
 /// The variable of each assignment.
 std::multiset<int> assignments_in(const Statements& statements) {
   std::multiset<int> variables;

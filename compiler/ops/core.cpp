@@ -67,7 +67,7 @@ Value reduce(Builder& b, Value x, std::string_view kind, const Axes& axes, bool 
 
 Value softmax(Builder& b, Value x, int axis) {
   const DType dtype = b.dtype(x);
-  const Value wide = is_float(dtype) ? cast(b, x, accumulator_for(dtype)) : x;
+  const Value wide = cast(b, x, widened(dtype));
   return cast(b, b.call("core.softmax", {wide}, {{"axis", normalize_axis(axis, b.rank(x))}}), dtype);
 }
 
@@ -76,25 +76,21 @@ namespace {
 /// Converts a product's operand to the type of its sums, unless integer instructions can take it as it is.
 Value as_operand(Builder& b, Value x, DType dtype) {
   const bool narrow = is_integer(b.dtype(x)) && size_of(b.dtype(x)) == 1 && dtype == DType::Int32;
-  return narrow ? x : cast(b, x, accumulator_for(dtype));
+  return narrow ? x : cast(b, x, widened(dtype));
 }
 
 }  // namespace
 
 Value matmul(Builder& b, Value left, Value right, DType dtype) {
   const Values operands = {as_operand(b, left, dtype), as_operand(b, right, dtype)};
-  return cast(b, b.call("core.matmul", operands, {{"dtype", accumulator_for(dtype)}}), dtype);
+  return cast(b, b.call("core.matmul", operands, {{"dtype", widened(dtype)}}), dtype);
 }
 
 Value conv(Builder& b, Value x, Value weights, const Window& window, int64_t groups, DType dtype) {
   const Attrs attrs = {{"strides", window.strides}, {"dilations", window.dilations},
                        {"before", window.before},   {"after", window.after},
-                       {"groups", groups},          {"dtype", accumulator_for(dtype)}};
+                       {"groups", groups},          {"dtype", widened(dtype)}};
   return cast(b, b.call("core.conv", {as_operand(b, x, dtype), as_operand(b, weights, dtype)}, attrs), dtype);
-}
-
-DType accumulator_for(DType dtype) {
-  return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype;
 }
 
 }  // namespace relay::compiler::core

@@ -7,6 +7,15 @@
 
 #include "compiler/ir/builder.h"
 
+namespace relay::compiler {
+
+/// The type to sum in: float32 for the 16-bit floats, else `dtype` itself.
+constexpr DType widened(DType dtype) {
+  return is_float(dtype) && size_of(dtype) == 2 ? DType::Float32 : dtype;
+}
+
+}  // namespace relay::compiler
+
 namespace relay::compiler::core {
 
 using Axes = std::vector<int64_t>;
@@ -35,9 +44,6 @@ Value iota(Builder& b, const Dim& length);
 Value full(Builder& b, DType dtype, const Shape& shape, double value);
 /// The `cast` operator, or `x` if it has the type.
 Value cast(Builder& b, Value x, DType dtype);
-
-/// The type in which sums of `dtype` are kept: float32 for 16-bit floats, else itself.
-DType accumulator_for(DType dtype);
 
 /// core.reduce. `kind` is "sum", "prod", "min", "max" or "mean". 16-bit floats accumulate in float32.
 Value reduce(Builder& b, Value x, std::string_view kind, const Axes& axes, bool keep_axes);

@@ -138,12 +138,6 @@ const Op* find_op(std::string_view name) {
   return found == ops.end() ? nullptr : &found->second;
 }
 
-std::vector<const Op*> all_ops() {
-  std::vector<const Op*> ops;
-  for (const auto& entry : OpTable::instance().entries_->by_name) ops.push_back(&entry.second);
-  return ops;
-}
-
 int normalize_axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
     fail("cannot use axis {} of a tensor with {} ax{}s", axis, rank, rank == 1 ? "i" : "e");

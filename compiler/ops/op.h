@@ -86,7 +86,6 @@ class OpTable {
 
  private:
   friend const Op* find_op(std::string_view name);
-  friend std::vector<const Op*> all_ops();
   static const OpTable& instance();
 
   struct Entries;
@@ -98,8 +97,6 @@ class OpTable {
 
 /// Null if there is none.
 const Op* find_op(std::string_view name);
-/// In order of name.
-std::vector<const Op*> all_ops();
 
 /// The axis counted from the front, or an Error if `axis` is outside -rank to rank - 1.
 int normalize_axis(int64_t axis, int rank);

@@ -63,30 +63,34 @@ void keep_for_callers(Module& module, FunctionId entry) {
 std::vector<std::string> bind_parameters(Module& module, FunctionId entry, const NamedTensors& tensors) {
   keep_for_callers(module, entry);
   const Function& function = module.functions[entry];
-  const auto name_of = [&](const Parameter& parameter) { return function.values[parameter.value.id].name; };
+  const auto tensor_for = [&](const Parameter& parameter) {
+    return find_tensor(tensors, function.values[parameter.value.id].name);
+  };
   Sizes sizes;
   std::set<std::string> bound;
+  Function signature = function;
+  signature.parameters.clear();
   for (const Parameter& parameter : function.parameters) {
-    const auto found = find_tensor(tensors, name_of(parameter));
-    if (found == tensors.end()) continue;
-    match_tensor(function, parameter, found->second, sizes);
-    bound.insert(found->first);
+    if (const auto found = tensor_for(parameter); found != tensors.end()) {
+      match_tensor(function, parameter, found->second, sizes);
+      bound.insert(found->first);
+    } else {
+      signature.parameters.push_back(parameter);
+    }
   }
+  for (Parameter& parameter : signature.parameters) parameter.type = with_sizes(parameter.type, sizes);
+  signature.result_type = with_sizes(function.result_type, sizes);
 
   Builder b(module);
-  b.set_location(function.location);
-  Values args;
-  for (const Parameter& parameter : function.parameters) {
-    const std::string name = name_of(parameter);
-    const auto found = find_tensor(tensors, name);
-    args.push_back(found != tensors.end() ? b.constant(found->second)
-                                          : b.parameter(with_sizes(parameter.type, sizes), name));
-  }
-  const Value result = Rewriter(function, b).rewrite_body(args);
-  Function rewritten = b.finish(function.name, result, with_sizes(function.result_type, sizes));
-  rewritten.output_names = function.output_names;
-  rewritten.exported = function.exported;
-  rewritten.location = function.location;
+  Function rewritten = Rewriter(signature, b).rewrite_function([&](const Values& unbound) {
+    Values args;
+    auto next = unbound.begin();
+    for (const Parameter& parameter : function.parameters) {
+      const auto found = tensor_for(parameter);
+      args.push_back(found != tensors.end() ? b.constant(found->second) : *next++);
+    }
+    return Rewriter(function, b).rewrite_body(args);
+  });
   module.functions[entry] = std::move(rewritten);
 
   std::vector<std::string> unused;

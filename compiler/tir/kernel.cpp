@@ -12,18 +12,6 @@ namespace {
 
 using ExprVisitor = std::function<void(const Expr&)>;
 
-void for_each_statement(const Statements& statements, const std::function<void(const Statement&)>& visit) {
-  for (const Statement& statement : statements) {
-    visit(statement);
-    if (const auto* loop = std::get_if<ForLoop>(&statement.node)) for_each_statement(loop->body, visit);
-    if (const auto* loop = std::get_if<WhileLoop>(&statement.node)) for_each_statement(loop->body, visit);
-    if (const auto* conditional = std::get_if<Conditional>(&statement.node)) {
-      for_each_statement(conditional->then, visit);
-      for_each_statement(conditional->otherwise, visit);
-    }
-  }
-}
-
 void visit_exprs(const Statement& statement, const ExprVisitor& visit) {
   std::visit(Overloaded{[&](const ForLoop& loop) { visit(loop.extent); },
                         [&](const Store& store) {
@@ -114,6 +102,18 @@ Dim map_operations(const MapKernel& map) {
 }
 
 }  // namespace
+
+void for_each_statement(const Statements& statements, const std::function<void(const Statement&)>& visit) {
+  for (const Statement& statement : statements) {
+    visit(statement);
+    if (const auto* loop = std::get_if<ForLoop>(&statement.node)) for_each_statement(loop->body, visit);
+    if (const auto* loop = std::get_if<WhileLoop>(&statement.node)) for_each_statement(loop->body, visit);
+    if (const auto* conditional = std::get_if<Conditional>(&statement.node)) {
+      for_each_statement(conditional->then, visit);
+      for_each_statement(conditional->otherwise, visit);
+    }
+  }
+}
 
 const Buffer& Kernel::buffer(int slot) const {
   const auto index = static_cast<size_t>(slot);

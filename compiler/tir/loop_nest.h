@@ -2,6 +2,7 @@
 
 // Statements: the body of a user's kernel, or of an operator that is no plain rule per element.
 
+#include <functional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -61,6 +62,9 @@ struct Assertion {
 struct Statement {
   std::variant<ForLoop, WhileLoop, Conditional, Store, Assignment, Assertion> node;
 };
+
+/// Calls `visit` on each statement, before those inside it.
+void for_each_statement(const Statements& statements, const std::function<void(const Statement&)>& visit);
 
 struct LocalVariable {
   std::string name;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <memory>
 
 #include "compiler/llvm/generate.h"
 #include "compiler/support/overloaded.h"
@@ -16,7 +15,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kRunTime{8};
 constexpr size_t kLeastCalls = 3;
 constexpr int64_t kMaxElements = int64_t{1} << 28;
-constexpr size_t kScratchAlignment = 64;
 
 /// Each offset at which the kernel reads or writes a buffer, but for a convolution's dense operands.
 std::vector<std::pair<int, Dim>> accesses_of(const Kernel& kernel) {
@@ -61,27 +59,6 @@ std::optional<TrialPoint> point_with(const Kernel& kernel, int64_t guess) {
   return std::ranges::max(point.elements) > kMaxElements ? std::nullopt : std::optional(point);
 }
 
-struct Context : KernelContext {
-  explicit Context(ThreadPool& workers)
-      : KernelContext{launch, give_scratch, &never, workers.threads()}, pool(workers) {}
-
-  static int32_t launch(KernelContext* context, KernelTask task, const void* closure, int64_t count) {
-    return static_cast<Context*>(context)->pool.parallel_for(task, closure, count);
-  }
-
-  static void* give_scratch(KernelContext* context, int64_t bytes) {
-    std::vector<std::byte>& block = static_cast<Context*>(context)->block;
-    block.resize(std::max(block.size(), bytes + kScratchAlignment));
-    void* start = block.data();
-    size_t room = block.size();
-    return std::align(kScratchAlignment, bytes, start, room);
-  }
-
-  int32_t never = 0;
-  ThreadPool& pool;
-  std::vector<std::byte> block;
-};
-
 }  // namespace
 
 std::vector<TrialPoint> trial_points(const Kernel& kernel) {
@@ -110,7 +87,7 @@ Trial::Trial(const Task& task, const Schedule& schedule, const Target& target, i
   }
 }
 
-double Trial::time(const TrialPoint& point, ThreadPool& pool) const {
+double Trial::time(const TrialPoint& point, KernelHost& host) const {
   std::vector<NDArray> tensors;
   std::vector<void*> buffers;
   for (size_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
@@ -123,7 +100,6 @@ double Trial::time(const TrialPoint& point, ThreadPool& pool) const {
     buffers.push_back(tensors.back() ? std::memset(tensors.back().data(), 0, tensors.back().bytes())
                                      : nullptr);
   }
-  Context context(pool);
   std::vector<double> times;
   const Clock::time_point end = Clock::now() + kRunTime;
   while (times.size() < kLeastCalls || Clock::now() < end) {
@@ -131,7 +107,7 @@ double Trial::time(const TrialPoint& point, ThreadPool& pool) const {
       if (!tensors[slot]) buffers[slot] = copies_[times.size() % copies_.size()][slot].data();
     }
     const Clock::time_point start = Clock::now();
-    ensure(library_.table()[0](buffers.data(), point.sizes.data(), &context) == kKernelOk,
+    ensure(library_.table()[0](buffers.data(), point.sizes.data(), &host) == kKernelOk,
            "a kernel fails while it is timed");
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "compiler/tuning/tasks.h"
-#include "runtime/thread_pool.h"
+#include "vm/kernel_host.h"
 #include "vm/kernel_library.h"
 
 namespace relay::compiler {
@@ -26,7 +26,7 @@ class Trial {
   Trial(const Task& task, const Schedule& schedule, const Target& target, int weight_copies);
 
   /// The median seconds of a call, over a short run.
-  double time(const TrialPoint& point, ThreadPool& pool) const;
+  double time(const TrialPoint& point, KernelHost& host) const;
 
  private:
   static KernelLibrary generate(Kernel& kernel, std::vector<NDArray>& constants, const Schedule& schedule,

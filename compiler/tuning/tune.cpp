@@ -61,8 +61,8 @@ class Tuner {
   double speedup(const Trial& standard, const Trial& challenger, std::span<const TrialPoint> points) {
     double first = 0;
     for (const TrialPoint& point : points) {
-      const double before = standard.time(point, pool_);
-      const double ratio = before / challenger.time(point, pool_);
+      const double before = standard.time(point, host_);
+      const double ratio = before / challenger.time(point, host_);
       if (ratio < 1) return ratio;
       if (first == 0) first = ratio;
     }
@@ -72,7 +72,7 @@ class Tuner {
   const Target& target_;
   const TuneOptions& options_;
   size_t model_bytes_;
-  ThreadPool pool_;
+  KernelHost host_{0, {}};
 };
 
 }  // namespace

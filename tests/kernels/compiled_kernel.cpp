@@ -1,17 +1,15 @@
 #include "tests/kernels/compiled_kernel.h"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <cmath>
 #include <deque>
 
 #include "compiler/llvm/generate.h"
 #include "runtime/error.h"
 #include "runtime/float16.h"
-#include "runtime/thread_pool.h"
+#include "vm/kernel_host.h"
 
 namespace relay::compiler {
 
@@ -52,10 +50,11 @@ std::vector<int64_t> shape_of(const Kernel& kernel, const Buffer& buffer, const 
   }));
 }
 
-/// The arguments of a kernel, as the VM would supply them.
-struct Call : KernelContext {
+/// The arguments of a kernel, as the VM would supply them, but with fenced scratch.
+struct Call : KernelHost {
   Call(const Kernel& kernel, const std::vector<NDArray>& inputs, const std::vector<int64_t>& sizes, int count)
-      : KernelContext{launch, give_scratch, &cancel_flag, count}, pool(count) {
+      : KernelHost(count, {}) {
+    scratch = give_scratch;
     for (const Buffer& buffer : kernel.buffers) {
       const size_t bytes = element_count(shape_of(kernel, buffer, sizes)) * size_of(buffer.dtype);
       const size_t slot = buffers.size();
@@ -66,18 +65,12 @@ struct Call : KernelContext {
     }
   }
 
-  static int32_t launch(KernelContext* context, KernelTask task, const void* closure, int64_t count) {
-    return static_cast<Call*>(context)->pool.parallel_for(task, closure, count);
-  }
-
   static void* give_scratch(KernelContext* context, int64_t bytes) {
     Call& call = *static_cast<Call*>(context);
     if (bytes != call.scratch_bytes) call.scratch_block.emplace(call.scratch_bytes = bytes, 64);
     return call.scratch_block->data();
   }
 
-  int32_t cancel_flag = 0;
-  ThreadPool pool;
   std::deque<FencedBlock> blocks;
   std::vector<void*> buffers;
   std::optional<FencedBlock> scratch_block;
@@ -101,32 +94,14 @@ uint64_t bits_at(const NDArray& tensor, int64_t index) {
 
 }  // namespace
 
-struct CompiledKernel::Loaded {
-  int descriptor;
-  void* library;
-  KernelFunction function;
-};
-
-CompiledKernel::CompiledKernel(Kernel kernel, const Target& target) : kernel_(std::move(kernel)) {
-  const Kernel* const kernels[] = {&kernel_};
-  const std::string bytes = generate_library(kernels, target);
-  const int descriptor = memfd_create("kernels", MFD_CLOEXEC);
-  ensure(write(descriptor, bytes.data(), bytes.size()) == std::ssize(bytes), "cannot write the library");
-  void* library = dlopen(fmt::format("/proc/self/fd/{}", descriptor).c_str(), RTLD_NOW);
-  if (library == nullptr) internal_error(dlerror());
-  const auto* table = static_cast<const KernelFunction*>(dlsym(library, kKernelTableSymbol));
-  loaded_ = std::make_unique<Loaded>(Loaded{descriptor, library, table[0]});
-}
-
-CompiledKernel::~CompiledKernel() {
-  dlclose(loaded_->library);
-  close(loaded_->descriptor);
-}
+CompiledKernel::CompiledKernel(Kernel kernel, const Target& target)
+    : kernel_(std::move(kernel)),
+      library_(generate_library(std::vector<const Kernel*>{&kernel_}, target), 1) {}
 
 std::vector<NDArray> CompiledKernel::run(const std::vector<NDArray>& inputs,
                                          const std::vector<int64_t>& sizes, int threads) const {
   Call call(kernel_, inputs, sizes, threads);
-  const int32_t status = loaded_->function(call.buffers.data(), sizes.data(), &call);
+  const int32_t status = library_.table()[0](call.buffers.data(), sizes.data(), &call);
   if (status >= kFirstKernelCheck) throw Error(check_messages(kernel_).at(status - kFirstKernelCheck));
   if (status != kKernelOk) fail("the kernel returned status {}", status);
   for (const FencedBlock& block : call.blocks) ensure(block.is_intact_before(), "a store before a buffer");
@@ -137,20 +112,6 @@ std::vector<NDArray> CompiledKernel::run(const std::vector<NDArray>& inputs,
     outputs.push_back(NDArray::copy_of(buffer.dtype, shape_of(kernel_, buffer, sizes), call.buffers[slot]));
   }
   return outputs;
-}
-
-double CompiledKernel::time(const std::vector<NDArray>& inputs, const std::vector<int64_t>& sizes,
-                            int threads, double budget) const {
-  Call call(kernel_, inputs, sizes, threads);
-  double least = budget;
-  for (double spent = 0; spent < budget;) {
-    const auto start = std::chrono::steady_clock::now();
-    loaded_->function(call.buffers.data(), sizes.data(), &call);
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    least = spent == 0 ? seconds : std::min(least, seconds);
-    spent += seconds;
-  }
-  return least;
 }
 
 std::vector<Target> test_targets() {

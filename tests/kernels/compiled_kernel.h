@@ -1,12 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <random>
 #include <vector>
 
 #include "compiler/kernels/target.h"
 #include "compiler/tir/kernel.h"
 #include "runtime/ndarray.h"
+#include "vm/kernel_library.h"
 
 namespace relay::compiler {
 
@@ -14,22 +14,15 @@ namespace relay::compiler {
 class CompiledKernel {
  public:
   CompiledKernel(Kernel kernel, const Target& target);
-  ~CompiledKernel();
 
   /// The outputs. Every buffer is copied to where it ends at an unmapped page, and outputs and scratch start
   /// as garbage, so a stray access shows. A failed check throws an Error with its message.
   std::vector<NDArray> run(const std::vector<NDArray>& inputs, const std::vector<int64_t>& sizes = {},
                            int threads = 1) const;
 
-  /// The least time of one call in seconds, over about `budget` seconds of calls. For benchmarks.
-  double time(const std::vector<NDArray>& inputs, const std::vector<int64_t>& sizes, int threads,
-              double budget) const;
-
  private:
-  struct Loaded;
-
   Kernel kernel_;
-  std::unique_ptr<Loaded> loaded_;
+  KernelLibrary library_;
 };
 
 /// The native target, the same planning for 16 lanes and 32 registers, and the architecture's baseline.

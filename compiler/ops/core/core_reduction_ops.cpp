@@ -25,7 +25,7 @@ Tensor reduce_axes(TensorCall& call) {
   Shape extents;
   for (const int axis : axes) extents.push_back(std::exchange(shape[axis], 1));
 
-  const DType wide = core::accumulator_for(x.dtype);
+  const DType wide = widened(x.dtype);
   return {x.dtype, shape, [=](const Indices& at) {
             const Expr total = reduce_box(reduction, extents, [&](const Indices& inner) {
               Indices source = at;

@@ -51,10 +51,7 @@ int64_t positive(const Attrs& attrs, std::string_view name);
 /// The condition that two shapes are equal.
 Dim same_shape(std::span<const Dim> first, std::span<const Dim> second);
 
-/// The type to sum in: float32 for the 16-bit floats.
-constexpr DType widened(DType dtype) {
-  return is_float(dtype) && size_of(dtype) == 2 ? DType::Float32 : dtype;
-}
+/// `x` in its `widened` type.
 Value widen(Builder& b, Value x);
 /// `op(x, number)`, with the number in the type of `x`.
 Value with_number(Builder& b, std::string_view op, Value x, double number);

@@ -5,13 +5,8 @@
 namespace relay::compiler {
 namespace {
 
-Value expand(Builder& b, Value x, const Shape& shape) {
-  for (const Dim& length : shape) b.require(length >= 0, "cannot make a tensor of shape {}", shape);
-  return core::broadcast_to(b, x, shape);
-}
-
 Value full(Builder& b, Value fill, const Shape& shape, const Attrs& attrs) {
-  return expand(b, as_scalar(b, fill, attrs.dtype("dtype", b.dtype(fill))), shape);
+  return core::broadcast_to(b, as_scalar(b, fill, attrs.dtype("dtype", b.dtype(fill))), shape);
 }
 
 Value arange(Builder& b, const Values& args, const Attrs& attrs) {
@@ -95,13 +90,13 @@ void define_creation_ops(OpTable& ops) {
       .attr("shape")
       .attr("dtype", "")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
-        return expand(b, args[0], attrs.dims("shape"));
+        return core::broadcast_to(b, args[0], attrs.dims("shape"));
       });
   ops.add("dyn.broadcast_to", 2)
       .attr("shape", std::nullopt)
       .attr("dtype", "")
       .decomposes([](Builder& b, const Values& args, const Attrs&) {
-        return expand(b, args[0], b.to_dims(args[1]));
+        return core::broadcast_to(b, args[0], b.to_dims(args[1]));
       });
   ops.add("broadcast_to_like", 2).decomposes([](Builder& b, const Values& args, const Attrs&) {
     return core::broadcast_to(b, args[0], b.shape(args[1]));

@@ -30,13 +30,7 @@ std::optional<Dim> without_factor(const Dim& dim, const AtomRef& atom) {
     if (found == term.factors.end()) return std::nullopt;
     term.factors.erase(found);
   }
-  Dim quotient = 0;
-  for (const Term& term : terms) {
-    Dim value = term.coefficient;
-    for (const AtomRef& factor : term.factors) value = value * Dim::from_atom(factor);
-    quotient = quotient + value;
-  }
-  return quotient;
+  return Dim::from_terms(0, std::move(terms));
 }
 
 /// product(lengths) / product(divisors). Common factors cancel first, so that (b, s, 768) over (b, s, 64) is
