@@ -3,31 +3,12 @@
 #include <algorithm>
 
 #include "compiler/tir/kernel.h"
+#include "compiler/tir/scalar.h"
 
 namespace relay::compiler::bytecode {
 namespace {
 
 constexpr int64_t kMaxStoredElements = 16;
-
-UnaryOp unary_op(ExprKind kind) {
-  switch (kind) {
-#define RELAY_CASE(name, text) \
-  case ExprKind::name: return UnaryOp::name;
-    RELAY_UNARY_OPS(RELAY_CASE)
-#undef RELAY_CASE
-    default: internal_error("an expression has no scalar instruction");
-  }
-}
-
-BinaryOp binary_op(ExprKind kind) {
-  switch (kind) {
-#define RELAY_CASE(name, text) \
-  case ExprKind::name: return BinaryOp::name;
-    RELAY_BINARY_OPS(RELAY_CASE)
-#undef RELAY_CASE
-    default: internal_error("an expression has no scalar instruction");
-  }
-}
 
 /// The instructions that are dedicated to one operation: on two registers, and on a register and an
 /// immediate.
@@ -95,6 +76,7 @@ class ElementWriter {
       }
       default: break;
     }
+    ensure(is_unary(expr->kind) || is_binary(expr->kind), "an expression has no scalar instruction");
     const Arg first = write(operands[0]);
     if (is_binary(expr->kind))
       return write_binary(binary_op(expr->kind), operands[0]->dtype, first, write(operands[1]));

@@ -1,11 +1,12 @@
 #pragma once
 
-// The meaning of each ExprKind on single values. Folding and the plain evaluator share it.
+// Each ExprKind on single values, by the VM's arithmetic. Folding and the plain evaluator share it.
 // Integers and bools travel as int64, extended from their own width; floats as double, rounded to their type.
 
 #include <cstdint>
 
 #include "compiler/tir/expr.h"
+#include "vm/scalar_ops.h"
 
 namespace relay::compiler {
 
@@ -13,6 +14,14 @@ union Scalar {
   int64_t bits;
   double number;
 };
+
+/// The VM's name for an operation on one operand, or on two. Both list them in the same order.
+constexpr UnaryOp unary_op(ExprKind kind) {
+  return static_cast<UnaryOp>(static_cast<int>(kind) - static_cast<int>(ExprKind::Negate));
+}
+constexpr BinaryOp binary_op(ExprKind kind) {
+  return static_cast<BinaryOp>(static_cast<int>(kind) - static_cast<int>(ExprKind::Add));
+}
 
 int64_t wrap_to(DType dtype, int64_t bits);
 double round_to(DType dtype, double number);

@@ -1,4 +1,5 @@
-// The VM's scalar instructions against the compiler's definition of each operation.
+// The VM's scalars against the compiler's, which hold and round their values differently. The arithmetic that
+// they share is compared with generated code in tests/kernels.
 
 #include "vm/scalar_ops.h"
 
