@@ -24,7 +24,8 @@ enum class ExprKind : uint8_t {
   Accumulator,  // the sum that an epilogue receives
   Load,         // buffer `slot` at `operands`: an int64 index per axis, or one flat offset. Always in range.
   Cast,         // to bool: != 0. Float to integer: truncates, saturates to int32 (to int64 for int64 and
-                // uint32, to uint64 for uint64), takes NaN to 0, then wraps to the type.
+                // uint32, to uint64 for uint64), takes NaN to 0, then wraps to the type. An integer becomes
+                // a 16-bit float by way of float32.
   Bitcast,
   Select,  // condition, then, otherwise; both sides are safe to evaluate
   Guard,   // the same, but the side not taken must neither load nor fail a check

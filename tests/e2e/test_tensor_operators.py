@@ -38,6 +38,9 @@ def test_powers_and_activations(program):
 def test_integers_at_the_ends_of_their_range(program):
     bases = program.input(i32([2**31 - 1, -1, 1, 2]))
     program.expect(f"onnx.power({bases}, -1)", i32([0, -1, 1, 0]))
+    # ONNX Runtime rounds this to float32 first, where it is a tie.
+    short = f'cast({program.input(i32([2**24 + 2**16 + 1, 1]))}, dtype="bfloat16")'
+    program.expect(f'cast({short}, dtype="int32")', i32([2**24, 1]))
     large = program.input(np.array([2**63, 1, 0], np.uint64))
     program.expect(f"mean({large})", np.uint64((2**63 + 1) // 3))
     program.expect(

@@ -93,11 +93,8 @@ Value cast(DType dtype, Value x) {
   if (from == dtype) return x;
   if (is_short_float(from)) return cast(dtype, widen_to_float32(x));
   if (dtype == DType::Bool) return x != Value::zero(from);
-  if (is_short_float(dtype)) {
-    const bool fits_float32 = from == DType::Float32 || size_of(from) <= 2;
-    return narrow_float32(dtype,
-                          fits_float32 ? cast(DType::Float32, x) : round_to_odd(cast(DType::Float64, x)));
-  }
+  if (is_short_float(dtype))
+    return narrow_float32(dtype, from == DType::Float64 ? round_to_odd(x) : cast(DType::Float32, x));
   if (is_float(from) && is_float(dtype))
     return convert(dtype == DType::Float64 ? LLVMFPExt : LLVMFPTrunc, dtype, x);
   if (is_float(dtype)) return convert(is_signed(from) ? LLVMSIToFP : LLVMUIToFP, dtype, x);
