@@ -7,15 +7,6 @@
 
 #include "compiler/ir/builder.h"
 
-namespace relay::compiler {
-
-/// The type to sum in: float32 for the 16-bit floats, else `dtype` itself.
-constexpr DType widened(DType dtype) {
-  return is_float(dtype) && size_of(dtype) == 2 ? DType::Float32 : dtype;
-}
-
-}  // namespace relay::compiler
-
 namespace relay::compiler::core {
 
 using Axes = std::vector<int64_t>;

@@ -65,7 +65,7 @@ class Planner {
            {value},
            {},
            MapKernel{loops, element},
-           fusion::contains(element, ExprKind::Check) ? value : Value{}});
+           has_node(element, ExprKind::Check) ? value : Value{}});
     }
   }
 

@@ -90,6 +90,11 @@ constexpr bool is_comparison(ExprKind kind) { return kind >= ExprKind::Equal; }
 /// The name in lower case, such as "floor_div".
 std::string_view to_string(ExprKind kind);
 
+/// The type to compute and sum in: float32 for the 16-bit floats, else `dtype` itself.
+constexpr DType widened(DType dtype) {
+  return is_float(dtype) && size_of(dtype) == 2 ? DType::Float32 : dtype;
+}
+
 /// Any order is allowed. Of nothing, Min and Max give the type's extreme (an infinity for floats).
 enum class Reduction : uint8_t { Sum, Product, Min, Max };
 
@@ -207,6 +212,8 @@ std::vector<Expr> unflatten(const Expr& offset, std::span<const Dim> shape);
 Expr with_operands(const Expr& expr, std::vector<Expr> operands);
 /// Calls `visit` once for each distinct node, operands first.
 void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& visit);
+/// Whether a node of this kind occurs in `expr`.
+bool has_node(const Expr& expr, ExprKind kind);
 /// Rebuilds from the leaves up; `change` sees each node with its new operands.
 Expr transform(const Expr& expr, const std::function<Expr(const Expr&)>& change);
 Expr substitute(const Expr& expr, const SymbolMap& replacement);

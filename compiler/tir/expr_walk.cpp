@@ -36,6 +36,12 @@ void for_each_node(const Expr& expr, const std::function<void(const Expr&)>& vis
   visit_once(expr, visit, seen);
 }
 
+bool has_node(const Expr& expr, ExprKind kind) {
+  bool found = false;
+  for_each_node(expr, [&](const Expr& node) { found = found || node->kind == kind; });
+  return found;
+}
+
 Expr transform(const Expr& expr, const Change& change) {
   std::unordered_map<Fingerprint, Expr, Fingerprint::Hash> done;
   return rebuild(expr, change, done);

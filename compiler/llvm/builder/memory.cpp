@@ -205,10 +205,6 @@ Pointer load_pointer(Pointer at, DType dtype) {
   return {LLVMBuildLoad2(builder(), Unit::current().pointer_type(), at.raw(), ""), dtype};
 }
 
-void copy_elements(Pointer to, Pointer from, Value count) {
-  LLVMBuildMemCpy(builder(), to.raw(), 1, from.raw(), 1, (count * size_of(to.dtype())).raw());
-}
-
 void zero_elements(Pointer to, Value count) {
   LLVMBuildMemSet(builder(), to.raw(), Value::zero(DType::UInt8).raw(), (count * size_of(to.dtype())).raw(),
                   1);

@@ -49,7 +49,6 @@ Value address_of(Pointer pointer);
 Pointer pointer_at(Value address, DType dtype);
 /// Reads the address of a `dtype` element from memory.
 Pointer load_pointer(Pointer at, DType dtype);
-void copy_elements(Pointer to, Pointer from, Value count);
 void zero_elements(Pointer to, Value count);
 
 /// A value that can change, kept in registers. Only the function or task that made it may use it.

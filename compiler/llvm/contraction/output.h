@@ -42,8 +42,7 @@ class Output {
   void store_block(Scope& scope, const Sums& sums, int granule, Value row, Value column) const;
 
   /// Starts fetching `width` columns of some rows, in the output and in every tensor like it that the
-  /// epilogue
-  /// reads, if they are large. The rows may lie outside the matrix.
+  /// epilogue reads, if they are large. The rows may lie outside the matrix.
   void prefetch(Scope& scope, Value row, int rows, Value column, int width) const;
 
   /// Covers the columns from `begin` to `end` - 1, where `begin` is a multiple of `lanes`, and `end` is one

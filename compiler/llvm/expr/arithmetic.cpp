@@ -68,12 +68,8 @@ Value compute_binary(ExprKind kind, Value a, Value b) {
 
 }  // namespace
 
-DType computed_as(DType dtype) {
-  return dtype == DType::Float16 || dtype == DType::BFloat16 ? DType::Float32 : dtype;
-}
-
 Value apply_unary(ExprKind kind, Value x) {
-  const Value wide = cast(computed_as(x.dtype()), x);
+  const Value wide = cast(widened(x.dtype()), x);
   switch (kind) {
     case ExprKind::Negate: return cast(x.dtype(), -wide);
     case ExprKind::Abs: return cast(x.dtype(), abs(wide));
@@ -84,8 +80,8 @@ Value apply_unary(ExprKind kind, Value x) {
 
 Value apply_binary(ExprKind kind, Value a, Value b) {
   const DType dtype = a.dtype();
-  a = cast(computed_as(dtype), a);
-  b = cast(computed_as(dtype), b);
+  a = cast(widened(dtype), a);
+  b = cast(widened(dtype), b);
   return cast(is_comparison(kind) ? DType::Bool : dtype, compute_binary(kind, a, b));
 }
 

@@ -10,7 +10,4 @@ namespace relay::compiler::codegen {
 Value apply_unary(ExprKind kind, Value x);
 Value apply_binary(ExprKind kind, Value a, Value b);
 
-/// float32 for float16 and bfloat16, and otherwise the type itself.
-DType computed_as(DType dtype);
-
 }  // namespace relay::compiler::codegen

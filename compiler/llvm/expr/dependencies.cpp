@@ -107,10 +107,4 @@ void walk_down(const Expr& expr, const std::function<bool(const Expr&)>& enter) 
   }
 }
 
-bool has_node(const Expr& expr, ExprKind kind) {
-  bool found = false;
-  walk_down(expr, [&](const Expr& node) { return !(found = found || node->kind == kind); });
-  return found;
-}
-
 }  // namespace relay::compiler::codegen

@@ -43,7 +43,4 @@ class Dependencies {
 /// Calls `enter` once for each distinct node that it reaches, and goes on to the operands if it returns true.
 void walk_down(const Expr& expr, const std::function<bool(const Expr&)>& enter);
 
-/// Whether a node of this kind occurs in `expr`.
-bool has_node(const Expr& expr, ExprKind kind);
-
 }  // namespace relay::compiler::codegen

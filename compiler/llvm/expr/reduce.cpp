@@ -37,7 +37,7 @@ class ChainEmitter {
       : scope_(scope),
         chain_(reduce_chain(reduce)),
         reduction_(reduce->reduction),
-        identity_(scope.emit(identity_of(reduction_, computed_as(reduce.dtype())))),
+        identity_(scope.emit(identity_of(reduction_, widened(reduce.dtype())))),
         own_axis_(own_axis) {}
 
   Value emit() {

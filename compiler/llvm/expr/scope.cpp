@@ -14,7 +14,7 @@ namespace {
 std::optional<Value> small_power(Value base, const Expr& exponent) {
   if (exponent->kind != ExprKind::Constant || (exponent->number != 2 && exponent->number != 3))
     return std::nullopt;
-  const Value x = cast(computed_as(base.dtype()), base);
+  const Value x = cast(widened(base.dtype()), base);
   return cast(base.dtype(), exponent->number == 2 ? x * x : x * x * x);
 }
 

@@ -94,7 +94,7 @@ class Scope {
   bool binds_all(const Inputs& inputs) const;
   bool varies(const Inputs& inputs) const;
   bool is_positive(const Expr& extent) const;
-  /// The entry of the nearest scope that has one made with today's bindings of `inputs`.
+  /// The entry of the nearest scope that has one made with the present bindings of `inputs`.
   template <typename T>
   const T* recall(Table<T> Scope::* table, const Fingerprint& key, const Inputs& inputs) const {
     for (const Scope* scope = this; scope != nullptr; scope = scope->parent_) {

@@ -1,6 +1,5 @@
 #include "compiler/llvm/map/whole_reductions.h"
 
-#include "compiler/llvm/expr/arithmetic.h"
 #include "compiler/llvm/expr/costs.h"
 #include "compiler/llvm/expr/reduce.h"
 #include "compiler/llvm/map/map_loops.h"
@@ -17,7 +16,7 @@ Value reduce_in_pieces(Scope& scope, const Expr& node, Value extent, double cycl
   share_whole_reductions(scope, body);
   scope.hoist(body);
 
-  const DType dtype = computed_as(node.dtype());
+  const DType dtype = widened(node.dtype());
   const Dim first = Dim::size();
   const Dim length = Dim::size();
   const Expr piece = reduce(node->reduction, length, [&](const Expr& index) {

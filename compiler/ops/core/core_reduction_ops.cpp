@@ -2,7 +2,6 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/ops/core.h"
 #include "compiler/ops/op.h"
 
 namespace relay::compiler {

@@ -54,7 +54,7 @@ std::optional<Chain::Link> Chain::link_for(Value user) const {
   }
   if (!position) return std::nullopt;
   const Expr element = graph_.computed(user, std::move(inputs)).at(to_indices(*position));
-  bool fits = !contains(element, ExprKind::Check);
+  bool fits = !has_node(element, ExprKind::Check);
   for_each_node(element, [&](const Expr& node) {
     const auto offset = offset_of(graph_, node);
     fits = fits && (!offset || stride_of(*offset, column_));

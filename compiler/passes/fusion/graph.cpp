@@ -105,12 +105,6 @@ bool is_view(const Expr& element) {
          std::ranges::all_of(element->operands, [](const Expr& index) { return index.as_dim() != nullptr; });
 }
 
-bool contains(const Expr& expr, ExprKind kind) {
-  bool found = false;
-  for_each_node(expr, [&](const Expr& node) { found = found || node->kind == kind; });
-  return found;
-}
-
 std::optional<Dim> offset_of(const Graph& graph, const Expr& load) {
   if (!is_view(load)) return std::nullopt;
   return flat_offset(load->operands, graph.type({load->slot}).shape)->dim;

@@ -56,7 +56,6 @@ class Graph {
 
 /// Whether the element is one load at symbolic indices, so that reading through it costs nothing.
 bool is_view(const Expr& element);
-bool contains(const Expr& expr, ExprKind kind);
 /// The row-major offset that a Load reads, if it is symbolic.
 std::optional<Dim> offset_of(const Graph& graph, const Expr& load);
 

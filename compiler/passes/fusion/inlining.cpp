@@ -116,8 +116,8 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   const Tensor rule = graph.computed(value);
   const Shape loops = index_symbols(rule.shape);
   const Expr sample = rule.at(point_at(loops));
-  const bool reduces = contains(sample, ExprKind::Reduce);
-  const bool checks = contains(sample, ExprKind::Check);
+  const bool reduces = has_node(sample, ExprKind::Reduce);
+  const bool checks = has_node(sample, ExprKind::Check);
   const double cost = cost_of(sample);
   if (cost > 0 && readers.size() > 1) return false;
 
@@ -138,7 +138,7 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   for (const Read& read : reads) {
     // An index from data may carry a check, which a rule that ignores the index would drop.
     const Expr element = rule.at(read.load->operands);
-    if (contains(read.load, ExprKind::Check) && !contains(element, ExprKind::Check)) return false;
+    if (has_node(read.load, ExprKind::Check) && !has_node(element, ExprKind::Check)) return false;
     if (spoils_vectors(graph, read, element, repeats > 2 * static_cast<double>(readers.size()))) return false;
   }
 
