@@ -117,7 +117,8 @@ Value Scope::emit_comparison(const Atom& atom) {
     constexpr int64_t kFar = 1 << 30;
     const Dim gap = atom.operands[1] - atom.operands[0];
     const std::optional<Dim> stride = code_.dependencies().stride(gap, lane_symbol_);
-    if (stride && stride->is_constant() && std::abs(*stride->constant()) < kFar / lanes_) {
+    if (stride && stride->is_constant() && *stride->constant() > -kFar / lanes_ &&
+        *stride->constant() < kFar / lanes_) {
       const Value first_gap = cast(DType::Int32, min(max(offset_of_first_lane(gap), -kFar), kFar));
       return compare(Value::iota(DType::Int32, lanes_) * -*stride->constant(), first_gap);
     }

@@ -14,6 +14,13 @@ namespace {
 constexpr size_t kMaxViews = 16;
 constexpr size_t kMaxSpatialAxes = 3;
 
+/// Whether it is larger than any memory, or would be if it were not empty. Planning for it would overflow.
+bool is_vast(const TensorType& type) {
+  double elements = 1;
+  for (const Dim& size : type.shape) elements *= static_cast<double>(std::max<int64_t>(size.bounds().low, 1));
+  return elements > 0x1p44;
+}
+
 /// The generators copy a stretch of the padded input, so vast strides or padding are left to a map.
 bool is_mostly_gaps(const Attrs& convolution) {
   constexpr double kMaxGaps = 1 << 24;
@@ -57,6 +64,9 @@ class Grouper {
     if (!has_contraction_generator(graph_.type(arg(value, 0)).dtype, graph_.type(arg(value, 1)).dtype,
                                    graph_.type(value).dtype)) {
       return std::nullopt;
+    }
+    for (const Value tensor : {value, arg(value, 0), arg(value, 1)}) {
+      if (is_vast(graph_.type(tensor))) return std::nullopt;
     }
     std::optional<Group> found = is_product ? attention(value) : convolution(value);
     if (is_product && !found) found = product_of(value);
