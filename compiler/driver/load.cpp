@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "compiler/onnx/import.h"
+#include "compiler/passes/check_slices.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
 #include "compiler/types/infer.h"
@@ -58,9 +59,11 @@ Module load_file(const std::string& path, const LoadOptions& options) {
 }
 
 Module load_relay_text(std::string text, const std::string& name, const LoadOptions& options) {
-  return infer_types(parse(std::move(text), name),
-                     {{options.input_shapes.begin(), options.input_shapes.end()},
-                      {options.dims.begin(), options.dims.end()}});
+  Module module =
+      infer_types(parse(std::move(text), name), {{options.input_shapes.begin(), options.input_shapes.end()},
+                                                 {options.dims.begin(), options.dims.end()}});
+  check_written_slices(module);
+  return module;
 }
 
 Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options) {

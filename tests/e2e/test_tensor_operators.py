@@ -260,6 +260,7 @@ def test_empty_tensors(program):
         ('einsum((%x,), equation="i->j")', "label"),
         (f"nn.pad(%x, 0f, pad_width=[[-{INT64_MAX}, -{INT64_MAX}]])", "needs padding to be from"),
         (f"core.slice(%x, begin=[0], step=[{2**62}], shape=[5])", "cannot take (5)"),
+        ("core.slice(%x, begin=[100000000], step=[1], shape=[2])", "cannot take (2)"),
         (f"nn.lrn(%x, axis=0, size={INT64_MAX})", "to be from"),
         (
             f"matrix_set_diag(ones(shape=[3, 3]), ones(shape=[0, 3]), k1={-(2**63)}, k2={INT64_MAX})",

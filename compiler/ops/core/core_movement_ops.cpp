@@ -80,6 +80,7 @@ Tensor slice(TensorCall& call) {
   const Shape shape = dims_per_axis(call, "shape");
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     // A run-time check would only repeat the caller's clamping, so only what is provably wrong is refused.
+    // check_written_slices covers the calls that a model spells out.
     const Dim last = begin[axis] + (shape[axis] - 1) * step[axis];
     // A step that long could make `last` wrap back into the axis.
     const bool oversteps =
