@@ -127,9 +127,9 @@ def test_info_describes_the_signature(relay):
 
 
 def test_bench_reports_what_it_measured(relay):
-    flags = ["--fill", "random", "--dim", "rows=5", "--runs", "7", "--threads", "2", "--json"]
+    flags = ["--fill", "random", "--dim", "rows=5", "--runs", "010", "--threads", "2", "--json"]
     report = json.loads(relay.vm("bench", relay.compile(DENSE), *flags))
-    assert (report["runs"], report["threads"]) == (7, 2)
+    assert (report["runs"], report["threads"]) == (10, 2)
     assert report["inputs"][0] == "%x: Tensor[(5, 64), float32]"
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["p99_ms"] <= report["max_ms"]
     assert min(report["load_ms"], report["first_run_ms"], report["peak_rss_mb"]) > 0

@@ -18,9 +18,10 @@
 namespace relay {
 
 /// Accepts a number from `least` to `most`. CLI11's own checks let NaN through, and "-1" for an unsigned
-/// flag.
+/// flag. As a transform it also drops leading zeros, which would make CLI11 read an integer as octal.
 inline CLI::Validator number_between(double least, double most) {
-  const auto check = [=](const std::string& text) {
+  const auto check = [=](std::string& text) {
+    while (text.size() > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9') text.erase(0, 1);
     char* end = nullptr;
     const double value = std::strtod(text.c_str(), &end);
     const bool fits = !text.empty() && *end == '\0' && value >= least && value <= most;
@@ -70,12 +71,12 @@ inline void add_limit_flags(CLI::App& command, RunOptions& limits) {
           "Fail a run that needs more than this, weights apart: 512M, 2G")
       ->type_name("SIZE");
   command.add_option("--timeout", limits.timeout_seconds, "Fail a run that takes longer than this")
-      ->check(number_between(0, 1e9))
+      ->transform(number_between(0, 1e9))
       ->type_name("SECONDS");
   command
       .add_option("--max-depth", limits.max_call_depth,
                   fmt::format("Fail a run whose calls nest deeper (default {})", limits.max_call_depth))
-      ->check(number_between(1, 1e18))
+      ->transform(number_between(1, 1e18))
       ->type_name("N");
 }
 
@@ -93,7 +94,7 @@ inline void add_input_flags(CLI::App& app, InputOptions& options) {
       ->check(CLI::IsMember(fills).description(""))
       ->type_name("zeros|ones|random");
   app.add_option("--seed", options.seed, "Seed for random operators and --fill random (default 0)")
-      ->check(number_between(0, 0x1p64))
+      ->transform(number_between(0, 0x1p64))
       ->type_name("N");
 }
 
@@ -105,7 +106,7 @@ inline void add_expect_flags(CLI::App& app, ResultOptions& options) {
   const auto add_tolerance = [&](const char* flag, std::optional<double>& target, const char* help) {
     app.add_option_function<double>(
            flag, [&target](double value) { target = value; }, help)
-        ->check(number_between(0, 1e300))
+        ->transform(number_between(0, 1e300))
         ->type_name("X")
         ->needs(expect);
   };

@@ -62,17 +62,17 @@ class CommandLine {
         ->allow_extra_args(false)
         ->needs("--fill");
     command.add_option("--threads", call_.vm.threads, "Threads for kernels (default: the CPUs available)")
-        ->check(number_between(0, ThreadPool::kMaxThreads))
+        ->transform(number_between(0, ThreadPool::kMaxThreads))
         ->type_name("N");
     add_limit_flags(command, call_.vm.run);
   }
 
   void add_repetition_flags(CLI::App& command) {
     CLI::Option* runs = command.add_option("--runs", repetition_.runs, "Time exactly this many runs")
-                            ->check(number_between(1, 1e8))
+                            ->transform(number_between(1, 1e8))
                             ->type_name("N");
     command.add_option("--seconds", repetition_.seconds, "Time runs for about this long (default 1)")
-        ->check(number_between(0, 1e9))
+        ->transform(number_between(0, 1e9))
         ->type_name("SECONDS")
         ->excludes(runs);
   }

@@ -77,7 +77,7 @@ class CommandLine {
         "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64; or a list")
         ->type_name("CPU[,CPU...]");
     group.add_option("-O", options.optimization_level, "How much to optimise (default 3)")
-        ->check(number_between(0, 3))
+        ->transform(number_between(0, 3))
         ->type_name("0..3");
     static const std::map<std::string, compiler::WeightFormat> formats = {
         {"float32", compiler::WeightFormat::Float32},
@@ -107,7 +107,7 @@ class CommandLine {
     group
         .add_option("--tune", build_.tune_seconds,
                     "Time other schedules for about this long, and record the best")
-        ->check(number_between(0.001, 1e9))
+        ->transform(number_between(0.001, 1e9))
         ->type_name("SECONDS")
         ->excludes(interpret, list);
     group.add_option("--records", build_.records, "The tuning records to use, and for --tune to add to")
