@@ -110,6 +110,8 @@ Arg Writer::negate(const Arg& condition) {
     Comparison opposite = known->second;
     opposite.negated = !opposite.negated;
     comparisons_[result.temp()] = std::move(opposite);
+  } else {
+    negations_.emplace(result.temp(), condition);
   }
   return result;
 }
@@ -118,7 +120,9 @@ Arg Writer::branch(const Arg& condition, bool gives_object, const ArmWriter& the
                    const ArmWriter& otherwise) {
   // The jump is to the second arm, when the condition is false.
   const Args label = {Arg::word(1)};
-  if (const auto known = comparisons_.find(condition.temp()); known == comparisons_.end()) {
+  if (const auto opposite = negations_.find(condition.temp()); opposite != negations_.end()) {
+    emit(Opcode::JumpIf, {{opposite->second}, label});
+  } else if (const auto known = comparisons_.find(condition.temp()); known == comparisons_.end()) {
     emit(Opcode::JumpUnless, {{condition}, label});
   } else {
     auto [is_less, negated, a, b] = known->second;

@@ -100,6 +100,7 @@ class Writer {
   /// By temporary and tag: an arm that cannot run may take the same value for another constructor's.
   ScopedMap<int64_t, std::vector<PlaceRef>> unpacked_;
   std::unordered_map<Temp, Comparison> comparisons_;
+  std::unordered_map<Temp, Arg> negations_;
 };
 
 }  // namespace relay::compiler::bytecode
