@@ -180,7 +180,8 @@ void Instances::settle(Instance& instance) {
   if (instance.running) return;
   const int outer = std::exchange(terms.reader, instance.id);
   instance.running = true;
-  while (std::exchange(instance.stale, false)) {
+  // No pass can cure the error of too many copies.
+  while (std::exchange(instance.stale, false) && copies_ <= kMaxCopies) {
     Outcome outcome = Pass(*this, instance).run();
     outcomes_[instance.id] = std::move(outcome);
   }
