@@ -4,9 +4,9 @@
 #include <bit>
 #include <cmath>
 
-#include "compiler/support/comma_separated.h"
 #include "compiler/support/overloaded.h"
 #include "runtime/error.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace {

@@ -8,9 +8,9 @@
 #include "compiler/ir/small_tensors.h"
 #include "compiler/ops/core.h"
 #include "compiler/ops/expand.h"
-#include "compiler/support/comma_separated.h"
 #include "compiler/support/limits.h"
 #include "compiler/tir/scalar.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace {

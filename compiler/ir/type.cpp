@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/support/comma_separated.h"
 #include "compiler/support/overloaded.h"
 #include "runtime/ndarray.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "compiler/onnx/converter.h"
-#include "compiler/support/comma_separated.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler::onnx {
 namespace {

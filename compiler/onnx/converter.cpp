@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/support/comma_separated.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler::onnx {
 namespace {

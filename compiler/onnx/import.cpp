@@ -6,9 +6,9 @@
 #include "compiler/onnx/containers.h"
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/graph_importer.h"
-#include "compiler/support/comma_separated.h"
 #include "compiler/support/limits.h"
 #include "runtime/file.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace onnx {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "compiler/shape/dim.h"
-#include "compiler/support/comma_separated.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace {

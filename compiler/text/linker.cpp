@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "compiler/support/comma_separated.h"
 #include "compiler/text/function_parser.h"
 #include "compiler/text/kernel_parser.h"
 #include "compiler/text/prelude.h"
 #include "compiler/text/type_parser.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler::text {
 namespace {

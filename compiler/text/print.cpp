@@ -5,12 +5,12 @@
 
 #include "compiler/ir/walk.h"
 #include "compiler/ops/op.h"
-#include "compiler/support/comma_separated.h"
 #include "compiler/support/overloaded.h"
 #include "compiler/text/literal.h"
 #include "compiler/text/metadata.h"
 #include "compiler/text/print_names.h"
 #include "compiler/tir/kernel.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace {

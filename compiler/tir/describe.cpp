@@ -9,6 +9,7 @@
 
 #include "compiler/support/overloaded.h"
 #include "compiler/tir/kernel.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace {
@@ -41,24 +42,18 @@ class Describer {
     return fmt::format("{} < {}", name, dim(symbol.extent()));
   }
 
-  template <typename Item, typename Show>
-  static std::string listed(const std::vector<Item>& items, Show show) {
-    std::string text;
-    for (const Item& item : items) text += (text.empty() ? "" : ", ") + show(item);
-    return text;
-  }
-
   void declare(std::string_view role, size_t slot, const Buffer& buffer) {
-    const std::string shape = listed(buffer.shape, [&](const Dim& size) { return dim(size); });
+    const std::string shape = comma_separated(buffer.shape, [&](const Dim& size) { return dim(size); });
     line(fmt::format("{} b{}: {}[{}]", role, slot, to_string(buffer.dtype), shape));
   }
 
   void ranges(std::string_view label, const Shape& symbols) {
-    line(fmt::format("{} {}", label, listed(symbols, [&](const Dim& symbol) { return range(symbol); })));
+    line(fmt::format("{} {}", label,
+                     comma_separated(symbols, [&](const Dim& symbol) { return range(symbol); })));
   }
 
   std::string exprs(const std::vector<Expr>& items) {
-    return listed(items, [&](const Expr& item) { return expr(item); });
+    return comma_separated(items, [&](const Expr& item) { return expr(item); });
   }
 
   /// Each operation gets a line and a name, so that shared nodes are written once.
@@ -117,8 +112,8 @@ class Describer {
     ranges(fmt::format("convolution {}", to_string(conv.accumulator)), {conv.pixel, conv.channel});
     line(fmt::format("batch {}, channels {}, groups {}", dim(conv.batch), conv.input_channels, conv.groups));
     for (const auto& axis : conv.axes) {
-      const std::string sizes =
-          listed(Shape{axis.input, axis.output, axis.padding_before}, [&](const Dim& d) { return dim(d); });
+      const std::string sizes = comma_separated(Shape{axis.input, axis.output, axis.padding_before},
+                                                [&](const Dim& d) { return dim(d); });
       line(fmt::format("axis ({}), window {}, stride {}, dilation {}", sizes, axis.window, axis.stride,
                        axis.dilation));
     }

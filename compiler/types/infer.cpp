@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/support/comma_separated.h"
 #include "compiler/types/instances.h"
 #include "compiler/types/unused_types.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler {
 namespace {

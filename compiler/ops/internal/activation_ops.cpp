@@ -106,10 +106,6 @@ void define_activation_ops(OpTable& ops) {
                     select(value < -limit, value + bias, select(value > limit, value - bias, 0.0)));
       });
   // NaN stays NaN.
-  ops.add("onnx.sign", 1).elementwise(Operands::Numeric, [](Scalars x, const Attrs&) {
-    const DType dtype = x[0].dtype();
-    return select(x[0] > 0, Expr::integer(dtype, 1), select(x[0] < 0, Expr::integer(dtype, -1), x[0]));
-  });
   ops.add("onnx.is_infinite", 1)
       .attr("negative", true)
       .attr("positive", true)
