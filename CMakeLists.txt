@@ -4,6 +4,7 @@ project(RelayVM VERSION 0.1.0 LANGUAGES C CXX)
 option(RELAY_BUILD_COMPILER "Build relayc, which needs LLVM and protobuf" ON)
 option(RELAY_BUILD_PIPELINE "Build the pipeline executor" ON)
 option(RELAY_BUILD_TESTS "Build the test suites" ON)
+option(RELAY_SANITIZE "Check memory and undefined behaviour at run time, and build the fuzzers; needs Clang" OFF)
 option(RELAY_QUICK_BUILD "Compile file by file, and leave the compiler unoptimised, for a short edit cycle" OFF)
 
 include(GNUInstallDirs)

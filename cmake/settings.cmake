@@ -28,3 +28,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT RELAY_QUICK_BUILD)
   add_compile_options(-Wno-subobject-linkage -Wno-restrict)
 endif()
 add_link_options(-Wl,--gc-sections)
+
+if(RELAY_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only")
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options(-Wno-deprecated-declarations)  # Clang finds some in GCC 12's own library.
+  add_compile_definitions(RELAY_SANITIZE _GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()

@@ -1,6 +1,10 @@
 if(RELAY_QUICK_BUILD)
   add_compile_options(-O0)
 endif()
+if(RELAY_SANITIZE)
+  # Tracing comparisons would take half of a model fuzzer's time, and its mutator needs no such hints.
+  add_compile_options(-fno-sanitize-coverage=trace-cmp)
+endif()
 
 # Sizes, scalar expressions and kernel descriptions: all that the kernel generators know of the compiler.
 relay_library(relay_tir support shape tir)

@@ -86,6 +86,7 @@ constinit Pool pool;
 }  // namespace
 
 void* take(size_t bytes) noexcept {
+  if (kExactAndNeverReused) return std::malloc(bytes);
   const std::lock_guard lock(pool.mutex);
   void* block = pool.find_or_allocate(bytes);
   if (block == nullptr) return nullptr;
@@ -95,6 +96,7 @@ void* take(size_t bytes) noexcept {
 }
 
 void give(void* block, size_t bytes) noexcept {
+  if (kExactAndNeverReused) return std::free(block);
   const std::lock_guard lock(pool.mutex);
   pool.live_bytes -= bytes;
   if (pool.count == pool.kept.size()) pool.free_oldest();

@@ -7,6 +7,13 @@
 
 namespace relay::block_pool {
 
+/// Slack after a block would hide an overflow from AddressSanitizer, and reuse would hide a use after free.
+#ifdef RELAY_SANITIZE
+inline constexpr bool kExactAndNeverReused = true;
+#else
+inline constexpr bool kExactAndNeverReused = false;
+#endif
+
 /// A block of exactly `bytes`, or null if the system has none.
 void* take(size_t bytes) noexcept;
 

@@ -37,11 +37,7 @@ struct MemoryAccount {
 
 namespace {
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr size_t kCachedBytesPerClass = 0;  // Reuse would hide a use after free.
-#else
-constexpr size_t kCachedBytesPerClass = size_t{256} << 10;
-#endif
+constexpr size_t kCachedBytesPerClass = block_pool::kExactAndNeverReused ? 0 : size_t{256} << 10;
 constexpr size_t kLargestSmallBlock = size_t{64} << 10;
 constexpr size_t kLargestBlock = size_t{1} << 47;
 constexpr int64_t kChargeBatch = int64_t{64} << 10;
@@ -63,6 +59,7 @@ struct SizeClass {
 
 /// Steps of 32 bytes up to 256, then four steps for each doubling.
 constexpr SizeClass size_class_of(size_t bytes) {
+  if (block_pool::kExactAndNeverReused) return {0, bytes};
   const size_t last = bytes - 1;
   if (bytes <= 256) return {last / 32, (last | 31) + 1};
   const size_t shift = std::bit_width(last) - 3;

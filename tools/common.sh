@@ -33,3 +33,13 @@ build_package() {
 build_programs() {
   [[ -n ${RELAY_BIN:-} ]] || build bin/relayc bin/relay-vm
 }
+
+# build_sanitized TARGET...: builds with AddressSanitizer and UBSan in build/sanitize, and sets their options.
+build_sanitized() {
+  cmake -B build/sanitize -G Ninja -DRELAY_SANITIZE=ON -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 >&2
+  ninja -C build/sanitize -j "$(nproc)" "$@" >&2
+  # LLVM's headers poison memory that its uninstrumented library then hands out again.
+  export ASAN_OPTIONS=allocator_may_return_null=1:allow_user_poisoning=0
+  export UBSAN_OPTIONS=print_stacktrace=1
+  export LSAN_OPTIONS=suppressions=$PWD/tests/fuzz/known_leaks.txt:print_suppressions=0
+}

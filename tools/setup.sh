@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the build needs on Debian 12, and what each GROUP adds. What is present is skipped.
 #
-#   tools/setup.sh [GROUP...]      demo, test, lint, wheel, ray, cross, or models (several GB, mostly PyTorch)
+#   tools/setup.sh [GROUP...]      demo, test, lint, wheel, ray, cross, sanitize, or models (several GB, mostly PyTorch)
 #
 # Python packages go into .venv, or the environment that RELAY_VENV names.
 set -euo pipefail
@@ -21,9 +21,10 @@ for group in "$@"; do
     lint) packages+=(git clang-format-19 clang-tidy-19) ;;
     wheel) packages+=(git patchelf) ;;
     models) packages+=(espeak-ng) ;;
+    sanitize) packages+=(clang-19 libclang-rt-19-dev) && continue ;;
     cross) packages+=(g++-aarch64-linux-gnu qemu-user) && continue ;;
     *)
-      echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, cross, models" >&2
+      echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, cross, sanitize, models" >&2
       exit 2
       ;;
   esac
