@@ -6,6 +6,7 @@ import pytest
 from harness import ROOT, assert_matches, f32
 from networks import NETWORKS
 from onnx_oracle import assert_agrees
+from test_frozen_files import EXECUTABLES, assert_gives_its_results
 from test_hazards import TO_HALF, assert_rounds_to_half
 from test_language_cases import CASES, numbered
 
@@ -65,3 +66,8 @@ def test_code_for_another_cpu_is_refused(relay, target):
     executable = relay.compile(DOUBLE, "--target", "x86-64-v4")
     message = relay.refusal(run, target, executable, [f32(range(64))])
     assert "--target" in message and ("aarch64" if target == "aarch64" else "avx512f") in message
+
+
+@pytest.mark.parametrize("executable", EXECUTABLES, ids=lambda path: path.stem)
+def test_frozen_files(relay, target, executable):
+    assert_gives_its_results(relay, executable, MACHINES[target])

@@ -1,5 +1,6 @@
 """Hazards that need one process to stay alive: forks, small stacks and many calls."""
 
+import gc
 import os
 import resource
 import signal
@@ -77,3 +78,25 @@ def test_an_unoptimised_convolution_fits_a_worker_threads_stack():
     finally:
         threading.stack_size(usual)
     np.testing.assert_allclose(result, np.full((1, 64, 222, 222), 64 * 3 * 3), rtol=1e-5)
+
+
+def test_many_calls_and_loads_leave_memory_and_descriptors_flat(tmp_path):
+    relay_vm.compile("def @main(%x: Tensor[(?), int32]) { (Cons(%x, Nil), %x + %x) }").save(
+        tmp_path / "a.rvm"
+    )
+
+    def serve(number):
+        vm = relay_vm.VirtualMachine(relay_vm.load(tmp_path / "a.rvm"), threads=2)
+        for size in range(1 + number % 7, 400, 4):
+            items, doubled = vm.run(np.full(size, number, np.int32))
+            assert items[0][-1] == number and doubled[-1] == 2 * number
+
+    def usage_after(loads):
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(serve, range(loads)))
+        gc.collect()
+        return resident_bytes(), len(list(Path("/proc/self/fd").iterdir()))
+
+    (memory_before, descriptors_before), (memory, descriptors) = usage_after(300), usage_after(1000)
+    assert descriptors == descriptors_before
+    assert memory - memory_before < 4 << 20
