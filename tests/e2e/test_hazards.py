@@ -72,6 +72,20 @@ def test_nothing_recurses_on_a_models_length(relay, load, stack_of_8_mb):
     assert_matches(load(printed)(i32(0)), [i32(100_000)])
 
 
+def test_sizes_stay_small_along_a_chain_of_inlined_calls(load):
+    calls = "".join(f"let %v{i + 1} = @shuffle(%v{i}, %k);\n" for i in range(30))
+    shuffle = load(f"""
+      def @shuffle(%x: Tensor[(?), float32], %k: Tensor[(1), int64]) {{
+        concatenate((strided_slice(%x, begin=[-70], end=[-1], strides=[2]),
+                     dyn.strided_slice(%x, %k, %k * 5i64, %k)))
+      }}
+      def @main(%v0: Tensor[(?), float32], %k: Tensor[(1), int64]) {{ {calls} %v30 }}""")
+    x = expected = f32(range(100))
+    for _ in range(30):
+        expected = np.concatenate([expected[-70:-1:2], expected[2:10:2]])
+    assert_matches(shuffle(x, i64([2])), [expected])
+
+
 def test_an_addition_needs_no_optional_pass(load):
     double = load("def @main(%x: Tensor[(3), float32]) { %x + %x }")
     assert_matches(double(f32([1, 2, 3])), [f32([2, 4, 6])])

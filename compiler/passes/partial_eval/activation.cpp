@@ -59,7 +59,8 @@ Value Activation::rewrite(const Binding& binding, const Values& args) {
   if (binding.as<node::RefNew>() != nullptr) evaluator_.store.create(result, args[0]);
   if (binding.as<node::RefWrite>() != nullptr) evaluator_.store.write(args[0], args[1]);
   evaluator_.note_built(binding, result);
-  return result;
+  // Inlining composes the sizes of a chain of calls.
+  return binding.as<node::OpCall>() != nullptr ? b.with_plain_sizes(result) : result;
 }
 
 Value Activation::with_sizes_of(Value old, Value value) {
