@@ -59,6 +59,14 @@ Register execute_with_locations(Machine& machine, const LinkedFunction& function
   }
 }
 
+/// The run may have written a constant to a reference that the host holds.
+void unshare_references(const Machine& machine, std::span<const ObjectRef> arguments, VMClosure* closure) {
+  if (!machine.linked.has_tensor_constants || !machine.wrote_reference) return;
+  for (ObjectRef holder : arguments) unshare_constants(holder, *machine.executable);
+  ObjectRef callee = ObjectRef::share(closure);
+  unshare_constants(callee, *machine.executable);
+}
+
 /// `closure` is null for an exported function.
 ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> arguments, VMClosure* closure) {
   const MemoryBudget::Scope charged(machine.budget);
@@ -78,16 +86,15 @@ ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> argum
     for (const Register& capture : closure->captures()) input++->assign(capture.copy());
   }
 
-  ObjectRef result = to_object(execute_with_locations(machine, function, registers));
-  if (machine.linked.has_tensor_constants) {
-    unshare_constants(result, *machine.executable);
-    // The run may have written a constant to a reference that the host holds.
-    if (machine.wrote_reference) {
-      for (ObjectRef holder : arguments) unshare_constants(holder, *machine.executable);
-      ObjectRef callee = ObjectRef::share(closure);
-      unshare_constants(callee, *machine.executable);
-    }
+  ObjectRef result;
+  try {
+    result = to_object(execute_with_locations(machine, function, registers));
+  } catch (const Error&) {
+    unshare_references(machine, arguments, closure);
+    throw;
   }
+  if (machine.linked.has_tensor_constants) unshare_constants(result, *machine.executable);
+  unshare_references(machine, arguments, closure);
   scope.succeeded = true;
   return result;
 }

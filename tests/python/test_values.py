@@ -26,6 +26,7 @@ def @bump(%cell: ref(int32)) { ref_write(%cell, ref_read(%cell) + 1); %cell }
 def @counter() { let %n = ref(0); (%n, fn() { ref_write(%n, ref_read(%n) + 1); ref_read(%n) }) }
 def @constant() { arange(0, 3, 1, dtype="int32") }
 def @filler() { let %r = ref(zeros(shape=[3], dtype="int32")); (%r, fn() { ref_write(%r, @constant()) }) }
+def @spoil(%r: ref(Tensor[(3), int32])) -> () { ref_write(%r, @constant()); fail("too late") }
 def @main(%a: int32, %"b:0": int32) { %a - %"b:0" }
 """
 MATRIX = np.arange(12, dtype=np.float32).reshape(3, 4)
@@ -161,6 +162,14 @@ def test_writing_to_what_a_closure_stored_leaves_the_model_alone(program):
     cell.value[:] = 9
     fill()
     assert_matches([cell.value], [i32([0, 1, 2])])
+
+
+def test_writing_to_what_a_failed_run_stored_leaves_the_model_alone(program):
+    cell, _ = program["filler"]()
+    with pytest.raises(Error, match="too late"):
+        program["spoil"](cell)
+    cell.value[:] = 9
+    assert_matches([program["constant"]()], [i32([0, 1, 2])])
 
 
 def test_tuples_are_tuples(program):
