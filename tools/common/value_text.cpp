@@ -37,7 +37,7 @@ class TextWriter : public ValueVisitor {
 
   std::string_view constructor_name(const ADT& value) const {
     const auto found = names_.find(value.tag());
-    ensure(found != names_.end(), "a value's constructor is not in the type table");
+    if (found == names_.end()) fail("the executable is damaged: a result has a constructor of no type");
     return found->second;
   }
 

@@ -5,6 +5,7 @@
 
 #include "runtime/memory.h"
 #include "tools/common/inputs.h"
+#include "tools/common/results.h"
 #include "tools/common/value_text.h"
 
 namespace relay::fuzz {
@@ -37,7 +38,9 @@ void try_call(const TypeTable& types, const Signature& signature,
       const MemoryBudget::Scope scope(budget);
       arguments = read_inputs({.fill = Fill::Random}, types, signature, "@f");
     }
-    write_readable_value(call(arguments), types, [](std::string_view) {});
+    const ObjectRef result = call(arguments);
+    write_readable_value(result, types, [](std::string_view) {});
+    result_tensors(result, signature);
   } catch (const Error&) {
   }
 }
