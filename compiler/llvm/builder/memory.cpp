@@ -58,21 +58,25 @@ LLVMValueRef offset_address(Pointer base, Value offset) {
 Value load_and_pick(Pointer first, int stride, int lanes, Value mask) {
   std::vector<int> picks(lanes);
   for (int lane = 0; lane < lanes; ++lane) picks[lane] = lane * stride;
-  Value span;
+  std::vector<Value> parts;
   if (mask.defined()) {
-    std::vector<Value> masks(stride, Value::zero(DType::Bool, lanes));
-    masks[0] = mask;
-    span = first.load(lanes * stride, interleave(masks));
+    // Each vector has its own mask: LLVM would pass a wider one between blocks a bit at a time.
+    const Value all = splat(mask, lanes);
+    for (int start = 0; start < stride * lanes; start += lanes) {
+      std::vector<int> owners;
+      for (int place = start; place < start + lanes; ++place)
+        owners.push_back(place % stride == 0 ? place / stride : lanes);
+      parts.push_back((first + start).load(lanes, permute(all, Value::zero(DType::Bool, lanes), owners)));
+    }
   } else {
     // The last vector steps back, so that it ends at the last element that is wanted.
-    std::vector<Value> parts;
     const int overlap = stride - 1;
     for (int part = 0; part < stride; ++part) {
       parts.push_back((first + (part * lanes - (part == stride - 1 ? overlap : 0))).load(lanes));
     }
     for (int& pick : picks) pick += pick >= (stride - 1) * lanes ? overlap : 0;
-    span = concatenate(parts);
   }
+  const Value span = concatenate(parts);
   return permute(span, span, picks);
 }
 
