@@ -17,6 +17,27 @@ install_debian_packages() {
     apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
 
+# unpack_debian_packages FOLDER APT_OPTION... -- APT_COMMAND...: unless the folder exists, fills it with the
+# packages that the command downloads. Nothing is installed.
+unpack_debian_packages() {
+  local root=$1 state=$1.apt package
+  [[ ! -d $root ]] || return 0
+  local apt=(apt-get -qq -o APT::Sandbox::User=root -o "Dir::State::Lists=$state/lists" -o Dir::State::Status=/dev/null
+    -o "Dir::Cache=$state" -o "Dir::Cache::Archives=$state" -o Debug::NoLocking=true)
+  for (( ; $# > 1; )); do
+    shift
+    [[ $1 != -- ]] || break
+    apt+=("$1")
+  done
+  rm -rf "$state"
+  mkdir -p "$state/lists/partial" "$state/partial"
+  "${apt[@]}" update >&2
+  (cd "$state" && "${apt[@]}" "${@:2}" >&2)
+  for package in "$state"/*.deb; do dpkg-deb --extract "$package" "$state/root"; done
+  mv "$state/root" "$root"
+  rm -r "$state"
+}
+
 # build [TARGET...]
 build() {
   [[ -f build/build.ninja ]] || cmake -B build -G Ninja >&2
