@@ -16,6 +16,8 @@ foreach(version 1 2)
   add_library(test_kernels_${version} MODULE vm/kernels/test_kernels.cpp)
   target_include_directories(test_kernels_${version} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_compile_definitions(test_kernels_${version} PRIVATE LIBRARY_VERSION=${version})
+  # As in generated kernels. AddressSanitizer would pad the table, whose size the loader reads.
+  target_compile_options(test_kernels_${version} PRIVATE -fno-sanitize=all)
   add_dependencies(vm_tests test_kernels_${version})
   set_property(SOURCE vm/test_program.cpp APPEND
                PROPERTY COMPILE_DEFINITIONS KERNEL_LIBRARY_${version}="$<TARGET_FILE:test_kernels_${version}>")
