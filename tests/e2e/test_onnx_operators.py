@@ -24,6 +24,36 @@ CASES = {
         [noise(2, 3, 4)],
         [noise(1, 3, 1)],
     ),
+    "hardmax_of_nothing": (
+        13,
+        "(float[n, m] x) => (float[] y) { y = Hardmax(x) }",
+        [noise(2, 0)],
+        [noise(0, 3)],
+        [f32([[1, 3, 3], [-np.inf] * 3])],
+    ),
+    "float_remainders_are_exact": (
+        13,
+        "(float[n] a, float[n] b) => (float[] y) { y = Mod<fmod = 1>(a, b) }",
+        [f32([1e10, 3e38, -5, 1]), f32([1.5, 0.5, np.inf, 0.1])],
+    ),
+    "means_whose_sums_overflow": (
+        13,
+        """(int32[n] a, float16[1] b) => (int32[] y, float16[] z) {
+          y = ReduceMean(a)  z = Mean(b, b, b) }""",
+        [i32([2**30] * 3), np.float16([4e4])],
+    ),
+    "wrapping_after_a_negative_pad": (
+        19,
+        """(float[n] x, int64[2] pads) => (float[] y) { y = Pad<mode = "wrap">(x, pads) }""",
+        [noise(5), i64([-2, 7])],
+        [noise(5), i64([1, -3])],
+    ),
+    "queries_that_see_no_key": (
+        23,
+        """(float[1, 2, n, 4] x, bool[n, n] mask, float[n, n] bias) => (float[] y, float[] z) {
+          y = Attention<is_causal = 1>(x, x, x, mask)  z = Attention(x, x, x, bias) }""",
+        [noise(1, 2, 2, 4), [[False, True], [False, True]], f32([[0, 1], [-np.inf] * 2])],
+    ),
     "attributes_that_became_inputs": (
         9,
         """(float[n, 1, 6] x) => (float[] a, float[] b, float[] top, int64[] place) {
@@ -212,8 +242,39 @@ def test_recurrent_layers_in_both_directions_with_lengths(relay, op, gates, attr
         relay.load(model),
         model,
         [noise(4, 3, 3), *weights, i32([4, 1, 3]), noise(2, 3, 5)],
+        [noise(4, 3, 3), *weights, i32([0, 2, 0]), noise(2, 3, 5)],
         [noise(1, 1, 3), *weights, i32([1]), noise(2, 1, 5)],
     )
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "rounding", "source"),
+    [
+        ("asymmetric", "floor", lambda i, n, m: i * n // m),
+        ("half_pixel", "round_prefer_ceil", lambda i, n, m: (2 * i + 1) * n // (2 * m)),
+        ("align_corners", "ceil", lambda i, n, m: -(-i * (n - 1) // (m - 1))),
+    ],
+)
+def test_nearest_elements_on_a_boundary_are_exact(coordinates, rounding, source, relay):
+    resize = relay.load(
+        onnx_model(f"""g (int32[n] x, int64[1] size) => (int32[] y) {{
+          y = Resize<coordinate_transformation_mode = "{coordinates}",
+                     nearest_mode = "{rounding}">(x, , , size)
+        }}""")
+    )
+    for n, m in [(26, 22), (14, 23), (5, 29), (5001, 5001)]:
+        assert_matches(resize(i32(range(n)), i64([m])), [i32(source(np.arange(m), n, m))])
+
+
+def test_a_constant_has_one_value(relay):
+    model = onnx_model("g () => (int64 y) { y = Constant<value_int = 1, value_float = 2.0>() }")
+    assert "must have exactly one" in relay.refusal(relay.load, model)
+
+
+def test_squeezing_a_vector_of_unknown_length_says_to_fix_it(relay):
+    squeeze = relay.load(onnx_model("g (float[n] x) => (float y) { y = Squeeze(x) }"))
+    assert_matches(squeeze(f32([3])), [f32(3)])
+    assert "fix it when compiling" in relay.refusal(squeeze, f32([3, 4]))
 
 
 def test_integer_powers_are_exact(relay):

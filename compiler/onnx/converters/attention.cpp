@@ -54,9 +54,9 @@ Var scores_of(const NodeCall& call, Var query, Var key) {
                                        : inverse_root_of(products, query.dim(3)));
 }
 
-/// Applies the node's mask, causality and key lengths.
-Var masked(const NodeCall& call, Var scores, const Dim& past_length) {
-  const Dim keys = scores.dim(4);
+/// Applies the node's mask, causality and key lengths to scores that broadcast to `shape`.
+Var masked(const NodeCall& call, Var scores, const Shape& shape, const Dim& past_length) {
+  const Dim& keys = shape[4];
   const Var hidden = scores.number(kMinusInfinity);
   if (Var mask = call.optional(3)) {
     const bool is_bool = mask.dtype() == DType::Bool;
@@ -69,13 +69,12 @@ Var masked(const NodeCall& call, Var scores, const Dim& past_length) {
       mask = call.var(core::pad(call.b, mask, Shape(4, 0), {0, 0, 0, keys - mask.dim(3)}, "constant",
                                 mask.number(is_bool ? 0 : kMinusInfinity)));
     }
-    mask = grouped(mask, scores.dim(1), scores.dim(2));
-    scores =
-        (is_bool ? where(mask, scores, hidden) : scores + mask.cast(scores.dtype())).reshape(scores.shape());
+    mask = grouped(mask, shape[1], shape[2]);
+    scores = is_bool ? where(mask, scores, hidden) : scores + mask.cast(scores.dtype());
   }
   const Var key = iota(call.b, keys);
   if (call.flag("is_causal")) {
-    const Var last_seen = iota(call.b, scores.dim(3)).unsqueeze(1) + key.number(past_length);
+    const Var last_seen = iota(call.b, shape[3]).unsqueeze(1) + key.number(past_length);
     scores = where(last_seen < key, hidden, scores);
   }
   if (const Var lengths = call.optional(6)) scores = where(key < lengths.along(0, 5), scores, hidden);
@@ -94,12 +93,23 @@ Vars attention(const NodeCall& call) {
   Vars stages = {scores_of(call, query, key)};
   const double cap = call.number("softcap", 0);
   stages.push_back(cap > 0 ? (stages.back() * (1 / cap)).call("tanh") * cap : stages.back());
-  stages.push_back(masked(call, stages.back(), past_length));
+  const Shape shape = stages.back().shape();
+  stages.push_back(masked(call, stages.back(), shape, past_length).reshape(shape));
   const bool in_float64 = call.dtype("softmax_precision", wide) == DType::Float64;
   stages.push_back(
       call.var(core::softmax(call.b, stages.back().cast(in_float64 ? DType::Float64 : wide), 4)).cast(wide));
 
-  const Var result = ungrouped(matmul(stages.back(), value.unsqueeze(2), wide).cast(query.dtype()));
+  Var mixed = matmul(stages.back(), value.unsqueeze(2), wide);
+  if (call.optional(3) || call.optional(6)) {
+    // A query that may see no key gives zeros. Asking the masks, not the result, lets a NaN in the data show.
+    const Var zero = mixed.number(0.0);
+    const Var is_blind = masked(call, zero, shape, past_length)
+                             .reduce("max", {4})
+                             .call("equal", {zero.number(kMinusInfinity)});
+    mixed = where(is_blind, zero, mixed);
+    stages.back() = where(is_blind, zero, stages.back());
+  }
+  const Var result = ungrouped(mixed.cast(query.dtype()));
   Vars outputs = {call.input(0).rank() == 3 ? merge_heads(result) : result, key, value};
   if (call.wants_output(3)) {
     const int64_t stage = call.integer("qk_matmul_output_mode", 0);

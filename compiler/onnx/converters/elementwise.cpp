@@ -90,6 +90,16 @@ Var combine_all(const NodeCall& call, std::string_view op) {
   return result;
 }
 
+/// In float32 for 16-bit floats, whose partial sums could overflow.
+Var sum_all(const NodeCall& call) {
+  Var sum = call.input(0).widened();
+  for (const Var operand : call.inputs_from(1)) {
+    expect_same_type(call.input(0).dtype(), operand.dtype(), "the operands");
+    sum = sum + operand.widened();
+  }
+  return sum;
+}
+
 Var power(const NodeCall& call) {
   const Var base = call.input(0);
   const Var exponent = second_operand(call);
@@ -141,13 +151,13 @@ void add_elementwise_converters(Converters& table) {
   }
   table["Max"] = [](const NodeCall& call) { return combine_all(call, "maximum"); };
   table["Min"] = [](const NodeCall& call) { return combine_all(call, "minimum"); };
-  table["Sum"] = [](const NodeCall& call) { return combine_all(call, "add"); };
+  table["Sum"] = [](const NodeCall& call) { return sum_all(call).cast(call.input(0).dtype()); };
   table["Mean"] = [](const NodeCall& call) {
-    const Var sum = combine_all(call, "add");
-    return sum / sum.number(Dim(call.inputs.size()));
+    const Var sum = sum_all(call);
+    return (sum / sum.number(Dim(call.inputs.size()))).cast(call.input(0).dtype());
   };
   table["Mod"] = [](const NodeCall& call) {
-    return call.input(0).call(call.flag("fmod") ? "trunc_mod" : "floor_mod", {call.input(1)});
+    return call.input(0).call(call.flag("fmod") ? "mod" : "floor_mod", {call.input(1)});
   };
   table["BitShift"] = [](const NodeCall& call) {
     const bool is_left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";

@@ -1,5 +1,7 @@
 // Operators that make tensors: constants, ranges and random numbers.
 
+#include <algorithm>
+
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
 
@@ -12,6 +14,11 @@ Var integer_vector(Builder& b, const std::vector<int64_t>& values) {
 }
 
 Var constant(const NodeCall& call) {
+  const auto is_value = [](const auto& attribute) {
+    return attribute.first.starts_with("value") || attribute.first == "sparse_value";
+  };
+  if (const auto count = std::ranges::count_if(call.attributes, is_value); count > 1)
+    fail("the node has {} value attributes, but must have exactly one", count);
   if (call.has("value_int")) return call.var(call.b.integer(DType::Int64, call.integer("value_int")));
   if (call.has("value_float")) return call.var(call.b.scalar(DType::Float32, call.number("value_float")));
   if (call.has("value_ints")) return integer_vector(call.b, call.integers("value_ints"));

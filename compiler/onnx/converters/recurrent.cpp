@@ -112,7 +112,7 @@ std::vector<Activation> activations_of(const NodeCall& call, const Kind& kind, s
 }
 
 /// Runs over (steps, batch, gates * hidden). An entry of the batch past its length keeps its state, and gives
-/// zeros.
+/// zeros. One of no length ends with a state of zeros, as in ONNX Runtime.
 LoopResult run_direction(const Cell& cell, const Kind& kind, Var projected, const Vars& initial,
                          bool is_reversed) {
   const NodeCall& call = cell.call;
@@ -129,6 +129,9 @@ LoopResult run_direction(const Cell& cell, const Kind& kind, Var projected, cons
     }
     return Trip{next, call.wants_output(0) ? Vars{row} : Vars()};
   });
+  if (lengths) {
+    for (Var& state : result.state) state = where(lengths.number(0.0) < lengths, state, state.number(0.0));
+  }
   if (is_reversed && call.wants_output(0)) result.stacks[0] = result.stacks[0].reverse(0);
   return result;
 }

@@ -53,9 +53,12 @@ Var along_softmax_axis(const NodeCall& call, const std::function<Var(Var x, int 
       .reshape(x.shape());
 }
 
+/// Does without argmax, which refuses an empty axis.
 Var hardmax(Var x, int axis) {
-  const Var position = position_of_extreme(x, "argmax", axis, true, false);
-  return position.call("equal", {iota(x.builder(), x.dim(axis)).along(axis, x.rank())}).cast(x.dtype());
+  const Var positions = iota(x.builder(), x.dim(axis)).along(axis, x.rank());
+  const Var is_greatest = x.call("equal", {x.reduce("max", {axis})}).call("logical_or", {x.call("isnan")});
+  const Var first = where(is_greatest, positions, positions.number(x.dim(axis))).reduce("min", {axis});
+  return first.call("equal", {positions}).cast(x.dtype());
 }
 
 Var cumulative(const NodeCall& call, std::string_view op) {
@@ -82,7 +85,11 @@ void add_reduction_converters(Converters& table) {
   add("ReduceProd", plain("prod"));
   add("ReduceMin", plain("min"));
   add("ReduceMax", plain("max"));
-  add("ReduceMean", plain("mean"));
+  add("ReduceMean", [](Var x, const Axes& axes, bool keep) {
+    // The mean of integers fits their type even if their sum does not.
+    return (is_integer(x.dtype()) && size_of(x.dtype()) < 8 ? x.cast(DType::Int64) : x)
+        .reduce("mean", axes, keep);
+  });
   add("ReduceL1", [](Var x, const Axes& axes, bool keep) { return x.call("abs").reduce("sum", axes, keep); });
   add("ReduceL2", [](Var x, const Axes& axes, bool keep) {
     return sum_of_squares(as_float(x), axes, keep).call("sqrt");

@@ -63,13 +63,14 @@ Var squeeze(const NodeCall& call) {
   }
   // The rank must be settled now. A vector of unknown length is squeezed to get its one element; any other
   // unknown axis is taken to stay.
-  if (x.rank() == 1 && !x.dim(0).is_constant()) return x.scalar();
-  Shape shape = x.shape();
-  std::erase(shape, 1);
-  for (const Dim& length : shape) {
-    call.b.require(!equal(length, 1),
-                   "Squeeze without axes would change the rank of {}: fix that length when compiling",
-                   x.shape());
+  Shape shape;
+  for (const Dim& length : x.shape()) {
+    const bool stays = length.is_constant() ? length != 1 : x.rank() > 1;
+    call.b.require(
+        stays ? !equal(length, 1) : equal(length, 1),
+        "the rank that Squeeze without axes gives depends on a length of {}: fix it when compiling",
+        x.shape());
+    if (stays) shape.push_back(length);
   }
   return x.reshape(shape);
 }
@@ -212,17 +213,25 @@ Var concatenate(const NodeCall& call) {
 }
 
 Var pad(const NodeCall& call) {
-  const Var x = call.input(0);
+  Var x = call.input(0);
   const Shape pads = call.required_dims("pads", 1);
   const AxisSet axes(call.b, call.dims("axes", 3).value_or(to_shape(axis_range(0, x.rank()))), x.rank());
   if (std::ssize(pads) != 2 * axes.size()) fail("{} pads are given for {} axes", pads.size(), axes.size());
   const Shape zeros(x.rank(), 0);
-  const Shape before = axes.scatter(sub_shape(pads, 0, axes.size()), zeros);
-  const Shape after = axes.scatter(sub_shape(pads, axes.size(), 2 * axes.size()), zeros);
+  Shape before = axes.scatter(sub_shape(pads, 0, axes.size()), zeros);
+  Shape after = axes.scatter(sub_shape(pads, axes.size(), 2 * axes.size()), zeros);
   if (before == zeros && after == zeros) return x;
   const Var fill = call.optional(2) ? call.input(2).scalar() : x.number(call.number("value", 0));
-  return call.var(core::pad(call.b, x, before, after,
-                            call.choice("mode", {"constant", "edge", "reflect", "wrap"}), fill));
+  const std::string_view mode = call.choice("mode", {"constant", "edge", "reflect", "wrap"});
+  // What a negative pad removes does not come round again.
+  for (int axis = 0; mode == "wrap" && axis < x.rank(); ++axis) {
+    const Dim begin = max(-before[axis], 0);
+    const Dim length = as_size(call.b, x.dim(axis) - begin + min(after[axis], 0));
+    if (length != x.dim(axis)) x = x.slice(axis, begin, length);
+    before[axis] = max(before[axis], 0);
+    after[axis] = max(after[axis], 0);
+  }
+  return call.var(core::pad(call.b, x, before, after, mode, fill));
 }
 
 Var center_crop_pad(const NodeCall& call) {

@@ -24,6 +24,12 @@ enum class Coordinates : uint8_t {
 
 Expr real(const Expr& x) { return cast(DType::Float32, x); }
 
+/// Rounds only once, so that a coordinate which lies on an element, or halfway between two, stays there.
+Expr times_ratio(const Expr& value, const Expr& numerator, const Expr& denominator) {
+  const auto wide = [](const Expr& x) { return cast(DType::Float64, x); };
+  return real(wide(value) * wide(numerator) / wide(denominator));
+}
+
 /// Where each result lies in the input. The inputs are the crop's begin and end, then any scale.
 Tensor source_coordinates(TensorCall& call) {
   const auto mode = static_cast<Coordinates>(call.attrs.choice(
@@ -40,7 +46,7 @@ Tensor source_coordinates(TensorCall& call) {
             const Expr last = real(from - 1);
             const Expr exact_length = scaled ? real(inputs[2]()) * real(from) : real(to);
             const auto shrink = [&](const Expr& value) {
-              return scaled ? value / real(inputs[2]()) : value * (real(from) / real(to));
+              return scaled ? value / real(inputs[2]()) : times_ratio(value, from, to);
             };
             const Expr centered = shrink(x + 0.5) - 0.5;
             switch (mode) {
@@ -49,7 +55,8 @@ Tensor source_coordinates(TensorCall& call) {
                 return centered + real(from) * 0.5 * (1.0 - real(to) / exact_length);
               case Coordinates::PyTorch: return select(to > 1, centered, real(0));
               case Coordinates::TensorFlow: return shrink(x + 0.5);
-              case Coordinates::AlignCorners: return select(to > 1, last / (exact_length - 1) * x, real(0));
+              case Coordinates::AlignCorners:
+                return select(to > 1, times_ratio(x, last, exact_length - 1), real(0));
               case Coordinates::Asymmetric: return shrink(x);
               case Coordinates::Crop: break;
             }
