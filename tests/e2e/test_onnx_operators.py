@@ -36,6 +36,11 @@ CASES = {
         "(float[n] a, float[n] b) => (float[] y) { y = Mod<fmod = 1>(a, b) }",
         [f32([1e10, 3e38, -5, 1]), f32([1.5, 0.5, np.inf, 0.1])],
     ),
+    "a_large_odd_power_keeps_its_sign": (
+        15,
+        "(float[n] x, int64[n] k) => (float[] y) { y = Pow(x, k) }",
+        [f32([-1, -1, -2]), i64([2**24 + 1, 2**24 + 2, 3])],
+    ),
     "means_whose_sums_overflow": (
         13,
         """(int32[n] a, float16[1] b) => (int32[] y, float16[] z) {

@@ -50,6 +50,13 @@ def test_integers_at_the_ends_of_their_range(program):
     program.check()
 
 
+def test_einsum_keeps_partial_results_wide(program):
+    large, small = np.full((2, 2), 512, np.float16), np.full((2, 2), 2**-10, np.float16)
+    operands = ", ".join(map(program.input, [large, large, small]))
+    program.expect(f'einsum(({operands}), equation="ij,jk,kl->il")', 2 * large)
+    program.check()
+
+
 def test_reshapes(program):
     x = program.random(2, 3, 4)
     name = program.input(x)

@@ -51,7 +51,9 @@ Expr power(Scalars x, const Attrs&) {
   const DType dtype = x[0].dtype();
   if (dtype == DType::Bool || x[1].dtype() == DType::Bool) fail("cannot take bool operands");
   if (is_float(dtype)) {
-    const DType wide = dtype == DType::Float64 ? dtype : DType::Float32;
+    // float32 would round a large odd exponent to an even one.
+    const bool is_exponent_wide = x[1].dtype() != DType::Float32 && size_of(x[1].dtype()) >= 4;
+    const DType wide = is_exponent_wide ? DType::Float64 : widened(dtype);
     return cast(dtype, pow(cast(wide, x[0]), cast(wide, x[1])));
   }
   if (is_integer(x[1].dtype())) return integer_power(x[0], x[1]);

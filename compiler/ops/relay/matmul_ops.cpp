@@ -177,7 +177,8 @@ Value einsum(Builder& b, const Values& args, const Attrs& attrs) {
     const std::string labels = labels_of(term, [&](int64_t letters) { return b.rank(tensor) - letters; });
     if (std::ssize(labels) != b.rank(tensor))
       fail("cannot label {} with \"{}\"", to_string(b.shape(tensor)), term);
-    operands.push_back({tensor, labels});
+    // A 16-bit partial result could overflow where the whole does not.
+    operands.push_back({widen(b, tensor), labels});
     used += labels;
   }
   const std::string wanted = result_labels(
@@ -191,7 +192,7 @@ Value einsum(Builder& b, const Values& args, const Attrs& attrs) {
     const std::string needed = wanted + std::string(later);
     result = contract(b, result, simplify(b, operand, needed + result.labels), needed);
   }
-  return arrange(b, result, one_by_one(wanted));
+  return core::cast(b, arrange(b, result, one_by_one(wanted)), b.dtype(tensors[0]));
 }
 
 /// Axis i of the input follows axis `axes[i]` of the result.
