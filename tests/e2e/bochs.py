@@ -28,7 +28,7 @@ log: bochs.log
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc
-cd /work
+cd /runs
 sh script.sh
 sleep 1
 poweroff -f
@@ -68,8 +68,8 @@ def make_disk(folder):
 
 
 def run_on_skylake(folder, script):
-    """What the script prints. It runs in a copy of folder/root/work, and can call relay-vm."""
-    (folder / "root/work/script.sh").write_text(script)
+    """What the script prints. It runs in a copy of folder/root/runs, and can call relay-vm."""
+    (folder / "root/runs/script.sh").write_text(script)
     make_disk(folder)
     (folder / "bochsrc").write_text(CONFIGURATION)
     libraries = f"{LIBRARIES}:{LIBRARIES}/pulseaudio"

@@ -1,8 +1,8 @@
 """AVX-512 kernels on an emulated CPU. `.ci/long avx512` fetches what this needs and runs it.
 
-The other tests run first, here, and check their own results. Each of their runs is then repeated
-on the emulator, compiled for x86-64-v4, and must give the same results. An argument selects tests, as
-pytest's -k does. The files stay in build/bochs/run.
+Other tests run first, here, and check their own results. Each of their runs is then repeated on
+the emulator, compiled for x86-64-v4, and must give the same results. Random ONNX graphs must give
+ONNX Runtime's. An argument selects tests, as pytest's -k does. The files stay in build/bochs/run.
 """
 
 import itertools
@@ -15,6 +15,7 @@ from pathlib import Path
 import bochs
 import harness
 import pytest
+from random_graphs import random_graph
 
 from tools.evaluate.command_line import input_flags
 from tools.evaluate.compare import write_arrays
@@ -29,9 +30,14 @@ SUITES = [
     "detection_operators",
     "files",
 ]
+RANDOM_GRAPHS = 150
 MAX_BYTES = 1 << 20
 # Bochs gives 0 for a mask shifted by 15, and refuses a vector of indices in registers 16 to 31.
 MISEMULATED = re.compile(r"kshift[lr]w\s+\$15,|,%[xyz]mm(1[6-9]|[23]\d)(,\d)?\)")
+
+
+def is_small(arrays):
+    return sum(getattr(array, "nbytes", 0) for array in arrays) < MAX_BYTES
 
 
 class Recorder:
@@ -80,8 +86,7 @@ class Recorder:
         def run(relay, executable, inputs=(), *flags):
             results = run_here(relay, executable, inputs, *flags)
             arrays = [*(inputs.values() if isinstance(inputs, dict) else inputs), *results]
-            is_small = sum(getattr(array, "nbytes", 0) for array in arrays) < MAX_BYTES
-            if twins.get(executable) and is_small and set(flags[::2]) <= {"--threads"}:
+            if twins.get(executable) and is_small(arrays) and set(flags[::2]) <= {"--threads"}:
                 self.note(request.node.name, twins[executable], inputs, results)
             return results
 
@@ -89,15 +94,25 @@ class Recorder:
         monkeypatch.setattr(harness.Relay, "run", run)
 
 
+def note_random_graphs(recorder, relay):
+    for seed in range(RANDOM_GRAPHS):
+        graph = random_graph(seed)
+        if executable := recorder.twin(relay, relay.save(graph.model), []):
+            for inputs, expected in graph.runs:
+                if is_small([*inputs, *expected]):
+                    recorder.note(f"random graph {seed}", executable, inputs, expected)
+
+
 def main(selection="test"):
     folder = bochs.DEBIAN.with_name("run")
     shutil.rmtree(folder, ignore_errors=True)
-    (folder / "root/work").mkdir(parents=True)
-    recorder = Recorder(folder / "root/work")
+    (folder / "root/runs").mkdir(parents=True)
+    recorder = Recorder(folder / "root/runs")
     files = [str(Path(__file__).with_name(f"test_{suite}.py")) for suite in SUITES]
     selection = f"({selection}) and not interpreter and not O0"
     if pytest.main(["--quiet", "--assert=plain", "-k", selection, *files], [recorder]) != 0:
         return 1
+    note_random_graphs(recorder, harness.Relay(folder))
     script = "".join(
         f"{command} >log 2>&1 && echo run {name} agrees || cat log\n"
         for name, (_, command) in recorder.commands.items()
