@@ -57,7 +57,16 @@ std::vector<T> flatten(const Attr& attr, std::string_view name, T (*read)(const 
 Attr substitute_in(Attr attr, const SymbolMap& replacement) {
   if (auto* dim = std::get_if<Dim>(&attr.value)) *dim = substitute(*dim, replacement);
   if (auto* items = std::get_if<Attr::List>(&attr.value)) {
-    for (Attr& item : *items) item = substitute_in(std::move(item), replacement);
+    // Together, so that what they have in common is done once.
+    Shape dims;
+    for (const Attr& item : *items) {
+      if (const auto* dim = std::get_if<Dim>(&item.value)) dims.push_back(*dim);
+    }
+    dims = substitute(dims, replacement);
+    auto next = dims.begin();
+    for (Attr& item : *items)
+      item = std::holds_alternative<Dim>(item.value) ? Attr(*next++)
+                                                     : substitute_in(std::move(item), replacement);
   }
   return attr;
 }

@@ -45,10 +45,16 @@ std::string to_string(const Message& message) {
 }
 
 Message substitute(const Message& message, const SymbolMap& replacement) {
+  Shape dims;
+  for (const Message::Piece& piece : message.pieces) {
+    if (const Dim* dim = std::get_if<Dim>(&piece)) dims.push_back(*dim);
+  }
+  dims = substitute(dims, replacement);
+  auto next = dims.begin();
   Message result;
   for (const Message::Piece& piece : message.pieces) {
-    if (const Dim* dim = std::get_if<Dim>(&piece)) {
-      result.append(substitute(*dim, replacement));
+    if (std::holds_alternative<Dim>(piece)) {
+      result.append(*next++);
     } else {
       result.append(std::get<std::string>(piece));
     }

@@ -56,7 +56,9 @@ Dim substitute(const Dim& dim, const SymbolMap& replacement) {
 Shape substitute(std::span<const Dim> shape, const SymbolMap& replacement) {
   Shape result;
   result.reserve(shape.size());
-  for (const Dim& dim : shape) result.push_back(substitute(dim, replacement));
+  Substitution shared(replacement);  // The lengths of one shape often have large parts in common.
+  for (const Dim& dim : shape)
+    result.push_back(dim.is_constant() || dim.is_symbol() ? substitute(dim, replacement) : shared.of(dim));
   return result;
 }
 
