@@ -13,14 +13,15 @@ build_sanitized fuzzers
 if [[ ! -d build/fuzz/corpus ]]; then
   build all
   mkdir -p build/fuzz
-  "$python" -m pytest --quiet tests/e2e --basetemp build/fuzz/e2e
+  # An input that reaches a limit on work takes seconds, and under the sanitizers about fifteen times as long.
+  "$python" -m pytest --quiet tests/e2e --ignore tests/e2e/test_limits.py --basetemp build/fuzz/e2e
   "$python" tests/fuzz/seeds.py build/fuzz/e2e build/fuzz/corpus
   rm -r build/fuzz/e2e
 fi
 
 fuzz() {
   local log=build/fuzz/$1.log
-  if "build/sanitize/bin/fuzz_$1" "build/fuzz/corpus/$1" -max_total_time="$seconds" -timeout=25 -max_len=16384 \
+  if "build/sanitize/bin/fuzz_$1" "build/fuzz/corpus/$1" -max_total_time="$seconds" -timeout=60 -max_len=16384 \
     -artifact_prefix="build/fuzz/$1-" 2>"$log"; then
     echo "$1: $(tail --lines=1 "$log")"
   else
