@@ -8,7 +8,6 @@
 #include "compiler/ir/small_tensors.h"
 #include "compiler/ops/core.h"
 #include "compiler/ops/expand.h"
-#include "compiler/support/limits.h"
 #include "compiler/tir/scalar.h"
 #include "runtime/wording.h"
 
@@ -54,7 +53,7 @@ void check_result(Builder& b, const Type& type) {
     return;
   }
   const Shape& shape = type.as<TensorType>()->shape;
-  if (shape.size() > kMaxRank) fail("cannot make a tensor of more than {} axes", kMaxRank);
+  expect_possible_rank(shape.size());
   for (const Dim& dim : shape) b.require(dim >= 0, "cannot make a tensor of shape {}", shape);
   check_element_count(shape);
 }
