@@ -17,8 +17,11 @@ TEST(FrozenFiles, HoldEveryOpcode) {
     if (path.extension() != ".rvm") continue;
     const Ref<Executable> executable = Executable::load(path);
     for (const FunctionInfo& function : executable->program().functions) {
-      for (size_t offset = 0; offset < function.code.size(); offset += decode(function.code, offset).size)
-        held.insert(decode(function.code, offset).opcode);
+      for (size_t offset = 0; offset < function.code.size();) {
+        const DecodedInstruction instruction = decode(function.code, offset);
+        held.insert(instruction.opcode);
+        offset += instruction.size;
+      }
     }
   }
   for (uint32_t number = 0; number < std::size(kOpcodes); ++number) {
