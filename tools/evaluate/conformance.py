@@ -18,59 +18,38 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 
 from .command_line import ROOT, CommandError, compile_model, run
 from .compare import Array, close, mismatch, type_mismatch
+from .node_tests import FOLLOWS_ONNX_RUNTIME, NodeTest, load_node_tests
 
-NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
 SUPPORT_PAGE = ROOT / "docs/onnx_support.md"
-NPY_TYPES = {
-    getattr(onnx.TensorProto, name)
-    for name in ["BOOL", "FLOAT16", "FLOAT", "DOUBLE"]
-    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
-}
+FAILURES_HEADING = "## Operators with failing tests"
 
 
 class Outcome(Enum):
     EXACT = "passed"
     RANDOM = "passed by distribution"
+    FOLLOWS = "passed with ONNX Runtime's values"
     REFUSED = "refused"
     FAULT = "FAULT"
 
 
 @dataclass(frozen=True)
-class Case:
-    name: str
-    operator: str
-
-
-@dataclass(frozen=True)
 class Result:
-    case: Case
+    case: NodeTest
     outcome: Outcome
     reason: str = ""
 
 
-def graph_of(name: str) -> onnx.GraphProto:
-    return onnx.load(NODE_TESTS / f"test_{name}/model.onnx", load_external_data=False).graph
-
-
-def fits_npy(name: str) -> bool:
-    graph = graph_of(name)
-    return all(v.type.tensor_type.elem_type in NPY_TYPES for v in [*graph.input, *graph.output])
-
-
-def operator_of(name: str) -> str:
-    """An expanded test holds an operator's definition, and counts towards that operator."""
-    plain = name.partition("_expanded")[0]
-    nodes = graph_of(plain if (NODE_TESTS / f"test_{plain}").exists() else name).node
-    return str(nodes[-1].op_type)
-
-
-def read_tensors(folder: Path, prefix: str) -> list[Array]:
-    count = len(list(folder.glob(f"{prefix}_*.pb")))
-    tensors = (onnx.load_tensor(folder / f"{prefix}_{i}.pb") for i in range(count))
-    return [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
+def onnx_runtime_results(model: onnx.ModelProto, inputs: list[Array]) -> list[Array]:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    names = [value.name for value in model.graph.input]
+    return list(session.run(None, dict(zip(names, inputs, strict=True))))
 
 
 def plausible(draws: Array, chances: Array) -> bool:
@@ -91,7 +70,7 @@ def dropout_problem(inputs: list[Array], got: list[Array]) -> str | None:
     return None if plausible(kept, np.full(x.shape, 1 - ratio)) else "the wrong share is dropped"
 
 
-def judge(case: Case, inputs: list[Array], got: list[Array], expected: list[Array]) -> Result:
+def judge(case: NodeTest, inputs: list[Array], got: list[Array], expected: list[Array]) -> Result:
     drops = case.operator == "Dropout" and len(inputs) == 3 and inputs[1] > 0 and inputs[2]
     if drops or case.operator == "Bernoulli":
         random_problem = dropout_problem if drops else bernoulli_problem
@@ -99,6 +78,8 @@ def judge(case: Case, inputs: list[Array], got: list[Array], expected: list[Arra
             Outcome.RANDOM,
             type_mismatch(got, expected) or random_problem(inputs, got),
         )
+    elif case.name in FOLLOWS_ONNX_RUNTIME:
+        passed, problem = Outcome.FOLLOWS, mismatch(got, onnx_runtime_results(case.model, inputs))
     else:
         passed, problem = Outcome.EXACT, mismatch(got, expected)
     return Result(case, Outcome.FAULT, problem) if problem else Result(case, passed)
@@ -110,15 +91,15 @@ def reason_of(error: CommandError) -> str:
     return " ".join(re.sub(r"/\S+/", "", message).split())[:200]
 
 
-def run_case(flags: list[str], case: Case) -> Result:
-    source = NODE_TESTS / f"test_{case.name}"
+def run_case(flags: list[str], case: NodeTest) -> Result:
     result = Result(case, Outcome.FAULT, "the test has no data")
     with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "model.onnx")
+        source.write_bytes(case.model.SerializeToString())
         try:
-            executable = compile_model(source / "model.onnx", Path(folder, "model.rvm"), *flags)
-            for data in sorted(source.glob("test_data_set_*")):
-                inputs = read_tensors(data, "input")
-                result = judge(case, inputs, run(executable, inputs), read_tensors(data, "output"))
+            executable = compile_model(source, Path(folder, "model.rvm"), *flags)
+            for inputs, expected in case.data_sets:
+                result = judge(case, inputs, run(executable, inputs), expected)
                 if result.outcome is Outcome.FAULT:
                     break
         except CommandError as error:
@@ -127,13 +108,24 @@ def run_case(flags: list[str], case: Case) -> Result:
     return result
 
 
+def table_rows(groups: dict[tuple[str, str], list[str]]) -> list[str]:
+    return [f"| {op} | {why} | {', '.join(names)} |" for (op, why), names in sorted(groups.items())]
+
+
 def failure_lines(results: list[Result]) -> list[str]:
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for result in results:
         if result.reason:
             reason = re.sub(r"([|`<*\[\\])", r"\\\1", result.reason)
             groups[result.case.operator, reason].append(f"`{result.case.name}`")
-    return [f"| {op} | {why} | {', '.join(names)} |" for (op, why), names in sorted(groups.items())]
+    return table_rows(groups)
+
+
+def departure_lines(results: list[Result]) -> list[str]:
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for case in (result.case for result in results if result.outcome is Outcome.FOLLOWS):
+        groups[case.operator, FOLLOWS_ONNX_RUNTIME[case.name]].append(f"`{case.name}`")
+    return table_rows(groups)
 
 
 def support_page(results: list[Result], left_out: int) -> str:
@@ -148,15 +140,24 @@ def support_page(results: list[Result], left_out: int) -> str:
         "",
         "`tools/evaluate.sh conformance --write` writes this page from the node tests of "
         f"onnx {onnx.__version__}.",
-        f"Of {len(results)} tests, {outcomes.count(Outcome.EXACT)} give the expected values, and "
-        f"{outcomes.count(Outcome.RANDOM)} of random operators give the expected distribution.",
+        f"Of {len(results)} tests, {outcomes.count(Outcome.EXACT)} give the expected values, "
+        f"{outcomes.count(Outcome.RANDOM)} of random operators give the expected distribution, and "
+        f"{outcomes.count(Outcome.FOLLOWS)} give ONNX Runtime's values.",
         f"Another {left_out} are not run, since `.npy` files cannot hold their inputs or outputs.",
         "",
         "## Operators that pass all their tests",
         "",
         ", ".join(whole),
         "",
-        "## Operators with failing tests",
+        "## Tests on which we follow ONNX Runtime",
+        "",
+        "ONNX Runtime and ONNX's reference differ on these, and exported models rely on the former.",
+        "",
+        "| Operator | Reason | Tests |",
+        "| --- | --- | --- |",
+        *departure_lines(results),
+        "",
+        FAILURES_HEADING,
         "",
         f"Tests passed: {', '.join(partly)}",
         "",
@@ -168,7 +169,8 @@ def support_page(results: list[Result], left_out: int) -> str:
 
 
 def known_failures() -> set[str]:
-    rows = [line for line in SUPPORT_PAGE.read_text().splitlines() if line.startswith("|")]
+    failures = SUPPORT_PAGE.read_text().partition(FAILURES_HEADING)[2]
+    rows = [line for line in failures.splitlines() if line.startswith("|")]
     return {name for row in rows for name in re.findall(r"`([^`]+)`", row.split(" | ")[-1])}
 
 
@@ -191,10 +193,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     allowed = known_failures() if options.check else None
-    paths = sorted(NODE_TESTS.glob("test_*"))
-    paths = [p for p in paths if any(part in p.name for part in options.names or [""])]
-    names = [path.name.removeprefix("test_") for path in paths]
-    cases = [Case(name, operator_of(name)) for name in names if fits_npy(name)]
+    parts = options.names or [""]
+    chosen = [test for test in load_node_tests() if any(p in f"test_{test.name}" for p in parts)]
+    cases = [test for test in chosen if test.data_sets]
     if not cases:
         sys.exit("no test matches")
     results, failed = [], 0
@@ -207,7 +208,7 @@ def main() -> int:
                 failed += result.outcome is Outcome.FAULT or options.check
     if options.write:
         SUPPORT_PAGE.parent.mkdir(exist_ok=True)
-        SUPPORT_PAGE.write_text(support_page(results, len(names) - len(cases)))
+        SUPPORT_PAGE.write_text(support_page(results, len(chosen) - len(cases)))
     outcomes = [result.outcome for result in results]
     print(", ".join(f"{outcomes.count(outcome)} {outcome.value}" for outcome in Outcome))
     return 1 if failed else 0

@@ -1,0 +1,70 @@
+"""The node tests that the onnx package builds, and the few on which we follow ONNX Runtime."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx.backend.test.loader import load_model_tests
+
+from .compare import Array
+
+NPY_TYPES = {
+    getattr(onnx.TensorProto, name)
+    for name in ["BOOL", "FLOAT16", "FLOAT", "DOUBLE"]
+    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+}
+
+ROUNDED_CORNERS = (
+    "`align_corners` maps the result's last element to the input's last, as PyTorch does too. "
+    "The reference measures the result before its length is rounded down."
+)
+# For each test that is judged by ONNX Runtime's result, how that differs from ONNX's reference.
+FOLLOWS_ONNX_RUNTIME = {
+    "maxunpool_export_with_output_shape": (
+        "The indices are offsets into `output_shape`, which is what MaxPool gives for an input of "
+        "that shape. The reference reads them in the smaller shape that it infers."
+    ),
+    "resize_downsample_scales_cubic_align_corners": ROUNDED_CORNERS,
+    "resize_downsample_scales_linear_align_corners": ROUNDED_CORNERS,
+}
+
+
+@dataclass(frozen=True)
+class NodeTest:
+    name: str
+    # An expanded test holds an operator's definition, and counts towards that operator.
+    operator: str
+    model: onnx.ModelProto
+    # Inputs and expected outputs. Empty if .npy files cannot hold them.
+    data_sets: list[tuple[list[Array], list[Array]]]
+
+
+def fits_npy(graph: onnx.GraphProto) -> bool:
+    return all(v.type.tensor_type.elem_type in NPY_TYPES for v in [*graph.input, *graph.output])
+
+
+def as_array(value: object) -> Array:
+    if isinstance(value, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(value)
+    return np.asarray(value)
+
+
+def load_node_tests() -> list[NodeTest]:
+    """Sorted by name."""
+    with warnings.catch_warnings():
+        # Some expected values overflow on purpose.
+        warnings.simplefilter("ignore")
+        cases = load_model_tests(kind="node")
+    models = {case.name: case.model for case in cases if case.model}
+    tests = []
+    for case in sorted(cases, key=lambda case: case.name):
+        model = models[case.name]
+        plain = models.get(case.name.partition("_expanded")[0], model)
+        data_sets = [
+            ([as_array(x) for x in inputs], [as_array(y) for y in outputs])
+            for inputs, outputs in (case.data_sets if fits_npy(model.graph) else None) or []
+        ]
+        name = case.name.removeprefix("test_")
+        tests.append(NodeTest(name, plain.graph.node[-1].op_type, model, data_sets))
+    return tests
