@@ -9,6 +9,7 @@
 #include "compiler/passes/cache_layout.h"
 #include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/passes/examined_sums.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
 #include "compiler/passes/layout.h"
@@ -46,8 +47,11 @@ ScheduleOptions schedule_options(const CompileOptions& options) {
 
 void fuse(Module& module, const CompileOptions& options) {
   run("split-softmax", module, options, split_strided_softmax);
-  run("fuse", module, options,
-      [&](Module& changed) { lower_to_kernels(changed, options.optimization_level >= 1); });
+  run("fuse", module, options, [&](Module& changed) {
+    lower_to_kernels(changed, options.optimization_level >= 1);
+    eliminate_dead_code(changed);
+    mark_examined_sums(changed);
+  });
 }
 
 TargetVariants pack(Module& module, const CompileOptions& options) {

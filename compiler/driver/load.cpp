@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/import.h"
 #include "compiler/passes/check_slices.h"
+#include "compiler/passes/widen_floats.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
 #include "compiler/types/infer.h"
@@ -55,6 +56,7 @@ Module load_file(const std::string& path, const LoadOptions& options) {
   if (!has_extension(path, ".onnx")) return load_relay_text(read_text(path), path, options);
   Module module;
   import_onnx_file(module, "main", path, {options.input_shapes, options.dims});
+  widen_short_floats(module);
   return module;
 }
 
@@ -63,12 +65,14 @@ Module load_relay_text(std::string text, const std::string& name, const LoadOpti
       infer_types(parse(std::move(text), name), {{options.input_shapes.begin(), options.input_shapes.end()},
                                                  {options.dims.begin(), options.dims.end()}});
   check_written_slices(module);
+  widen_short_floats(module);
   return module;
 }
 
 Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options) {
   Module module;
   import_onnx_bytes(module, "main", bytes, {options.input_shapes, options.dims});
+  widen_short_floats(module);
   return module;
 }
 

@@ -67,7 +67,7 @@ std::vector<Schedule> plan(const Kernel& kernel, std::span<const NDArray> consta
   std::vector<Schedule> schedules = plan_product(kernel, base, target);
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
   if (convolution && base.packed && base.format == WeightFormat::Float32 && options.optimization_level >= 2) {
-    const std::vector<Schedule> faster = plan_winograd(*convolution, target);
+    const std::vector<Schedule> faster = plan_winograd(*convolution, weights, target);
     schedules.insert(schedules.begin(), faster.begin(), faster.end());
   }
   return schedules;

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "compiler/kernels/plan.h"
+#include "compiler/kernels/winograd_weights.h"
 
 namespace relay::compiler {
 namespace {
 
-constexpr int kTaps = kWinogradWindow * kWinogradWindow;
 /// Transformed weights are up to four times as large. Past this size the kernel transforms them as it goes,
 /// which costs less than reading them from memory would, and keeps the model's size.
 constexpr int64_t kMaxTransformedBytes = 4 << 20;
@@ -18,7 +18,7 @@ constexpr double kWeightTransformCycles = 1.3;
 
 bool suits_winograd(const ConvolutionKernel& convolution) {
   return convolution.accumulator == DType::Float32 && convolution.groups == 1 &&
-         convolution.axes.size() == 2 &&
+         !convolution.sums_are_examined && convolution.axes.size() == 2 &&
          std::all_of(convolution.axes.begin(), convolution.axes.end(),
                      [](const ConvolutionKernel::Axis& axis) {
                        return axis.window == kWinogradWindow && axis.stride == 1 && axis.dilation == 1;
@@ -75,7 +75,7 @@ std::optional<Plan> plan_tile(const ConvolutionKernel& convolution, int tile, co
   return Plan{schedule, cycles};
 }
 
-using Window = std::array<float, kTaps>;
+using Window = std::array<float, kWinogradTaps>;
 
 /// Rows of (1, p, p * p), and (0, 0, 1) for infinity.
 std::vector<std::array<double, kWinogradWindow>> evaluation_rows(int tile) {
@@ -92,7 +92,7 @@ void store_transformed(const Window& window, std::span<const std::array<double, 
                        float* to, int64_t stride) {
   for (const auto& vertical : rows) {
     std::array<double, kWinogradWindow> line{};
-    for (int tap = 0; tap < kTaps; ++tap)
+    for (int tap = 0; tap < kWinogradTaps; ++tap)
       line[tap % kWinogradWindow] += vertical[tap / kWinogradWindow] * window[tap];
     for (const auto& horizontal : rows) {
       *to = static_cast<float>(horizontal[0] * line[0] + horizontal[1] * line[1] + horizontal[2] * line[2]);
@@ -103,9 +103,10 @@ void store_transformed(const Window& window, std::span<const std::array<double, 
 
 }  // namespace
 
-std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const Target& target) {
+std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const NDArray& weights,
+                                    const Target& target) {
   if (!suits_winograd(convolution)) return {};
-  const double direct_cycles = double(kTaps * convolution.input_channels) *
+  const double direct_cycles = double(kWinogradTaps * convolution.input_channels) *
                                register_tiles(convolution.pixel.extent(), convolution.channel.extent(),
                                               kMaxIrregularRows, DType::Float32, target)
                                    .front()
@@ -116,6 +117,7 @@ std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const 
     // A small gain is not worth the larger rounding error.
     if (plan && plan->cycles < 0.85 * direct_cycles) plans.push_back(*plan);
   }
+  if (plans.empty() || !mixes_inputs(weights, convolution.input_channels)) return {};
   std::stable_sort(plans.begin(), plans.end(),
                    [](const Plan& a, const Plan& b) { return a.cycles < b.cycles; });
   std::vector<Schedule> schedules;
@@ -127,27 +129,36 @@ std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const 
   return schedules;
 }
 
+WinogradLayout::WinogradLayout(int64_t channels, int64_t columns, const Schedule& schedule,
+                               const Target& target) {
+  const int64_t per_point = channels * round_up(columns, int64_t{schedule.vectors} * target.lanes);
+  const int64_t side = winograd_side(schedule.winograd_tile);
+  plain = schedule.depth_block == 0 ? side * side * per_point : 0;
+  gains = plain + kWinogradTaps * per_point;
+  size = gains + channels;
+}
+
 NDArray pack_winograd(const NDArray& weights, const ProductShape& shape, const Schedule& schedule,
                       const Target& target) {
   const int64_t channels = *shape.channels.constant();
   const int64_t columns = *shape.columns.constant();
   const int64_t width = int64_t{schedule.vectors} * target.lanes;
   const auto rows = evaluation_rows(schedule.winograd_tile);
-  const bool transformed = schedule.depth_block == 0;
-  const int64_t panel_size = (transformed ? std::ssize(rows) * std::ssize(rows) : kTaps) * channels * width;
-  NDArray packed = NDArray::zeros(DType::Float32, {divide_up(columns, width), panel_size});
+  const WinogradLayout layout(channels, columns, schedule, target);
+  NDArray packed = NDArray::zeros(DType::Float32, {layout.size});
+  std::ranges::copy(channel_gains(weights, channels), packed.data_as<float>() + layout.gains);
   for (int64_t first = 0; first < columns; first += width) {
-    float* panel = packed.data_as<float>() + first / width * panel_size;
+    float* plain = packed.data_as<float>() + layout.plain + first * kWinogradTaps * channels;
     for (int64_t channel = 0; channel < channels; ++channel) {
       for (int64_t column = 0; column < std::min(width, columns - first); ++column) {
-        const float* from = weights.data_as<float>() + (first + column) * kTaps * channels + channel;
+        const float* from = weights.data_as<float>() + (first + column) * kWinogradTaps * channels + channel;
         Window window;
-        for (int tap = 0; tap < kTaps; ++tap) window[tap] = from[tap * channels];
-        if (transformed) {
-          store_transformed(window, rows, panel + channel * width + column, channels * width);
-        } else {
-          for (int tap = 0; tap < kTaps; ++tap) panel[(channel * kTaps + tap) * width + column] = window[tap];
-        }
+        for (int tap = 0; tap < kWinogradTaps; ++tap) window[tap] = from[tap * channels];
+        for (int tap = 0; tap < kWinogradTaps; ++tap)
+          plain[(channel * kWinogradTaps + tap) * width + column] = window[tap];
+        if (layout.plain == 0) continue;
+        float* panel = packed.data_as<float>() + first * std::ssize(rows) * std::ssize(rows) * channels;
+        store_transformed(window, rows, panel + channel * width + column, channels * width);
       }
     }
   }

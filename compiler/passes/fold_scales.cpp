@@ -11,6 +11,11 @@
 namespace relay::compiler {
 namespace {
 
+// Scaled weights must stay far from overflow and underflow, as must their products with any likely input.
+// Otherwise a sum that would have become an infinity of the right sign becomes NaN, or loses its digits.
+constexpr double kLargestScale = 0x1p20;
+constexpr double kSmallestScale = 0x1p-60;
+
 class ScaleFolder : public Rewriter {
  public:
   ScaleFolder(const Function& source, Builder& builder)
@@ -23,6 +28,8 @@ class ScaleFolder : public Rewriter {
     Value input;
     Value weights;
     Value bias;
+    /// For each output channel, the product of the scales so far. Empty if there was none.
+    std::vector<double> scales;
   };
 
   Value rewrite(const Binding& binding, const Values& args) override {
@@ -32,9 +39,11 @@ class ScaleFolder : public Rewriter {
         const auto found = affine_.find(binding.args[side].id);
         if (found == affine_.end() || !is_per_channel(args[1 - side], args[side])) continue;
         const Value factor = core::reshape(b, args[1 - side], {b.shape(args[side]).back()});
-        const Affine changed = scales ? scaled(found->second, factor) : shifted(found->second, factor);
-        note(binding, changed);
-        return build(changed, binding.origin);
+        const std::optional<Affine> changed =
+            scales ? scaled(found->second, factor) : shifted(found->second, factor);
+        if (!changed) continue;
+        note(binding, *changed);
+        return build(*changed, binding.origin);
       }
     }
     const bool contracts = as_op(binding, "core.conv") != nullptr ||
@@ -50,7 +59,7 @@ class ScaleFolder : public Rewriter {
     if (uses_[binding.result.id] == 1) affine_.emplace(binding.result.id, affine);
   }
 
-  /// An infinite scale would not distribute over a sum.
+  /// An infinite term would not distribute over a sum.
   bool is_per_channel(Value factor, Value x) const {
     const Shape& shape = b.shape(factor);
     if (shape.empty() || b.rank(factor) > b.rank(x) || shape.back() != b.shape(x).back() ||
@@ -60,7 +69,13 @@ class ScaleFolder : public Rewriter {
     return numbers && std::ranges::all_of(*numbers, [](double number) { return std::isfinite(number); });
   }
 
-  Affine scaled(Affine affine, Value factor) {
+  std::optional<Affine> scaled(Affine affine, Value factor) {
+    const std::vector<double> factors = b.known_numbers(factor).value_or(std::vector<double>{});
+    affine.scales.resize(factors.size(), 1);
+    for (size_t i = 0; i < factors.size(); ++i) {
+      const double size = std::abs(affine.scales[i] *= factors[i]);
+      if (size > kLargestScale || (size < kSmallestScale && size != 0)) return std::nullopt;
+    }
     Shape along_outputs(b.rank(affine.weights), 1);
     (as_op(*affine.contraction, "core.conv") != nullptr ? along_outputs.front() : along_outputs.back()) =
         b.shape(factor)[0];

@@ -49,10 +49,11 @@ node::Lambda FunctionParser::signature(Body& body, Attrs& attributes) {
   lexer_.expect("(");
   lexer_.list_until(")", [&] {
     if (!lexer_.at(Kind::Identifier) || lexer_.peek_second().text != "=") {
-      if (lexer_.at(Kind::Local) && !seen.insert(name_of(lexer_.peek())).second) {
-        fail_at(lexer_.location(), "there are two parameters named {}", lexer_.peek().text);
-      }
-      return parameter(lambda, body);
+      const Location place = lexer_.location();
+      parameter(lambda, body);
+      const std::string& name = function_.values[body.variables.back().id].name;
+      if (!seen.insert(name).second) fail_at(place, "there are two parameters named %{}", name);
+      return;
     }
     const std::string_view name = lexer_.next().text;
     lexer_.next();
@@ -65,7 +66,7 @@ node::Lambda FunctionParser::signature(Body& body, Attrs& attributes) {
 }
 
 std::pair<std::string, Type> FunctionParser::new_variable() {
-  std::string name = parse_new_local(lexer_);
+  std::string name = names_.parse_definition(lexer_);
   if (lexer_.accept("{")) {  // TVM's placement on a device
     lexer_.list_until("}", [&] { lexer_.skip_item(); });
   }
@@ -94,7 +95,7 @@ Graph::Body FunctionParser::body(bool sequences) {
     if (lexer_.at("let")) {
       let(body);
     } else if (lexer_.at(Kind::Local) && lexer_.peek_second().text == "=") {
-      const std::string name = parse_new_local(lexer_);
+      const std::string name = names_.parse_definition(lexer_);
       lexer_.next();
       const Value value = expression();
       if (function_.values[value.id].name.empty()) function_.values[value.id].name = name;

@@ -30,6 +30,27 @@ size_t end_of_local(const std::string& text, size_t i) {
   }
 }
 
+/// TVM's importers keep any name, even `%input image` or `%dense/MatMul;dense/BiasAdd`, and it prints them
+/// without quotes. Where one is defined, `: ` and its type follow. This gives the end of such a name, or 0.
+size_t end_of_annotated_name(const std::string& text, size_t start) {
+  std::string open_brackets;
+  for (size_t i = start;; ++i) {
+    const char c = text[i];
+    const auto at = [&](std::string_view mark) { return text.compare(i, mark.size(), mark) == 0; };
+    if (static_cast<unsigned char>(c) < ' ' || c == '%' || c == '"' || c == '{' || c == '}') return 0;
+    if (c == '(' || c == '[') open_brackets += c == '(' ? ')' : ']';
+    if (c == ')' || c == ']') {
+      if (!open_brackets.ends_with(c)) return 0;
+      open_brackets.pop_back();
+    }
+    if (c == '/' && (at("//") || at("/*"))) return 0;
+    if (c == ' ' && at(" = ")) return 0;
+    if ((c == ':' && at(": ")) || (c == ' ' && at(" {virtual_device"))) {
+      return open_brackets.empty() && text[i - 1] != ' ' ? i : 0;
+    }
+  }
+}
+
 size_t end_of_number(const std::string& text, size_t i) {
   while (is_digit(text[i])) ++i;
   if (text[i] == '.') ++i;
@@ -60,6 +81,13 @@ Token Lexer::peek_second() const { return scan(token_.offset + token_.text.size(
 Token Lexer::next() { return std::exchange(token_, peek_second()); }
 
 void Lexer::take_prefix(size_t length) { token_ = scan(token_.offset + length); }
+
+Token Lexer::next_defined_name() {
+  const size_t end = token_.text[1] == '"' ? 0 : end_of_annotated_name(source_->text, token_.offset + 1);
+  if (end > token_.offset + token_.text.size())
+    token_.text = std::string_view(source_->text).substr(token_.offset, end - token_.offset);
+  return next();
+}
 
 void Lexer::jump_to(uint32_t offset) { token_ = scan(offset); }
 

@@ -32,8 +32,11 @@ class Lexer {
   const Token& peek() const { return token_; }
   Token peek_second() const;
   Token next();
-  /// Takes only the first `length` characters of the next token.
+  /// Takes `length` characters in place of the next token.
   void take_prefix(size_t length);
+  /// Takes the Local token that comes next, as a name that is being defined. If an annotation follows, the
+  /// name runs up to that, whatever spaces and punctuation it holds.
+  Token next_defined_name();
   void jump_to(uint32_t offset);
 
   bool at(Token::Kind kind) const { return token_.kind == kind; }

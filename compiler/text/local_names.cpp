@@ -46,6 +46,17 @@ LocalNames::Meaning LocalNames::parse_use(Lexer& lexer) const {
       return *meaning;
     }
   }
+  if (const auto loose = loose_names_.find(token.text); loose != loose_names_.end()) {
+    const std::string_view rest = std::string_view(lexer.source().text).substr(token.offset);
+    // A name sorts after those that it starts with.
+    for (auto name = loose->second.upper_bound(rest); name != loose->second.begin();) {
+      if (!rest.starts_with(*--name)) continue;
+      if (const Meaning* meaning = find(std::string(name->substr(1)))) {
+        lexer.take_prefix(name->size());
+        return *meaning;
+      }
+    }
+  }
   for (size_t length = std::min(text.size(), longest_); length > 0; --length) {
     if (length < text.size() && std::string_view(".-/:").find(text[length]) == std::string_view::npos)
       continue;
@@ -57,9 +68,13 @@ LocalNames::Meaning LocalNames::parse_use(Lexer& lexer) const {
   fail_at(lexer.location(), "there is no variable named {} here", token.text);
 }
 
-std::string parse_new_local(Lexer& lexer) {
+std::string LocalNames::parse_definition(Lexer& lexer) {
+  if (!lexer.at(Token::Kind::Local)) lexer.fail_expecting("a variable, such as %x");
   if (lexer.at("%\"\"")) fail_at(lexer.location(), "a variable's name cannot be empty");
-  return name_of(lexer.expect(Token::Kind::Local, "a variable, such as %x"));
+  const std::string_view first = lexer.peek().text;
+  const Token whole = lexer.next_defined_name();
+  if (whole.text != first) loose_names_[first].insert(whole.text);
+  return name_of(whole);
 }
 
 }  // namespace relay::compiler::text

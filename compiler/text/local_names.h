@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -32,6 +33,8 @@ class LocalNames {
   size_t mark() const { return bound_.size(); }
   void leave(size_t mark);
 
+  /// Reads the name of a variable that is being defined.
+  std::string parse_definition(Lexer& lexer);
   /// Reads a use: the longest name in scope that the next token starts with, so that `%t.0` is a projection
   /// unless a variable has that very name.
   Meaning parse_use(Lexer& lexer) const;
@@ -53,10 +56,9 @@ class LocalNames {
   std::unordered_map<std::string, Entries> names_;
   std::vector<Entries*> bound_;
   size_t longest_ = 0;
+  /// The names that were defined without quotes though they span several tokens, by their first token.
+  std::unordered_map<std::string_view, std::set<std::string_view>> loose_names_;
   int64_t clock_ = 0;
 };
-
-/// Reads the name of a variable that is being defined.
-std::string parse_new_local(Lexer& lexer);
 
 }  // namespace relay::compiler::text

@@ -6,6 +6,7 @@
 
 #include "compiler/support/limits.h"
 #include "compiler/text/literal.h"
+#include "compiler/text/node_fields.h"
 #include "runtime/tensor_file.h"
 
 namespace relay::compiler::text {
@@ -16,29 +17,6 @@ constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnop
 
 /// Arrays may share nodes, so a short section could otherwise stand for a vast attribute.
 constexpr int64_t kMaxAttributeValues = 1 << 20;
-
-/// TVM writes every field as a string, so a number and the index of a node look alike. These are indices.
-constexpr std::string_view kNodeFields[] = {
-    "DilateAttrs.strides",
-    "EinsumAttrs.equation",
-    "GetValidCountsAttrs.score_threshold",
-    "MultiBoxPriorAttrs.offsets",
-    "MultiBoxPriorAttrs.ratios",
-    "MultiBoxPriorAttrs.sizes",
-    "MultiBoxPriorAttrs.steps",
-    "MultiBoxTransformLocAttrs.variances",
-    "ProposalAttrs.ratios",
-    "ProposalAttrs.scales",
-    "ROIAlignAttrs.pooled_size",
-    "ROIPoolAttrs.pooled_size",
-    "ScanopAttrs.axis",
-    "ScanopAttrs.exclusive",
-    "ScatterElementsAttrs.axis",
-    "ScatterElementsAttrs.reduction",
-    "ScatterNDAttrs.mode",
-    "SparseToDenseAttrs.output_shape",
-    "YoloReorgAttrs.stride",
-};
 
 std::string decode_base64(std::string_view text) {
   std::array<int8_t, 256> values;
@@ -208,10 +186,8 @@ Attrs Metadata::attributes(const MetaReference& reference) {
     const JsonValue* fields = node(index).find("attrs");
     if (!fields) return attrs;
     for (const auto& [name, value] : fields->members()) {
-      if (std::ranges::count(kNodeFields, fmt::format("{}.{}", kind, name)) > 0) {
-        attrs.set(name, value_of(number_in<int64_t>(value), 0));
-      } else if (const auto integer = to_number<int64_t>(value.string())) {
-        attrs.set(name, *integer);
+      if (const auto integer = to_number<int64_t>(value.string())) {
+        attrs.set(name, is_node_field(kind, name) ? value_of(*integer, 0) : Attr(*integer));
       } else if (const auto number = to_number<double>(value.string())) {
         attrs.set(name, *number);
       } else {

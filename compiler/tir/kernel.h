@@ -74,6 +74,9 @@ struct ConvolutionKernel {
   /// cache. Buffer 0 is then that one's input, and buffer kDepthwiseWeights its constant weights. All is
   /// float32.
   std::vector<ConvolutionKernel> depthwise;
+  /// Whether the program can tell the last bits of a sum. It limits the choice of a schedule, and is no part
+  /// of the kernel's description.
+  bool sums_are_examined = false;
 
   static constexpr int kDepthwiseWeights = 2;
 };

@@ -1,7 +1,9 @@
 #include "compiler/llvm/builder/control.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
+#include <utility>
 
 #include "compiler/llvm/builder/unit.h"
 #include "runtime/error.h"
@@ -15,6 +17,11 @@ namespace {
 constexpr int64_t kCyclesPerTask = 12'000;
 /// A few tasks for each thread let one that starts late, or is interrupted, hand some of its share on.
 constexpr int64_t kTasksPerThread = 4;
+/// Each task polls for cancellation as it starts, so none may be long. This is about 20 ms.
+constexpr int64_t kMaxCyclesPerTask = 1 << 26;
+/// A loop polls if its inner loops take enough turns to hide the cost, and the whole may take long.
+constexpr double kMinTurnsPerPoll = 32;
+constexpr double kMaxUnpolledTurns = 1 << 18;
 
 /// Moves on to `block`, placing it last so that the listing reads in order.
 void enter(LLVMBasicBlockRef block) {
@@ -26,6 +33,11 @@ void enter(LLVMBasicBlockRef block) {
 void add_incoming(LLVMValueRef phi, Value value, LLVMBasicBlockRef from) {
   LLVMValueRef raw = value.raw();
   LLVMAddIncoming(phi, &raw, &from, 1);
+}
+
+double most_turns(Value begin, Value end, Value step) {
+  if (!begin.constant() || !end.constant()) return HUGE_VAL;
+  return double(*end.constant() - *begin.constant()) / double(step.constant().value_or(1));
 }
 
 Pointer context_field(size_t offset, DType dtype) {
@@ -90,7 +102,7 @@ void loop(Value begin, Value end, Value step, const std::function<void(Value ind
   if (runs.constant() == 0) return;
   if (runs.constant() == 1 && (end - begin <= step).constant() == 1) return body(begin);
 
-  const Unit& unit = Unit::current();
+  Unit& unit = Unit::current();
   LLVMBasicBlockRef before = LLVMGetInsertBlock(builder());
   LLVMBasicBlockRef head = unit.new_block();
   LLVMBasicBlockRef after = unit.new_block();
@@ -99,7 +111,13 @@ void loop(Value begin, Value end, Value step, const std::function<void(Value ind
   enter(head);
   const Value index(LLVMBuildPhi(builder(), unit.type(DType::Int64), ""), DType::Int64, 1);
   add_incoming(index.raw(), begin, before);
+  const double earlier_turns = std::exchange(unit.unpolled_turns(), 0);
   body(index);
+  const double inner_turns = unit.unpolled_turns();
+  const double all_turns = most_turns(begin, end, step) * std::max(inner_turns, 1.0);
+  const bool polls = inner_turns >= kMinTurnsPerPoll && all_turns > kMaxUnpolledTurns;
+  if (polls) exit_if_cancelled();
+  unit.unpolled_turns() = earlier_turns + (polls ? 0 : all_turns);
   const Value next(LLVMBuildNSWAdd(builder(), index.raw(), step.raw(), ""), DType::Int64, 1);
   add_incoming(index.raw(), next, LLVMGetInsertBlock(builder()));
   LLVMBuildCondBr(builder(), (next < end).raw(), head, after);
@@ -154,25 +172,35 @@ void when(Value condition, const Body& then, const Body& otherwise) {
 }
 
 Value choose(Value condition, const std::function<Value()>& then, const std::function<Value()>& otherwise) {
+  return choose_each(
+      condition, [&] { return std::vector{then()}; }, [&] { return std::vector{otherwise()}; })[0];
+}
+
+std::vector<Value> choose_each(Value condition, const ValuesOfSide& then, const ValuesOfSide& otherwise) {
   if (const auto known = condition.constant()) return *known != 0 ? then() : otherwise();
-  Value values[2];
+  std::vector<Value> values[2];
   LLVMBasicBlockRef ends[2];
-  const auto side = [&](int which, const std::function<Value()>& emit) {
+  const auto side = [&](int which, const ValuesOfSide& emit) {
     values[which] = emit();
     ends[which] = LLVMGetInsertBlock(builder());
   };
   when(condition, [&] { side(0, then); }, [&] { side(1, otherwise); });
 
-  ensure(values[0].dtype() == values[1].dtype(), "the sides of a choice differ in type");
-  const int lanes = std::max(values[0].lanes(), values[1].lanes());
   LLVMBasicBlockRef after = LLVMGetInsertBlock(builder());
-  LLVMValueRef phi = LLVMBuildPhi(builder(), llvm_type(values[0].dtype(), lanes), "");
-  for (const int which : {0, 1}) {
-    LLVMPositionBuilderBefore(builder(), LLVMGetBasicBlockTerminator(ends[which]));
-    add_incoming(phi, splat(values[which], lanes), ends[which]);
+  std::vector<Value> chosen;
+  for (size_t i = 0; i < values[0].size(); ++i) {
+    const DType dtype = values[0][i].dtype();
+    ensure(dtype == values[1].at(i).dtype(), "the sides of a choice differ in type");
+    const int lanes = std::max(values[0][i].lanes(), values[1][i].lanes());
+    LLVMValueRef phi = LLVMBuildPhi(builder(), llvm_type(dtype, lanes), "");
+    for (const int which : {0, 1}) {
+      LLVMPositionBuilderBefore(builder(), LLVMGetBasicBlockTerminator(ends[which]));
+      add_incoming(phi, splat(values[which][i], lanes), ends[which]);
+    }
+    LLVMPositionBuilderAtEnd(builder(), after);
+    chosen.emplace_back(phi, dtype, lanes);
   }
-  LLVMPositionBuilderAtEnd(builder(), after);
-  return {phi, values[0].dtype(), lanes};
+  return chosen;
 }
 
 void exit_if(Value condition, Value status) {
@@ -223,9 +251,11 @@ void parallel_ranges(Value count, Value cycles,
   }
   const Value threads = thread_count();
   Value tasks = select(threads == 1, 1, min(cycles / kCyclesPerTask, threads * kTasksPerThread));
+  tasks = max(tasks, cycles / kMaxCyclesPerTask);
   tasks = select(tasks > threads, tasks / threads * threads, tasks);
   tasks = min(max(tasks, 1), count);
   parallel_for(tasks, [&](Value task, Value worker) {
+    exit_if_cancelled();
     const Value share = count / tasks;
     const Value longer = count % tasks;
     const Value begin = task * share + min(task, longer);

@@ -12,6 +12,7 @@ namespace relay::compiler::codegen {
 using Body = std::function<void()>;
 
 /// for (index = begin; index < end; index += step), in int64. Loops are never unrolled or vectorised for you.
+/// A loop around other loops polls for cancellation if it may take long.
 void loop(Value begin, Value end, Value step, const std::function<void(Value index)>& body);
 inline void loop(Value count, const std::function<void(Value index)>& body) { loop(0, count, 1, body); }
 /// Covers begin to end - 1 with whole vectors, whose mask is undefined, and then a masked one if any elements
@@ -22,6 +23,8 @@ void while_loop(const std::function<Value()>& condition, const Body& body);
 /// A constant condition emits only its own side.
 void when(Value condition, const Body& then, const Body& otherwise = {});
 Value choose(Value condition, const std::function<Value()>& then, const std::function<Value()>& otherwise);
+using ValuesOfSide = std::function<std::vector<Value>()>;
+std::vector<Value> choose_each(Value condition, const ValuesOfSide& then, const ValuesOfSide& otherwise);
 
 /// Returns `status` (a KernelStatus) from the kernel or task if `condition` holds, which it rarely does.
 void exit_if(Value condition, Value status);
@@ -33,6 +36,7 @@ void parallel_for(Value count, const std::function<void(Value task, Value worker
 
 /// Divides 0 to `count` - 1 among as many tasks as `cycles`, a rough time for the whole on one core, pays
 /// for. The ranges vary with the number of threads, so no result may depend on them. None is empty.
+/// A cancelled run stops between ranges, which are short even on one thread.
 void parallel_ranges(Value count, Value cycles,
                      const std::function<void(Value begin, Value end, Value worker)>& body);
 

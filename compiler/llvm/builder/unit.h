@@ -45,6 +45,9 @@ class Unit {
   LLVMModuleRef module() const { return module_; }
   LLVMBuilderRef builder() const { return builder_; }
   const Function& function() const { return function_; }
+  /// How many turns the loops emitted so far in the current loop's body may take without polling for
+  /// cancellation. Infinite if that is unknown.
+  double& unpolled_turns() { return unpolled_turns_; }
 
   /// The type in registers, where a bool is one bit.
   LLVMTypeRef type(DType dtype, int lanes = 1) const;
@@ -67,6 +70,7 @@ class Unit {
   LLVMModuleRef module_;
   LLVMBuilderRef builder_;
   Function function_;
+  double unpolled_turns_ = 0;
 };
 
 inline LLVMBuilderRef builder() { return Unit::current().builder(); }

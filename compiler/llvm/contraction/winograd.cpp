@@ -1,10 +1,19 @@
-// A 3 x 3 convolution by Winograd's method. A worker transforms a block of input tiles, and then for each
-// panel of output channels takes one product for each point and transforms the results, all within its own
-// cache.
+// A 3 x 3 convolution by Winograd's method. A tile is a square of 2 x 2 or 4 x 4 output pixels, a point is
+// one element of its transform, and a panel is a strip of output channels. Each worker runs, within its own
+// cache:
+//
+//   for each block of tiles:
+//     for each tile: test it, and transform its inputs
+//     for each panel:
+//       for each point: products[point] = inputs[point] (tile, channel) times weights[point] (channel,
+//       column) for each tile:
+//         sums = it passed the test ? the transform of its products : its windows, summed term by term
+//         store epilogue(sums)
 
 #include "compiler/kernels/winograd.h"
 
 #include "compiler/llvm/contraction/convolution.h"
+#include "compiler/llvm/contraction/winograd_guard.h"
 #include "compiler/llvm/contraction/winograd_transform.h"
 
 namespace relay::compiler::codegen {
@@ -16,7 +25,6 @@ constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
 constexpr int64_t kMinTilesPerThread = 24;
 /// How far ahead of its transform a tile's output is fetched.
 constexpr int kTilesAhead = 2;
-constexpr int kTaps = kWinogradWindow * kWinogradWindow;
 
 std::vector<Value> load_each(std::span<const Pointer> places, Value offset, int lanes, Value mask = {}) {
   std::vector<Value> values;
@@ -43,6 +51,7 @@ class WinogradNest {
         width_(schedule_.vectors * target_.lanes),
         channels_(convolution.input_channels),
         columns_(*convolution.channel.extent().constant()),
+        layout_(channels_, columns_, schedule_, target_),
         slice_(transforms_weights() ? schedule_.depth_block : round_up(channels_, target_.lanes)),
         y_(values_of(convolution.axes[0])),
         x_(values_of(convolution.axes[1])),
@@ -56,7 +65,8 @@ class WinogradNest {
 
   void emit() {
     const int64_t points = int64_t{side_} * side_;
-    zeros_ = scratch_.reserve(kFloat, slice_);
+    zeros_ = scratch_.reserve(kFloat, channels_);
+    passed_ = scratch_.reserve(DType::Bool, block_tiles_);
     inputs_ = scratch_.reserve(kFloat, input_pitch_ * (points * divide_up(channels_, slice_)));
     products_ = scratch_.reserve(kFloat, product_pitch_ * points);
     scratch_.reserve_label();
@@ -118,6 +128,17 @@ class WinogradNest {
     return (place.image * y_.output + place.y + row) * x_.output + place.x;
   }
 
+  /// The channels of a pixel of the input tile.
+  Pointer input_at(const Place& place, Value row, Value column) const {
+    const Value y = place.y + row - y_.padding;
+    const Value x = place.x + column - x_.padding;
+    return select((x >= 0) & (x < x_.input) & (y >= 0) & (y < y_.input),
+                  scope_.code().buffer(0) + ((place.image * y_.input + y) * x_.input + x) * channels_,
+                  scratch_.at(zeros_, worker_));
+  }
+
+  Value rows_at(const Place& place) const { return min(y_.output - place.y, tile_); }
+
   /// Transformed inputs are (slice of channels, point, tile, channel), which is the order of their use.
   Pointer inputs_at(Value slice, Value point, Value tile) const {
     return scratch_.at(inputs_, worker_) + ((slice * (side_ * side_) + point) * input_pitch_ + tile * slice_);
@@ -129,9 +150,13 @@ class WinogradNest {
   }
 
   void transform_block(const Block& block) const {
-    zero_elements(scratch_.at(zeros_, worker_), slice_);
+    zero_elements(scratch_.at(zeros_, worker_), channels_);
     loop(block.tiles, [&](Value tile) {
       const Place place = place_of(block.first_tile + tile);
+      const InputTile inputs = {tile_, channels_, rows_at(place), x_.output - place.x,
+                                [&](Value row, Value column) { return input_at(place, row, column); }};
+      (scratch_.at(passed_, worker_) + tile)
+          .store(is_evenly_scaled(inputs, scope_.code().buffer(1) + layout_.gains));
       loop(divide_up(channels_, slice_), [&](Value slice) { transform_tile(place, tile, slice); });
     });
   }
@@ -140,14 +165,8 @@ class WinogradNest {
   void transform_tile(const Place& place, Value tile, Value slice) const {
     const int lanes = target_.lanes;
     loop(side_, [&](Value column) {
-      const Value x = place.x + column - x_.padding;
       std::vector<Pointer> pixels;
-      for (int row = 0; row < side_; ++row) {
-        const Value y = place.y + row - y_.padding;
-        const Value offset = ((place.image * y_.input + y) * x_.input + x) * channels_ + slice * slice_;
-        pixels.push_back(select((x >= 0) & (x < x_.input) & (y >= 0) & (y < y_.input),
-                                scope_.code().buffer(0) + offset, scratch_.at(zeros_, worker_)));
-      }
+      for (int row = 0; row < side_; ++row) pixels.push_back(input_at(place, row, column) + slice * slice_);
       const std::vector<Pointer> points = spaced(inputs_at(slice, column, tile), input_pitch_ * side_, side_);
       vector_loop(0, std::min(slice_, channels_), lanes, [&](Value channel, Value mask) {
         store_each(points, channel, transform_inputs(tile_, load_each(pixels, channel, lanes, mask)));
@@ -199,10 +218,11 @@ class WinogradNest {
   /// cache.
   void multiply_transforming(const Block& block, Value panel) const {
     const int64_t slices = channels_ / slice_;
-    const int64_t slice_size = slice_ * kTaps * width_;
+    const int64_t slice_size = slice_ * kWinogradTaps * width_;
     const int64_t pitch = slice_ * width_ + kLineFloats;
     const Pointer transformed = Pointer::on_stack(kFloat, side_ * pitch);
-    const Value share = ceil_div(kTaps * width_ * size_of(kFloat), max(block.groups, 1) * (side_ * side_));
+    const Value share =
+        ceil_div(kWinogradTaps * width_ * size_of(kFloat), max(block.groups, 1) * (side_ * side_));
     loop(slices, [&](Value slice) {
       const Pointer weights = scope_.code().buffer(1) + (panel * slices + slice) * slice_size;
       loop(side_, [&](Value row) {
@@ -225,7 +245,7 @@ class WinogradNest {
         for (int lane = 0; lane < width_; lane += lanes) {
           std::vector<Value> line;
           for (const Pointer& top :
-               spaced(weights + (channel * (kTaps * width_) + lane), width_, kWinogradWindow)) {
+               spaced(weights + (channel * (kWinogradTaps * width_) + lane), width_, kWinogradWindow)) {
             line.push_back(line_at(top));
           }
           store_each(points, channel * width_ + lane, transform_weights(tile_, line));
@@ -253,9 +273,30 @@ class WinogradNest {
     when((row == 0) | (row == side_ - 1), at_an_end, at_a_pair);
   }
 
+  /// Sums each of the tile's windows term by term. The sums replace the products of the points with the same
+  /// row and column.
+  void sum_windows(const Place& place, Value tile, Value panel) const {
+    const Pointer weights =
+        scope_.code().buffer(1) + (panel * (channels_ * kWinogradTaps * width_) + layout_.plain);
+    loop(rows_at(place), [&](Value row) {
+      const Tile sums(target_, kFloat, tile_, schedule_.vectors);
+      loop(kWinogradTaps, [&](Value tap) {
+        TileOperands operands = {.right = spaced(weights + tap * width_, target_.lanes, schedule_.vectors),
+                                 .right_step = kWinogradTaps * width_};
+        for (int column = 0; column < tile_; ++column)
+          operands.left.push_back(
+              input_at(place, row + tap / kWinogradWindow, tap % kWinogradWindow + column));
+        sums.accumulate(operands, channels_, false);
+      });
+      sums.store(products_at(row * side_, tile), product_pitch_);
+    });
+  }
+
   void store_tile(const Block& block, Value tile, Value panel) const {
     const int lanes = target_.lanes;
     const Place place = place_of(block.first_tile + tile);
+    const Value passed = (scratch_.at(passed_, worker_) + tile).load();
+    when(~passed, [&] { sum_windows(place, tile, panel); });
     const Pointer halfway = Pointer::on_stack(kFloat, int64_t{tile_} * side_ * lanes);
     const Value first = panel * width_;
     const Place later = place_of(block.first_tile + tile + kTilesAhead);
@@ -267,9 +308,17 @@ class WinogradNest {
                    transform_products(tile_, load_each(points, channel - first, lanes)));
       }
       output_.store_vectors(scope_, channel, lanes, mask, [&](const Output::StoreRow& store_row) {
-        loop(min(y_.output - place.y, tile_), [&](Value row) {
-          const std::vector<Value> line = transform_products(
-              tile_, load_each(spaced(halfway, lanes, side_), row * (side_ * lanes), lanes));
+        loop(rows_at(place), [&](Value row) {
+          const std::vector<Value> line = choose_each(
+              passed,
+              [&] {
+                return transform_products(
+                    tile_, load_each(spaced(halfway, lanes, side_), row * (side_ * lanes), lanes));
+              },
+              [&] {
+                return load_each(spaced(products_at(row * side_, tile), product_pitch_, tile_),
+                                 channel - first, lanes);
+              });
           const Value pixel = pixel_at(place, row);
           for (int i = 0; i < tile_; ++i) {
             const bool always = i == 0 || (x_.output % tile_).constant() == 0;
@@ -289,6 +338,7 @@ class WinogradNest {
   const int width_;
   const int64_t channels_;
   const int64_t columns_;
+  const WinogradLayout layout_;
   /// The channels that one pass of the products takes.
   const int64_t slice_;
   const Axis y_;
@@ -302,6 +352,8 @@ class WinogradNest {
   const Value product_pitch_;
   WorkerScratch scratch_;
   WorkerScratch::Region zeros_;
+  /// Whether each tile of the block passed the test.
+  WorkerScratch::Region passed_;
   WorkerScratch::Region inputs_;
   WorkerScratch::Region products_;
   Value worker_;

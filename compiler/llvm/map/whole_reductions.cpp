@@ -10,6 +10,8 @@ namespace {
 
 constexpr int64_t kMaxPieces = 64;
 constexpr double kCyclesPerPiece = 8000;
+/// A longer piece is taken in parts, between which the run can be cancelled.
+constexpr int64_t kMaxTurnsPerPart = 1 << 20;
 
 Value reduce_in_pieces(Scope& scope, const Expr& node, Value extent, double cycles_per_turn) {
   const Expr& body = node->operands[1];
@@ -19,7 +21,7 @@ Value reduce_in_pieces(Scope& scope, const Expr& node, Value extent, double cycl
   const DType dtype = widened(node.dtype());
   const Dim first = Dim::size();
   const Dim length = Dim::size();
-  const Expr piece = reduce(node->reduction, length, [&](const Expr& index) {
+  const Expr part = reduce(node->reduction, length, [&](const Expr& index) {
     return cast(dtype, replace_symbol(body, node->dim, first + *index.as_dim()));
   });
 
@@ -30,11 +32,15 @@ Value reduce_in_pieces(Scope& scope, const Expr& node, Value extent, double cycl
   const Value cycles = cast(DType::Int64, cast(DType::Float64, extent) * cycles_per_turn);
   parallel_ranges(pieces, cycles, [&](Value begin, Value end, Value) {
     loop(begin, end, 1, [&](Value index) {
-      Scope inside(scope);
-      const Value start = index * turns;
-      inside.bind(first, start).bind(length, min(extent - start, turns));
-      const Value result = inside.emit(piece);
-      (partial + index).store(result);
+      const Value stop = min((index + 1) * turns, extent);
+      const Variable result(Scope(scope).emit(identity_of(node->reduction, dtype)));
+      loop(index * turns, stop, kMaxTurnsPerPart, [&](Value start) {
+        Scope inside(scope);
+        inside.bind(first, start).bind(length, min(stop - start, kMaxTurnsPerPart));
+        const Value next = inside.emit(part);
+        result.set(combine(node->reduction, result.get(), next));
+      });
+      (partial + index).store(result.get());
     });
   });
 

@@ -64,8 +64,8 @@ Value power(Builder& b, const Values& args, const Attrs&) {
   const auto times = [&](Value left, Value right) { return b.call("multiply", {left, right}); };
   if (exponent == 1) return x;
   if (exponent == 2) return times(x, x);
-  if (exponent == 0.5) return b.call("sqrt", {x});
-  if (exponent == -0.5) return b.call("rsqrt", {x});
+  if (exponent == 0.5) return b.call("prim.half_power", {x});
+  if (exponent == -0.5) return b.call("divide", {b.scalar(dtype, 1), b.call("prim.half_power", {x})});
   if (exponent == -1) return b.call("divide", {b.scalar(dtype, 1), x});
   if (exponent != 3 && exponent != 4) return b.call("prim.power", args);
   const Value wide = widen(b, x);
@@ -115,6 +115,9 @@ void define_arithmetic(OpTable& ops) {
   add_binary(ops, "maximum", Operands::Any, binary_of(Max));
   add_binary(ops, "minimum", Operands::Any, binary_of(Min));
   add_binary(ops, "prim.power", Operands::Float, binary_of(Power));
+  // Unlike a square root, this is positive for -0 and for minus infinity.
+  add_unary(ops, "prim.half_power", Operands::Float,
+            [](const Expr& x) { return abs(select(x == Expr::lowest(x.dtype()), x, sqrt(x))); });
   ops.add("power", 2).decomposes(power);
 }
 
@@ -194,6 +197,10 @@ void define_conversions(OpTable& ops) {
   identity("annotation.compiler_begin").attr("compiler", "");
   identity("annotation.compiler_end").attr("compiler", "");
   identity("device_copy").attr("src_virtual_device", std::nullopt).attr("dst_virtual_device", std::nullopt);
+  identity("on_device")
+      .attr("virtual_device", std::nullopt)
+      .attr("constrain_result", false)
+      .attr("constrain_body", true);
   ops.add("nn.dropout", 1).attr("rate", 0.5).decomposes([](Builder& b, const Values& args, const Attrs&) {
     return b.tuple({args[0], core::full(b, b.dtype(args[0]), b.shape(args[0]), 1)});
   });

@@ -58,7 +58,7 @@ Value depth_to_space(Builder& b, const Values& args, const Attrs& attrs) {
   const Dim channels = divided(b, s[3], block * block);
   const Shape merged{s[0], s[1] * block, s[2] * block, channels};
   const Value result =
-      attrs.choice("mode", {"DCR", "CDR"}) == 0
+      attrs.choice("mode", {"DCR", "CRD", "CDR"}) == 0
           ? shuffle(b, x, {s[0], s[1], s[2], block, block, channels}, {0, 1, 3, 2, 4, 5}, merged)
           : shuffle(b, x, {s[0], s[1], s[2], channels, block, block}, {0, 1, 4, 2, 5, 3}, merged);
   return change_layout(b, result, "NHWC", attrs.text("layout"));
