@@ -18,8 +18,14 @@ inline constexpr bool kExactAndNeverReused = false;
 void* take(size_t bytes) noexcept;
 
 /// Keeps the block for reuse. The oldest go back to the system once more is kept than was ever in use at
-/// once.
-void give(void* block, size_t bytes) noexcept;
+/// once. `user` stands for the living budget that used it. Few blocks are kept without one.
+void give(void* block, size_t bytes, const void* user) noexcept;
+
+/// Frees the blocks that `user`'s calls have long done without, and others' that nobody has needed.
+void age(const void* user) noexcept;
+
+/// Frees the blocks that `user` gave, and those without a user.
+void clear(const void* user) noexcept;
 
 void clear() noexcept;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "runtime/object.h"
 
 namespace relay {
@@ -11,6 +13,12 @@ class Closure : public Object {
     return type == TypeIndex::VMClosure || type == TypeIndex::InterpreterClosure ||
            type == TypeIndex::RecClosure;
   }
+
+  virtual size_t capture_count() const = 0;
+  /// Null if that capture is no object, as the VM's scalars are not.
+  virtual Object* captured(size_t index) const = 0;
+  /// The same function over other objects. It takes `objects`, which are null where captured() is.
+  virtual Ref<Closure> with_captures(std::span<ObjectRef> objects) const = 0;
 
  protected:
   using Object::Object;

@@ -22,6 +22,15 @@ namespace {
 /// A stream has no size to check beforehand, and some, such as /dev/zero, never end.
 constexpr size_t kMaxStreamBytes = size_t{2} << 30;
 
+/// Fits in a core's cache.
+constexpr size_t kReadBytes = size_t{256} << 10;
+
+using Progress = std::function<void(std::string_view)>;
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::string path_of_descriptor(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
 std::string last_error() { return std::generic_category().message(errno); }
 
 class InputFile {
@@ -34,12 +43,14 @@ class InputFile {
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
 
-  /// Null for a stream or an empty file.
-  Ref<Storage> map() const {
+  /// 0 for a stream, and for files such as those in /proc.
+  size_t size() const {
     struct stat status{};
     if (fstat(descriptor_, &status) != 0) fail_to_read();
-    if (!S_ISREG(status.st_mode) || status.st_size == 0) return nullptr;
-    const auto bytes = static_cast<size_t>(status.st_size);
+    return S_ISREG(status.st_mode) ? static_cast<size_t>(status.st_size) : 0;
+  }
+
+  Ref<Storage> map(size_t bytes) const {
     void* data = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor_, 0);
     if (data == MAP_FAILED) fail_to_read();
     const auto unmap = [](void* context) {
@@ -49,21 +60,45 @@ class InputFile {
     return Storage::foreign(data, bytes, unmap, new iovec{data, bytes});
   }
 
-  Ref<Storage> read_to_end() const {
+  /// Gives fewer bytes if the file shrinks meanwhile.
+  Ref<Storage> read_up_to(size_t bytes, const Progress& progress) const {
+    Ref<Storage> storage = allocate_for(bytes);
+    size_t done = 0;
+    while (const size_t count = read_some(storage->data() + done, std::min(kReadBytes, bytes - done))) {
+      done += count;
+      if (progress) progress(as_text(*storage).substr(0, done));
+    }
+    return Storage::read_only(storage, done);
+  }
+
+  Ref<Storage> read_to_end(const Progress& progress) const {
     std::string contents;
     std::string chunk(size_t{64} << 10, '\0');
-    while (const ssize_t count = read(descriptor_, chunk.data(), chunk.size())) {
-      if (count < 0 && errno != EINTR) fail_to_read();
-      if (count > 0) contents.append(chunk, 0, count);
+    while (const size_t count = read_some(chunk.data(), chunk.size())) {
+      contents.append(chunk, 0, count);
       if (contents.size() > kMaxStreamBytes) fail("cannot read {}: a stream may hold at most 2 GiB", path_);
     }
-    Ref<Storage> storage = Storage::allocate(contents.size());
+    Ref<Storage> storage = allocate_for(contents.size());
     std::memcpy(storage->data(), contents.data(), contents.size());
-    return storage;
+    if (progress) progress(as_text(*storage));
+    return Storage::read_only(storage, contents.size());
   }
 
  private:
   [[noreturn]] void fail_to_read() const { fail("cannot read {}: {}", path_, last_error()); }
+
+  Ref<Storage> allocate_for(size_t bytes) const try {
+    return Storage::allocate(bytes);
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", path_, error.what());
+  }
+
+  size_t read_some(void* buffer, size_t bytes) const {
+    while (true) {
+      if (const ssize_t count = read(descriptor_, buffer, bytes); count >= 0) return count;
+      if (errno != EINTR) fail_to_read();
+    }
+  }
 
   const std::string& path_;
   int descriptor_;
@@ -105,13 +140,19 @@ int descriptor_named(std::string_view path) {
 
 }  // namespace
 
-Ref<Storage> map_file(const std::string& path) {
+Ref<Storage> load_bytes(const std::string& path, const Progress& progress) {
   const InputFile file(path);
-  if (Ref<Storage> mapping = file.map()) return mapping;
-  return file.read_to_end();
+  const size_t bytes = file.size();
+  return bytes != 0 ? file.read_up_to(bytes, progress) : file.read_to_end(progress);
 }
 
-std::string read_file(const std::string& path) { return std::string(as_text(*map_file(path))); }
+Ref<Storage> map_unguarded(const std::string& path) {
+  const InputFile file(path);
+  const size_t bytes = file.size();
+  return bytes != 0 ? file.map(bytes) : file.read_to_end({});
+}
+
+std::string read_file(const std::string& path) { return std::string(as_text(*load_bytes(path))); }
 
 bool has_extension(std::string_view path, std::string_view extension) {
   return path.size() >= extension.size() &&
@@ -135,7 +176,7 @@ void refuse_mistaken_file(std::string_view path, std::string_view contents) {
   }
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(path_) {
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat old{};
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (const int named = descriptor_named(path_); named >= 0 || (exists && !S_ISREG(old.st_mode))) {
@@ -145,25 +186,39 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(
     if (descriptor_ < 0) fail_to_write();
     return;
   }
+  if (path_.empty()) fail_to_write();
+  destination_ = path_;
   if (exists) {
     const std::unique_ptr<char, decltype(&std::free)> real(realpath(path_.c_str(), nullptr), &std::free);
     if (!real || access(real.get(), W_OK) != 0) fail_to_write();
     destination_ = real.get();
   }
-  // A rename is atomic only within one file system, so the temporary file goes beside its destination.
-  static std::atomic<unsigned> serial = 0;
-  const std::string folder = destination_.substr(0, destination_.rfind('/') + 1);
-  do {
-    temporary_ = fmt::format("{}.relay-{}-{}.tmp", folder, getpid(), serial++);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor_ < 0 && errno == EEXIST);
-  if (descriptor_ < 0) fail_to_write();
+  // A rename is atomic only within one file system, so the new file is made beside its destination. Where
+  // the system allows, it has no name until it is whole, so that not even SIGKILL leaves it behind.
+  descriptor_ = open((folder_of(destination_) + ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (descriptor_ >= 0 && access(path_of_descriptor(descriptor_).c_str(), F_OK) != 0)
+    close(std::exchange(descriptor_, -1));
+  if (descriptor_ < 0) {
+    name_temporary([this](const char* name) {
+      descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      return descriptor_ >= 0;
+    });
+  }
   if (exists) fchmod(descriptor_, old.st_mode & 0777);
 }
 
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::name_temporary(const std::function<bool(const char* name)>& create) {
+  static std::atomic<unsigned> serial = 0;
+  while (true) {
+    temporary_.emplace(fmt::format("{}.relay-{}-{}.tmp", folder_of(destination_), getpid(), serial++));
+    if (create(temporary_->path())) return;
+    temporary_->disown();
+    if (errno != EEXIST) fail_to_write();
+  }
 }
 
 void OutputFile::write(const void* data, size_t bytes) {
@@ -175,9 +230,17 @@ void OutputFile::write(const void* data, size_t bytes) {
 }
 
 void OutputFile::commit() {
+  if (!destination_.empty() && !temporary_) {
+    const std::string unnamed = path_of_descriptor(descriptor_);
+    name_temporary([&](const char* name) {
+      return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
+  }
   if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
-  if (!temporary_.empty() && rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write();
-  temporary_.clear();
+  if (!temporary_) return;
+  if (rename(temporary_->path(), destination_.c_str()) != 0) fail_to_write();
+  temporary_->disown();
+  temporary_.reset();
 }
 
 void OutputFile::fail_to_write() const { fail("cannot write {}: {}", path_, last_error()); }

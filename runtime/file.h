@@ -2,15 +2,23 @@
 
 // Reading and writing whole files. Every Error names the path.
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "runtime/storage.h"
+#include "runtime/temporary_name.h"
 
 namespace relay {
 
-/// The file's bytes, read-only and aligned for any tensor. A regular file is mapped; a pipe is read.
-Ref<Storage> map_file(const std::string& path);
+/// A read-only copy of the file's bytes, aligned for any tensor. `progress` is given all the bytes so far
+/// each time that more arrive, while those are still in the cache.
+Ref<Storage> load_bytes(const std::string& path, const std::function<void(std::string_view)>& progress = {});
+
+/// The same without a copy, if it is a regular file. A write to the file then changes the bytes, and
+/// truncating it makes an access end the process.
+Ref<Storage> map_unguarded(const std::string& path);
 
 std::string read_file(const std::string& path);
 
@@ -26,7 +34,8 @@ bool has_extension(std::string_view path, std::string_view extension);
 void refuse_mistaken_file(std::string_view path, std::string_view contents);
 
 /// A file that appears whole or not at all: until commit(), whatever was at the path stays as it was. A path
-/// that names a stream, such as /dev/stdout or a pipe, is written directly.
+/// that names a stream, such as /dev/stdout or a pipe, is written directly. A signal that ends the process
+/// leaves nothing behind.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
@@ -40,10 +49,12 @@ class OutputFile {
 
  private:
   [[noreturn]] void fail_to_write() const;
+  /// Tries new names until `create`, which sets errno if it fails, makes a file of one.
+  void name_temporary(const std::function<bool(const char* name)>& create);
 
   std::string path_;
-  std::string destination_;  // The path with symbolic links followed.
-  std::string temporary_;    // Empty for a stream, and after commit().
+  std::string destination_;  // The path with symbolic links followed; empty for a stream.
+  std::optional<TemporaryName> temporary_;
   int descriptor_ = -1;
 };
 

@@ -10,7 +10,10 @@
 #include <utility>
 
 #include "runtime/block_pool.h"
+#include "runtime/cycles.h"
+#include "runtime/disuse.h"
 #include "runtime/error.h"
+#include "runtime/heap.h"
 
 namespace relay {
 
@@ -22,6 +25,9 @@ struct MemoryAccount {
   std::atomic<int64_t> balance = kOpen;
   std::atomic<int64_t> peak = 0;
   std::atomic<size_t> limit = 0;
+  /// How long the depot has stood still, as this budget's calls have seen it.
+  uint64_t depot_moves = 0;
+  Disuse depot_disuse;
 
   int64_t in_use() const { return balance.load(std::memory_order_relaxed) - kOpen; }
 
@@ -30,8 +36,11 @@ struct MemoryAccount {
     if (now > peak.load(std::memory_order_relaxed)) peak.store(now, std::memory_order_relaxed);
   }
 
-  void refund(int64_t bytes) {
-    if (balance.fetch_sub(bytes, std::memory_order_acq_rel) == bytes) delete this;
+  /// Returns the new balance. At zero, the account is gone.
+  int64_t refund(int64_t bytes) {
+    const int64_t left = balance.fetch_sub(bytes, std::memory_order_acq_rel) - bytes;
+    if (left == 0) delete this;
+    return left;
   }
 };
 
@@ -74,7 +83,10 @@ struct FreeList {
 constexpr size_t kSmallClasses = size_class_of(kLargestSmallBlock).index + 1;
 
 void free_all(BlockHeader* head) {
-  while (head != nullptr) std::free(std::exchange(head, head->next));
+  while (head != nullptr) {
+    BlockHeader* block = std::exchange(head, head->next);
+    free_to_heap(block, block->bytes);
+  }
 }
 
 /// Keeps the threads' full lists, for a long chain of objects that is built again, or for one thread that
@@ -89,6 +101,7 @@ class Depot {
     if (list == nullptr) return nullptr;
     tops_[size_class] = below(list);
     --lists_;
+    ++moves_;
     return list;
   }
 
@@ -100,17 +113,30 @@ class Depot {
     }
     below(list) = tops_[list->size_class].exchange(list);
     ++lists_;
+    ++moves_;
   }
+
+  void clear() {
+    for (size_t size_class = 0; size_class < kSmallClasses; ++size_class) {
+      while (BlockHeader* list = take(size_class)) free_all(list);
+    }
+  }
+
+  bool is_large() const { return lists_.load(std::memory_order_relaxed) > kFewLists; }
+  /// How many lists have come or gone.
+  uint64_t moves() const { return moves_.load(std::memory_order_relaxed); }
 
   std::mutex mutex;
 
  private:
+  static constexpr int kFewLists = 16;
   static constexpr int kMostLists = 256;
 
   static BlockHeader*& below(BlockHeader* list) { return *reinterpret_cast<BlockHeader**>(list + 1); }
 
   std::atomic<BlockHeader*> tops_[kSmallClasses] = {};
-  int lists_ = 0;
+  std::atomic<int> lists_ = 0;
+  std::atomic<uint64_t> moves_ = 0;
 };
 
 constinit Depot depot;
@@ -123,6 +149,7 @@ struct ThreadState {
   FreeList lists[kSmallClasses];
   MemoryAccount* account;
   int64_t uncharged;  // What this thread allocated less what it freed, since it last told the account.
+  int unlimited_scopes;
   bool started;
 
   void settle() {
@@ -151,14 +178,30 @@ struct ThreadCacheLifetime {
 [[noreturn]] void fail_out_of_memory(size_t bytes) { fail("out of memory: cannot allocate {} bytes", bytes); }
 
 [[gnu::noinline]] void check_limit(size_t bytes) {
+  CycleCollector::instance().after_growth(bytes + kChargeBatch);
   state.settle();
-  if (state.account == nullptr) return;
+  if (state.account == nullptr || state.unlimited_scopes != 0) return;
   const size_t limit = state.account->limit.load(std::memory_order_relaxed);
-  const auto in_use = static_cast<size_t>(state.account->in_use());
-  if (limit != 0 && in_use + bytes > limit) {
-    fail("the memory limit of {} bytes is exceeded: {} are in use and {} more are needed", limit, in_use,
+  const auto in_use = [] { return static_cast<size_t>(state.account->in_use()); };
+  if (limit == 0 || in_use() + bytes <= limit) return;
+  CycleCollector::instance().collect();
+  state.settle();
+  if (in_use() + bytes > limit) {
+    fail("the memory limit of {} bytes is exceeded: {} are in use and {} more are needed", limit, in_use(),
          bytes);
   }
+}
+
+/// Frees a block that has outlived its budget, which leaves `balance` bytes of such blocks.
+[[gnu::noinline]] void free_orphan(BlockHeader* header, int64_t balance) {
+  constexpr size_t kTrimmedMeanwhile = size_t{32} << 20;
+  const size_t bytes = header->bytes;
+  if (bytes > kLargestSmallBlock) {
+    block_pool::give(header, size_class_of(bytes).bytes, nullptr);
+  } else {
+    free_to_heap(header, bytes);
+  }
+  balance == 0 ? trim_heap() : trim_heap(kTrimmedMeanwhile);
 }
 
 BlockHeader* allocate_large(size_t bytes) {
@@ -221,10 +264,11 @@ void deallocate(void* block) noexcept {
   if (header->account == thread.account && !large) [[likely]] {
     thread.uncharged -= static_cast<int64_t>(bytes);
   } else if (header->account != nullptr) {
-    header->account->refund(static_cast<int64_t>(bytes));
+    const int64_t balance = header->account->refund(static_cast<int64_t>(bytes));
+    if (balance < MemoryAccount::kOpen / 2) return free_orphan(header, balance);
   }
   if (large) [[unlikely]] {
-    block_pool::give(header, size_class_of(bytes).bytes);
+    block_pool::give(header, size_class_of(bytes).bytes, header->account);
     return;
   }
   FreeList& list = thread.lists[header->size_class];
@@ -239,9 +283,8 @@ void deallocate(void* block) noexcept {
 
 void release_cached_memory() noexcept {
   block_pool::clear();
-  for (size_t size_class = 0; size_class < kSmallClasses; ++size_class) {
-    while (BlockHeader* list = depot.take(size_class)) free_all(list);
-  }
+  depot.clear();
+  trim_heap();
 }
 
 MemoryBudget::Scope::Scope(MemoryBudget& budget) noexcept : outer_(state.account) {
@@ -254,8 +297,34 @@ MemoryBudget::Scope::~Scope() {
   state.account = outer_;
 }
 
+MemoryBudget::Unlimited::Unlimited() noexcept { ++state.unlimited_scopes; }
+MemoryBudget::Unlimited::~Unlimited() { --state.unlimited_scopes; }
+
 MemoryBudget::MemoryBudget(size_t limit) : account_(new MemoryAccount) { set_limit(limit); }
-MemoryBudget::~MemoryBudget() { account_->refund(MemoryAccount::kOpen); }
+
+MemoryBudget::~MemoryBudget() {
+  CycleCollector::instance().collect();
+  release_cached();
+  account_->refund(MemoryAccount::kOpen);
+}
+
+void MemoryBudget::release_cached() noexcept {
+  block_pool::clear(account_);
+  if (depot.is_large()) depot.clear();
+  trim_heap();
+}
+
+void MemoryBudget::after_call() noexcept {
+  CycleCollector::instance().after_call();
+  block_pool::age(account_);
+  if (!depot.is_large()) return;
+  if (const uint64_t moves = depot.moves(); std::exchange(account_->depot_moves, moves) != moves) {
+    account_->depot_disuse.reset();
+  } else if (account_->depot_disuse.after_call()) {
+    depot.clear();
+    trim_heap();
+  }
+}
 
 void MemoryBudget::set_limit(size_t limit) { account_->limit = limit; }
 size_t MemoryBudget::limit() const { return account_->limit; }

@@ -19,7 +19,8 @@ void release_cached_memory() noexcept;
 struct MemoryAccount;
 
 /// Counts and limits the memory allocated on behalf of one caller, such as a VirtualMachine. Small blocks are
-/// counted in batches, so during a Scope the figures may lag by 64 KiB.
+/// counted in batches, so during a Scope the figures may lag by 64 KiB. The blocks that it frees are kept for
+/// reuse only while it exists and its calls need them.
 class MemoryBudget {
  public:
   /// Charges what this thread allocates to a budget, which must outlive the scope. Scopes nest.
@@ -34,6 +35,15 @@ class MemoryBudget {
     MemoryAccount* outer_;
   };
 
+  /// While this lives, what the thread allocates is counted but never refused by a limit.
+  class Unlimited {
+   public:
+    Unlimited() noexcept;
+    ~Unlimited();
+    Unlimited(const Unlimited&) = delete;
+    Unlimited& operator=(const Unlimited&) = delete;
+  };
+
   /// A limit of 0 means none.
   explicit MemoryBudget(size_t limit = 0);
   ~MemoryBudget();
@@ -45,6 +55,11 @@ class MemoryBudget {
   size_t in_use() const;
   size_t peak() const;
   void reset_peak();
+
+  /// Marks the end of a call. Kept blocks that many calls have done without go back to the system.
+  void after_call() noexcept;
+  /// Gives back at once the blocks that were kept for this budget.
+  void release_cached() noexcept;
 
  private:
   MemoryAccount* account_;

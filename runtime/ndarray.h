@@ -40,6 +40,7 @@ class NDArray : public ObjectRef {
     int64_t size() const { return size_; }
     size_t bytes() const { return static_cast<size_t>(size_) * size_of(dtype_); }
     void* data() const { return tensor_.data; }
+    const ObjectRef& owner() const { return owner_; }
 
     /// Whether nothing but the caller's one reference can see the elements, so that they may be overwritten.
     bool is_sole_owner() const;

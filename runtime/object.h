@@ -39,7 +39,16 @@ class Object {
   TypeIndex type_index() const { return type_; }
 
   /// Whether the caller's reference is the only one.
-  bool unique() const { return count_.load(std::memory_order_acquire) == 1; }
+  bool unique() const { return use_count() == 1; }
+  uint32_t use_count() const { return count_.load(std::memory_order_acquire); }
+
+  /// Facts that stay true once a walk over values has found them, so that later walks stop here.
+  enum class Mark : uint8_t {
+    Kept,     ///< A program may keep it from one call to the next: see ownership.h.
+    Acyclic,  ///< It leads to no reference: see cycles.h.
+  };
+  bool has(Mark mark) const { return marks_[static_cast<int>(mark)].load(std::memory_order_relaxed); }
+  void set(Mark mark) const { marks_[static_cast<int>(mark)].store(true, std::memory_order_relaxed); }
 
   /// Manual counting, for holders that cannot be an ObjectRef, such as a VM register or a C handle.
   void retain() const noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
@@ -66,6 +75,7 @@ class Object {
 
   mutable std::atomic<uint32_t> count_ = 1;
   TypeIndex type_;
+  mutable std::atomic<bool> marks_[2] = {};
 };
 
 /// Whether `object` is a T. Null is not.

@@ -22,6 +22,13 @@ Ref<Storage> Storage::foreign(const void* data, size_t bytes, Deleter deleter, v
   return Ref<Storage>::adopt(storage);
 }
 
+Ref<Storage> Storage::read_only(const Ref<Storage>& storage, size_t bytes) {
+  const Deleter release = [](void* held) { static_cast<Storage*>(held)->release(); };
+  Ref<Storage> view = foreign(storage->data(), bytes, release, storage.get());
+  storage->retain();
+  return view;
+}
+
 Storage::~Storage() {
   if (deleter_ != nullptr) deleter_(context_);
 }

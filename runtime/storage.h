@@ -29,6 +29,9 @@ class Storage final : public Object {
   static Ref<Storage> foreign(const void* data, size_t bytes, Deleter deleter = nullptr,
                               void* context = nullptr);
 
+  /// The first `bytes` of `storage`, as foreign memory.
+  static Ref<Storage> read_only(const Ref<Storage>& storage, size_t bytes);
+
   std::byte* data() const { return data_; }
   size_t bytes() const { return bytes_; }
   bool is_foreign() const { return foreign_; }

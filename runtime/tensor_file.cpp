@@ -14,7 +14,7 @@ static_assert(std::endian::native == std::endian::little, "tensor files are read
 
 template <typename Parse>
 auto parse_file(const std::string& path, Parse parse) {
-  const Ref<Storage> file = map_file(path);
+  const Ref<Storage> file = load_bytes(path);
   refuse_mistaken_file(path, as_text(*file));
   try {
     return parse(file);

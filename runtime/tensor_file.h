@@ -27,7 +27,7 @@ using TensorFilter = std::function<bool(const std::string& name)>;
 bool holds_named_tensors(std::string_view path);
 
 /// Reads a .npz, .params or .safetensors file, by its extension, in the file's order. The tensors may be
-/// read-only views of the mapped file.
+/// read-only views of one copy of the file.
 std::vector<NamedTensor> read_tensors(const std::string& path, const TensorFilter& wanted = {});
 
 /// Reads versions 1 to 3, in either byte order and either axis order. NumPy has no bfloat16: it saves

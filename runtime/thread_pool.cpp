@@ -13,6 +13,8 @@
 #include <tuple>
 
 #include "runtime/error.h"
+#include "runtime/float_mode.h"
+#include "runtime/process.h"
 
 namespace relay {
 namespace {
@@ -24,10 +26,6 @@ constexpr auto kSpinTime = 1ms;
 /// Past this, a spinning thread offers its CPU, in case the thread it waits for needs it.
 constexpr auto kYieldAfter = 20us;
 constexpr int64_t kMaxTasksPerLaunch = INT32_MAX;
-
-/// Changes in the child of a fork(), which has none of its parent's workers.
-std::atomic<int> process_generation = 0;
-[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { ++process_generation; });
 
 void relax_cpu() {
 #if defined(__x86_64__)
@@ -140,7 +138,7 @@ class ThreadPool::Crew {
     for (std::thread& worker : workers_) worker.join();
   }
 
-  bool inherited() const { return generation_ != process_generation.load(std::memory_order_relaxed); }
+  bool inherited() const { return !process_.is_current(); }
 
   int32_t launch(const Job& job, int64_t count) {
     const int64_t used = std::min(count, std::ssize(shares_));
@@ -169,6 +167,7 @@ class ThreadPool::Crew {
 
   void serve(int worker, const std::vector<int>& cpus) {
     pthread_setname_np(pthread_self(), "relay-worker");
+    const StandardFloatMode float_mode;  // A new thread has its creator's.
     try {
       if (!cpus.empty()) pin_current_thread(cpus);
     } catch (const Error&) {
@@ -200,7 +199,7 @@ class ThreadPool::Crew {
 
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
-  const int generation_ = process_generation;
+  OwningProcess process_;
   std::atomic<int32_t> status_ = kKernelOk;
   std::atomic<bool> stopping_ = false;
   alignas(128) std::atomic<int64_t> unfinished_ = 0;

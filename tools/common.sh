@@ -62,5 +62,4 @@ build_sanitized() {
   # LLVM's headers poison memory that its uninstrumented library then hands out again.
   export ASAN_OPTIONS=allocator_may_return_null=1:allow_user_poisoning=0
   export UBSAN_OPTIONS=print_stacktrace=1
-  export LSAN_OPTIONS=suppressions=$PWD/tests/fuzz/known_leaks.txt:print_suppressions=0
 }

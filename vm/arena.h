@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "runtime/storage.h"
 
@@ -13,6 +15,9 @@ class Arena {
  public:
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
+  size_t capacity() const { return capacity_; }
+  /// The largest size since this was last asked.
+  size_t take_peak() { return std::exchange(peak_, 0); }
 
   /// Starts a region of `bytes`, with unspecified contents.
   void start(size_t bytes) {
@@ -26,6 +31,7 @@ class Arena {
       grow(bytes);
     }
     size_ = bytes;
+    peak_ = std::max(peak_, bytes);
   }
 
  private:
@@ -35,6 +41,7 @@ class Arena {
   std::byte* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;
+  size_t peak_ = 0;
 };
 
 }  // namespace relay

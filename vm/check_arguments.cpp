@@ -1,6 +1,7 @@
 #include "vm/check_arguments.h"
 
 #include <algorithm>
+#include <forward_list>
 #include <set>
 #include <vector>
 
@@ -75,7 +76,8 @@ class ArgumentChecker {
       case Kind::Function: return fits_function(value, type);
       case Kind::Reference:
         if (!value.is<Reference>()) return false;
-        if (first_visit(value, id)) pending_.emplace_back(&value.as<Reference>()->read(), type.parts[0]);
+        if (first_visit(value, id))
+          pending_.emplace_back(&contents_.emplace_front(value.as<Reference>()->read()), type.parts[0]);
         return true;
     }
     return false;
@@ -152,6 +154,7 @@ class ArgumentChecker {
   const Parameter* parameter_ = nullptr;
   const ObjectRef* argument_ = nullptr;
   std::vector<std::pair<const ObjectRef*, TypeId>> pending_;
+  std::forward_list<ObjectRef> contents_;  // Of references, at lasting addresses.
   std::vector<NamedSize> sizes_;
   std::set<std::pair<const Object*, TypeId>> visited_;
   std::set<std::pair<TypeId, TypeId>> compatible_;

@@ -18,11 +18,12 @@ namespace {
 
 constexpr const char* kInMemory = "the executable";
 
+/// A file in memory, read-only as one that was loaded is.
 Ref<Storage> concatenate(std::span<const Bytes> pieces, size_t size) {
   Ref<Storage> storage = Storage::allocate(size);
   std::byte* next = storage->data();
   for (const Bytes piece : pieces) next = std::copy(piece.begin(), piece.end(), next);
-  return storage;
+  return Storage::read_only(storage, size);
 }
 
 /// What this CPU lacks to run the set, or nothing.
@@ -42,12 +43,15 @@ struct Executable::Linkage {
   std::optional<LinkedProgram> program;
 };
 
-Executable::Executable(Ref<Storage> file, std::string origin)
+Executable::Executable(Ref<Storage> file, std::string origin, const WeightsChecksum* weights)
     : Object(kType),
       file_(std::move(file)),
       origin_(std::move(origin)),
       linkage_(std::make_unique<Linkage>()) {
   const FileHeader header = read_header(bytes(), origin_);
+  if (weights != nullptr && weights->value() != header.weights_checksum)
+    fail("{} is damaged: the checksum of its weights is wrong", origin_);
+  file_->set(Mark::Kept);  // A closure or a reference needs no copy of a constant.
   format_version_ = static_cast<uint32_t>(header.version);
   try {
     program_ =
@@ -62,16 +66,29 @@ Executable::Executable(Ref<Storage> file, std::string origin)
 Executable::~Executable() = default;
 
 Ref<Executable> Executable::load(const std::string& path) {
-  return Ref<Executable>::adopt(new Executable(map_file(path), path));
+  WeightsChecksum weights;
+  Ref<Storage> file = load_bytes(path, [&](std::string_view so_far) {
+    check_magic(bytes_of(so_far), path);
+    weights.advance(bytes_of(so_far));
+  });
+  return Ref<Executable>::adopt(new Executable(std::move(file), path, &weights));
+}
+
+Ref<Executable> Executable::map(const std::string& path) {
+  return Ref<Executable>::adopt(new Executable(map_unguarded(path), path, nullptr));
 }
 
 Ref<Executable> Executable::from_bytes(std::span<const std::byte> bytes) {
-  return Ref<Executable>::adopt(new Executable(concatenate({&bytes, 1}, bytes.size()), kInMemory));
+  Ref<Storage> file = concatenate({&bytes, 1}, bytes.size());
+  WeightsChecksum weights;
+  weights.advance({file->data(), file->bytes()});
+  return Ref<Executable>::adopt(new Executable(std::move(file), kInMemory, &weights));
 }
 
 Ref<Executable> Executable::from_program(const Program& program) {
   const FileImage image(program);
-  return Ref<Executable>::adopt(new Executable(concatenate(image.pieces(), image.size()), kInMemory));
+  return Ref<Executable>::adopt(
+      new Executable(concatenate(image.pieces(), image.size()), kInMemory, nullptr));
 }
 
 uint32_t Executable::find_function(std::string_view name) const {
@@ -93,13 +110,6 @@ const KernelSet* Executable::best_kernel_set() const {
       best = &set;
   }
   return best;
-}
-
-void Executable::verify_weights() const {
-  const FileHeader header = read_header(bytes(), origin_);
-  if (weights_checksum(bytes(), header) != header.weights_checksum) {
-    fail("{} is damaged: the checksum of its weights is wrong", origin_);
-  }
 }
 
 const LinkedProgram& Executable::linked() const {

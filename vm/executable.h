@@ -14,6 +14,7 @@
 namespace relay {
 
 struct LinkedProgram;
+class WeightsChecksum;
 
 /// The version of the .rvm format that this build writes, and the newest that it reads.
 inline constexpr uint32_t kFormatVersion = 1;
@@ -24,9 +25,12 @@ class Executable final : public Object {
  public:
   static constexpr TypeIndex kType = TypeIndex::Executable;
 
-  /// Maps a file, which must not be changed in place while anything from it is alive. Replacing it is safe.
+  /// Reads a file and checks every byte. What then happens to the file has no effect.
   static Ref<Executable> load(const std::string& path);
-  /// Takes a copy of a file's bytes.
+  /// Maps a file, so that processes share its weights, and leaves those unchecked. The file must not be
+  /// written to while anything from it is alive. Renaming another over it is safe.
+  static Ref<Executable> map(const std::string& path);
+  /// Checks a file's bytes, and takes a copy.
   static Ref<Executable> from_bytes(std::span<const std::byte> bytes);
   /// The executable that saving and loading `program` would give.
   static Ref<Executable> from_program(const Program& program);
@@ -45,16 +49,14 @@ class Executable final : public Object {
   /// The kernel set that this CPU would run, or null if it can run none.
   const KernelSet* best_kernel_set() const;
 
-  /// Checks the large constants, which loading leaves unread. Throws Error if one is damaged.
-  void verify_weights() const;
-
   /// The kernels and constants for this CPU, linked on first use. Throws Error if the CPU can run none.
   const LinkedProgram& linked() const;
 
  private:
   struct Linkage;
 
-  Executable(Ref<Storage> file, std::string origin);
+  /// `weights` has seen the whole file, or is null if they are not to be checked.
+  Executable(Ref<Storage> file, std::string origin, const WeightsChecksum* weights);
   ~Executable() override;
 
   Ref<Storage> file_;

@@ -17,7 +17,8 @@ namespace {
 static_assert(sizeof(FileHeader) == kTensorAlignment);
 constexpr size_t kChecksumStart = offsetof(FileHeader, tables_bytes);
 
-/// Every load checks all the constants if they are no larger than this in total, and the small ones anyway.
+/// Even a mapped file has all its constants checked if they are no larger than this in total, and the small
+/// ones anyway.
 constexpr size_t kCheckedTotalBytes = size_t{4} << 20;
 constexpr size_t kCheckedConstantBytes = 1024;
 
@@ -93,14 +94,36 @@ FileImage::FileImage(const Program& program) {
   pieces_.insert(pieces_.end(), weights.pieces.begin(), weights.pieces.end());
 }
 
-FileHeader read_header(Bytes file, std::string_view origin) {
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+struct WeightsChecksum::State {
+  XXH3_state_t hash{};
+  size_t done = 0;
+};
+
+WeightsChecksum::WeightsChecksum() : state_(std::make_unique<State>()) { XXH3_64bits_reset(&state_->hash); }
+WeightsChecksum::~WeightsChecksum() = default;
+
+void WeightsChecksum::advance(Bytes so_far) {
+  if (so_far.size() < sizeof(FileHeader)) return;
+  uint64_t weights_offset = 0;
+  std::memcpy(&weights_offset, &so_far[offsetof(FileHeader, weights_offset)], sizeof weights_offset);
+  const Bytes fresh = so_far.subspan(std::clamp<uint64_t>(weights_offset, state_->done, so_far.size()));
+  XXH3_64bits_update(&state_->hash, fresh.data(), fresh.size());
+  state_->done = so_far.size();
+}
+
+uint64_t WeightsChecksum::value() const { return XXH3_64bits_digest(&state_->hash); }
+
+void check_magic(Bytes start, std::string_view origin) {
+  const std::string_view text(reinterpret_cast<const char*>(start.data()), start.size());
   const std::string_view magic(FileHeader::kMagic.data(), FileHeader::kMagic.size());
-  if (text.empty()) fail("{} is empty", origin);
-  if (!magic.starts_with(text.substr(0, magic.size()))) {
-    refuse_mistaken_file(origin, text);
-    fail("{} is not a .rvm file; compile a model into one with relayc", origin);
-  }
+  if (magic.starts_with(text.substr(0, magic.size()))) return;
+  refuse_mistaken_file(origin, text);
+  fail("{} is not a .rvm file; compile a model into one with relayc", origin);
+}
+
+FileHeader read_header(Bytes file, std::string_view origin) {
+  if (file.empty()) fail("{} is empty", origin);
+  check_magic(file, origin);
   FileHeader header;
   if (file.size() < sizeof header) fail("{} is truncated: it has only {} bytes", origin, file.size());
   std::memcpy(static_cast<void*>(&header), file.data(), sizeof header);
@@ -129,11 +152,6 @@ FileHeader read_header(Bytes file, std::string_view origin) {
 
 uint64_t header_checksum(Bytes file, const FileHeader& header) {
   const Bytes covered = file.first(header.weights_offset).subspan(kChecksumStart);
-  return checksum_of({&covered, 1});
-}
-
-uint64_t weights_checksum(Bytes file, const FileHeader& header) {
-  const Bytes covered = file.subspan(header.weights_offset);
   return checksum_of({&covered, 1});
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,11 +43,29 @@ class FileImage {
   std::vector<Bytes> pieces_;
 };
 
+/// The checksum of a file's weights, taken as the file arrives.
+class WeightsChecksum {
+ public:
+  WeightsChecksum();
+  ~WeightsChecksum();
+
+  /// `so_far` is the start of the file, and no shorter than last time.
+  void advance(Bytes so_far);
+  uint64_t value() const;
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+/// Throws an Error unless `start` can begin a .rvm file.
+void check_magic(Bytes start, std::string_view origin);
+
 /// Checks the magic, the version, the length and the checksum. `origin` names the file in an Error.
 FileHeader read_header(Bytes file, std::string_view origin);
 
 /// The checksum that a header with these fields should hold. `weights_offset` must lie in the file.
 uint64_t header_checksum(Bytes file, const FileHeader& header);
-uint64_t weights_checksum(Bytes file, const FileHeader& header);
 
 }  // namespace relay

@@ -1,5 +1,7 @@
 #include "vm/kernel_host.h"
 
+#include <algorithm>
+
 #include "runtime/error.h"
 
 namespace relay {
@@ -41,6 +43,7 @@ void* KernelHost::provide_scratch(KernelContext* context, int64_t bytes) {
       return nullptr;
     }
   }
+  host.scratch_peak_ = std::max(host.scratch_peak_, static_cast<size_t>(bytes));
   return host.scratch_->data();
 }
 

@@ -21,6 +21,9 @@ class KernelHost : public KernelContext {
   /// Throws the error that made the last request for scratch memory fail.
   [[noreturn]] void rethrow_scratch_error();
   void release_scratch() { scratch_ = nullptr; }
+  size_t scratch_capacity() const { return scratch_ ? scratch_->bytes() : 0; }
+  /// The largest request for scratch memory since this was last asked.
+  size_t take_scratch_peak() { return std::exchange(scratch_peak_, 0); }
 
   std::atomic<Stop> stop = Stop::No;
 
@@ -30,6 +33,7 @@ class KernelHost : public KernelContext {
 
   ThreadPool pool_;
   Ref<Storage> scratch_;
+  size_t scratch_peak_ = 0;
   std::exception_ptr scratch_error_;
 };
 

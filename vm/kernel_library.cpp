@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,27 +16,49 @@ namespace {
 
 [[noreturn]] void cannot_load(std::string_view why) { fail("cannot load the kernels: {}", why); }
 
-}  // namespace
+/// A file in memory.
+class MemoryFile {
+ public:
+  MemoryFile() : descriptor_(memfd_create("relay-kernels", MFD_CLOEXEC)) {
+    if (descriptor_ < 0) cannot_load(std::strerror(errno));
+  }
+  ~MemoryFile() { close(descriptor_); }
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
 
-KernelLibrary::Descriptor::~Descriptor() {
-  if (number >= 0) close(number);
-}
-
-void KernelLibrary::Unloader::operator()(void* handle) const { dlclose(handle); }
-
-KernelLibrary::KernelLibrary(std::string_view bytes, size_t kernel_count)
-    : descriptor_{memfd_create("relay-kernels", MFD_CLOEXEC)} {
-  if (descriptor_.number < 0) cannot_load(std::strerror(errno));
-  while (!bytes.empty()) {
-    const ssize_t written = write(descriptor_.number, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(static_cast<size_t>(written));
-    } else if (errno != EINTR) {
-      cannot_load(std::strerror(errno));
+  void write_all(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+      if (written >= 0) {
+        bytes.remove_prefix(static_cast<size_t>(written));
+      } else if (errno != EINTR) {
+        cannot_load(std::strerror(errno));
+      }
     }
   }
 
-  handle_.reset(dlopen(fmt::format("/proc/self/fd/{}", descriptor_.number).c_str(), RTLD_NOW | RTLD_LOCAL));
+  /// dlopen() returns the object that it already has for a path, and descriptors' numbers are reused. So the
+  /// path also spells, in steps that lead nowhere, the file's inode: no other has that while this is loaded.
+  std::string unique_path() const {
+    struct stat status{};
+    if (fstat(descriptor_, &status) != 0) cannot_load(std::strerror(errno));
+    std::string path = "/proc/self/fd/./";
+    for (ino_t bits = status.st_ino; bits != 0; bits >>= 1) path += (bits & 1) != 0 ? "./" : "/";
+    return path + std::to_string(descriptor_);
+  }
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace
+
+void KernelLibrary::Unloader::operator()(void* handle) const { dlclose(handle); }
+
+KernelLibrary::KernelLibrary(std::string_view bytes, size_t kernel_count) {
+  const MemoryFile file;
+  file.write_all(bytes);
+  handle_.reset(dlopen(file.unique_path().c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!handle_) cannot_load(dlerror());
   void* table = dlsym(handle_.get(), kKernelTableSymbol);
   Dl_info where;

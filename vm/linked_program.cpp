@@ -23,7 +23,6 @@ LinkedProgram::LinkedProgram(const Program& program, const KernelSet* set) {
       tensors[replacement.constant] = replacement.value;
   }
   for (const NDArray& tensor : tensors) {
-    has_tensor_constants |= tensor.rank() != 0;
     constant_data.push_back(tensor.data());
     constants.push_back(tensor.rank() == 0 ? load_scalar(tensor.dtype(), tensor.data())
                                            : Register::holding(tensor.get(), Tag::Tensor));

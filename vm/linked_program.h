@@ -25,7 +25,6 @@ struct LinkedProgram {
   /// These hold no counts.
   std::vector<Register> constants;
   std::vector<void*> constant_data;
-  bool has_tensor_constants = false;
   std::optional<KernelLibrary> library;
   const KernelFunction* kernels = nullptr;
   /// The most operands of any one instruction, which bounds every list.

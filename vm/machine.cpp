@@ -13,6 +13,18 @@ Machine::Machine(Ref<Executable> program, const VMOptions& options)
       buffers(linked.longest_instruction),
       sizes(linked.longest_instruction) {}
 
+void Machine::trim_workspace() {
+  constexpr size_t kAlwaysKept = size_t{4} << 20;
+  const size_t needed = arena.take_peak() + host.take_scratch_peak();
+  if (arena.capacity() + host.scratch_capacity() <= (2 * needed) + kAlwaysKept) {
+    workspace_disuse_.reset();
+  } else if (workspace_disuse_.after_call()) {
+    arena = {};
+    host.release_scratch();
+    budget.release_cached();
+  }
+}
+
 void Machine::fail_stopped() const {
   if (host.stop == Stop::TimedOut) {
     throw Cancelled(fmt::format("the timeout of {:g} s is exceeded", options.timeout_seconds));

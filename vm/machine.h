@@ -4,7 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "runtime/disuse.h"
 #include "runtime/memory.h"
+#include "runtime/ownership.h"
 #include "vm/arena.h"
 #include "vm/call_stack.h"
 #include "vm/kernel_host.h"
@@ -48,6 +50,9 @@ class Machine {
   /// Runs `function`, whose arguments are in place at `registers`, until it returns to the host.
   Register execute(const LinkedFunction& function, Register* registers);
 
+  /// Frees the arena and the scratch memory once runs have long needed far less than they hold.
+  void trim_workspace();
+
   const Ref<Executable> executable;
   const LinkedProgram& linked;
   RunOptions options;
@@ -56,8 +61,8 @@ class Machine {
   CallStack stack;
   Arena arena;
   std::optional<Profiler> profiler;
-  uint64_t random_keys = 0;
-  bool wrote_reference = false;  ///< In this run.
+  CallOwnership ownership;
+  uint64_t random_keys = 0;  ///< How many have been drawn since the seed was set.
   std::atomic<bool> running = false;
   std::atomic<bool> cancelled_for_good = false;
   /// The instruction that is running. It is set only by those that can fail.
@@ -106,6 +111,8 @@ class Machine {
   Code element(Register* registers, Code pc);
   Code store(Register* registers, Code pc);
   Code call_kernel(Register* registers, Code pc);
+
+  Disuse workspace_disuse_;
 };
 
 }  // namespace relay

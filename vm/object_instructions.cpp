@@ -72,7 +72,7 @@ const LinkedFunction& Machine::stage_closure_call(Register*& registers, Code pc)
 }
 
 Code Machine::ref_new(Register* registers, Code pc) {
-  Ref<Reference> cell = make_object<Reference>(to_object(value_at(registers, pc[2])));
+  Ref<Reference> cell = CallOwnership::make_reference(to_object(value_at(registers, pc[2])));
   at(registers, pc[1]).assign(Register::holding(cell.detach(), Tag::Reference));
   return pc + 3;
 }
@@ -84,8 +84,7 @@ Code Machine::ref_read(Register* registers, Code pc) {
 
 Code Machine::ref_write(Register* registers, Code pc) {
   ObjectRef content = to_object(value_at(registers, pc[2]));
-  object_in<Reference>(at(registers, pc[1]), Tag::Reference).write(std::move(content));
-  wrote_reference = true;
+  ownership.write(object_in<Reference>(at(registers, pc[1]), Tag::Reference), std::move(content));
   return pc + 3;
 }
 

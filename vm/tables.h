@@ -7,6 +7,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "vm/program.h"
 
@@ -22,6 +23,6 @@ std::string encode_tables(const Program& program, const std::function<uint64_t(B
 Program decode_tables(Bytes tables, Bytes data, size_t checked_bytes, const Ref<Storage>& file);
 
 inline Bytes bytes_of(const NDArray& tensor) { return {tensor.data_as<const std::byte>(), tensor.bytes()}; }
-inline Bytes bytes_of(const std::string& text) { return std::as_bytes(std::span(text)); }
+inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
 
 }  // namespace relay

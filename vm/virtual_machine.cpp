@@ -1,8 +1,8 @@
 #include "vm/virtual_machine.h"
 
+#include "runtime/float_mode.h"
 #include "vm/check_arguments.h"
 #include "vm/machine.h"
-#include "vm/unshare_constants.h"
 #include "vm/vm_closure.h"
 #include "vm/watchdog.h"
 
@@ -18,8 +18,6 @@ class RunScope {
     }
     machine.host.stop = Stop::No;
     if (machine.cancelled_for_good) machine.host.stop = Stop::Cancelled;
-    machine.random_keys = 0;
-    machine.wrote_reference = false;
     machine.current = nullptr;
     if (machine.profiler) machine.profiler->start_run();
   }
@@ -28,12 +26,14 @@ class RunScope {
     if (machine_.profiler) machine_.profiler->end_run(machine_.sizes.data());
     if (succeeded) {
       machine_.stack.trim();
+      machine_.trim_workspace();
     } else {
       // What a failed run grew may be what broke the memory limit.
       machine_.stack.clear();
       machine_.arena = {};
       machine_.host.release_scratch();
     }
+    machine_.budget.after_call();
     machine_.running.store(false, std::memory_order_release);
   }
 
@@ -59,16 +59,9 @@ Register execute_with_locations(Machine& machine, const LinkedFunction& function
   }
 }
 
-/// The run may have written a constant to a reference that the host holds.
-void unshare_references(const Machine& machine, std::span<const ObjectRef> arguments, VMClosure* closure) {
-  if (!machine.linked.has_tensor_constants || !machine.wrote_reference) return;
-  for (ObjectRef holder : arguments) unshare_constants(holder, *machine.executable);
-  ObjectRef callee = ObjectRef::share(closure);
-  unshare_constants(callee, *machine.executable);
-}
-
 /// `closure` is null for an exported function.
 ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> arguments, VMClosure* closure) {
+  const StandardFloatMode float_mode;
   const MemoryBudget::Scope charged(machine.budget);
   RunScope scope(machine);
   const FunctionInfo& info = machine.executable->function(index);
@@ -89,12 +82,12 @@ ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> argum
   ObjectRef result;
   try {
     result = to_object(execute_with_locations(machine, function, registers));
-  } catch (const Error&) {
-    unshare_references(machine, arguments, closure);
+  } catch (...) {
+    machine.stack.clear();
+    machine.ownership.finish(nullptr);
     throw;
   }
-  if (machine.linked.has_tensor_constants) unshare_constants(result, *machine.executable);
-  unshare_references(machine, arguments, closure);
+  result = machine.ownership.finish(std::move(result));
   scope.succeeded = true;
   return result;
 }
@@ -117,8 +110,14 @@ void VirtualMachine::set_run_options(const RunOptions& options) {
     fail("the call depth limit must be at least 1, not {}", options.max_call_depth);
   if (!(options.timeout_seconds >= 0))
     fail("the timeout must be 0 or more seconds, not {}", options.timeout_seconds);
+  if (options.seed != machine_->options.seed) set_seed(options.seed);
   machine_->options = options;
   machine_->budget.set_limit(options.max_memory);
+}
+
+void VirtualMachine::set_seed(uint64_t seed) {
+  machine_->options.seed = seed;
+  machine_->random_keys = 0;
 }
 
 ObjectRef VirtualMachine::call(std::string_view function, std::span<const ObjectRef> arguments) {

@@ -23,7 +23,7 @@ struct RunOptions {
   /// Bytes of tensors, objects and stack that this VM made and that are still alive; 0 for no limit.
   size_t max_memory = 0;
   double timeout_seconds = 0;  ///< 0 for no limit.
-  uint64_t seed = 0;           ///< Every run with the same seed draws the same random numbers.
+  uint64_t seed = 0;           ///< Starts the sequence of random numbers, which goes on from run to run.
 };
 
 struct VMOptions {
@@ -42,7 +42,8 @@ class Cancelled : public Error {
 /// time; only the cancel functions may be called from others.
 ///
 /// A failed run throws an Error with the source line and the call stack, and leaves the VM usable. Arguments
-/// are never written to. Results outlive the VM and the executable, and may share memory with arguments.
+/// are never written to, and their memory is not used after the call. Results outlive the VM and the
+/// executable. Runs ignore the thread's floating-point mode, and leave it as it was.
 class VirtualMachine {
  public:
   /// Throws Error if this CPU cannot run the executable's kernels.
@@ -55,7 +56,10 @@ class VirtualMachine {
   int threads() const;
 
   const RunOptions& run_options() const;
+  /// The sequence of random numbers goes on, unless the seed differs.
   void set_run_options(const RunOptions& options);
+  /// Starts the sequence of random numbers again.
+  void set_seed(uint64_t seed);
 
   /// Checks the arguments against an exported function's signature, and calls it.
   ObjectRef call(std::string_view function, std::span<const ObjectRef> arguments);

@@ -15,6 +15,21 @@ VMClosure::VMClosure(Ref<Executable> executable, uint32_t function, uint32_t siz
   std::uninitialized_default_construct_n(captures().data(), size);
 }
 
+Object* VMClosure::captured(size_t index) const {
+  const Register& capture = captures()[index];
+  return capture.holds_object() ? capture.object() : nullptr;
+}
+
+Ref<Closure> VMClosure::with_captures(std::span<ObjectRef> objects) const {
+  Ref<VMClosure> other = allocate(executable_, function_);
+  for (size_t i = 0; i < size_; ++i) {
+    const Register& capture = captures()[i];
+    other->captures()[i] =
+        capture.holds_object() ? Register::holding(objects[i].detach(), capture.tag) : capture;
+  }
+  return other;
+}
+
 VMClosure::~VMClosure() {
   for (Register& capture : captures()) capture.clear();
 }

@@ -24,6 +24,11 @@ class VMClosure final : public Closure {
   const Signature& signature() const { return function().signature; }
 
   std::span<Register> captures() { return {reinterpret_cast<Register*>(this + 1), size_}; }
+  std::span<const Register> captures() const { return {reinterpret_cast<const Register*>(this + 1), size_}; }
+
+  size_t capture_count() const override { return size_; }
+  Object* captured(size_t index) const override;
+  Ref<Closure> with_captures(std::span<ObjectRef> objects) const override;
 
  private:
   VMClosure(Ref<Executable> executable, uint32_t function, uint32_t size);

@@ -20,12 +20,15 @@
 #include "compiler/passes/split_softmax.h"
 #include "compiler/passes/unused_functions.h"
 #include "compiler/passes/verify_lowered.h"
+#include "compiler/support/cancellation.h"
+#include "runtime/float_mode.h"
 
 namespace relay::compiler {
 namespace {
 
 void timed(std::string_view name, const Module& module, const CompileOptions& options,
            const std::function<void()>& work) {
+  stop_if_cancelled();
   const auto start = std::chrono::steady_clock::now();
   work();
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
@@ -90,6 +93,7 @@ std::span<const std::string_view> pass_names() {
 }
 
 void optimize(Module& module, const CompileOptions& options) {
+  const StandardFloatMode float_mode;
   run("drop-unused", module, options, drop_unused_functions);
   if (options.optimization_level >= 1) {
     run("partial-eval", module, options, [](Module& changed) {
@@ -117,17 +121,20 @@ void optimize(Module& module, const CompileOptions& options) {
 }
 
 void lower(Module& module, const CompileOptions& options) {
+  const StandardFloatMode float_mode;
   fuse(module, options);
   pack(module, options);
 }
 
 std::vector<Task> list_tasks(Module module, const CompileOptions& options) {
+  const StandardFloatMode float_mode;
   optimize(module, options);
   fuse(module, options);
   return list_tasks(module, schedule_options(options));
 }
 
 void tune(Module module, CompileOptions& options, const TuneOptions& tuning) {
+  const StandardFloatMode float_mode;
   std::vector<Target> runnable = options.targets;
   std::erase_if(runnable, [](const Target& target) { return !target.runs_on_host(); });
   if (runnable.empty()) fail("cannot tune for {}, which this CPU cannot run", options.targets.at(0).name);
@@ -138,6 +145,7 @@ void tune(Module module, CompileOptions& options, const TuneOptions& tuning) {
 }
 
 Program compile(Module module, const CompileOptions& options) {
+  const StandardFloatMode float_mode;
   optimize(module, options);
   fuse(module, options);
   const TargetVariants variants = pack(module, options);

@@ -3,10 +3,12 @@
 #include "compiler/bytecode/emit.h"
 #include "compiler/llvm/generate.h"
 #include "compiler/text/print.h"
+#include "runtime/float_mode.h"
 
 namespace relay::compiler {
 
 std::string listing(Module module, std::string_view stage, const CompileOptions& options) {
+  const StandardFloatMode float_mode;
   if (stage == "relay") return print_module(module);
   optimize(module, options);
   if (stage == "optimized") return print_module(module);

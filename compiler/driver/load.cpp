@@ -9,6 +9,7 @@
 #include "compiler/text/print.h"
 #include "compiler/types/infer.h"
 #include "runtime/file.h"
+#include "runtime/float_mode.h"
 
 namespace relay::compiler {
 namespace {
@@ -53,6 +54,7 @@ std::string read_text(const std::string& path) {
 }  // namespace
 
 Module load_file(const std::string& path, const LoadOptions& options) {
+  const StandardFloatMode float_mode;
   if (!has_extension(path, ".onnx")) return load_relay_text(read_text(path), path, options);
   Module module;
   import_onnx_file(module, "main", path, {options.input_shapes, options.dims});
@@ -61,6 +63,7 @@ Module load_file(const std::string& path, const LoadOptions& options) {
 }
 
 Module load_relay_text(std::string text, const std::string& name, const LoadOptions& options) {
+  const StandardFloatMode float_mode;
   Module module =
       infer_types(parse(std::move(text), name), {{options.input_shapes.begin(), options.input_shapes.end()},
                                                  {options.dims.begin(), options.dims.end()}});
@@ -70,6 +73,7 @@ Module load_relay_text(std::string text, const std::string& name, const LoadOpti
 }
 
 Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options) {
+  const StandardFloatMode float_mode;
   Module module;
   import_onnx_bytes(module, "main", bytes, {options.input_shapes, options.dims});
   widen_short_floats(module);
@@ -77,6 +81,7 @@ Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options) {
 }
 
 std::string print_source(const std::string& path) {
+  const StandardFloatMode float_mode;
   if (has_extension(path, ".onnx")) return print_module(load_file(path));
   const Module parsed = parse(read_text(path), path);
   infer_types(parsed);  // Only a well-typed program is printed.
@@ -84,6 +89,7 @@ std::string print_source(const std::string& path) {
 }
 
 std::vector<std::string> bind_to_main(Module& module, const NamedTensors& tensors) {
+  const StandardFloatMode float_mode;
   if (tensors.empty()) return {};
   const auto entry = module.find_function("main");
   if (!entry) fail("there is no @main whose parameters could be bound");

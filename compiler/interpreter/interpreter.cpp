@@ -10,7 +10,8 @@
 #include "compiler/support/overloaded.h"
 #include "compiler/tir/scalar.h"
 #include "runtime/adt.h"
-#include "runtime/reference.h"
+#include "runtime/float_mode.h"
+#include "runtime/ownership.h"
 #include "vm/failure_report.h"
 #include "vm/random_key.h"
 
@@ -86,6 +87,8 @@ struct Interpreter::State {
   std::shared_ptr<const Routines> routines;
   MemoryBudget budget;
   std::unordered_map<Fingerprint, PreparedOp, Fingerprint::Hash> prepared;
+  CallOwnership ownership;
+  uint64_t random_keys = 0;
   std::atomic<bool> cancelled = false;
   std::atomic<bool> cancelled_for_good = false;
 };
@@ -96,17 +99,13 @@ class Interpreter::Run {
   explicit Run(State& state) : state_(state), charged_(state.budget) { state.cancelled = false; }
 
   ObjectRef call(const ObjectRef& closure, std::span<const ObjectRef> arguments) {
-    operands_.assign(1, closure);
-    operands_.insert(operands_.end(), arguments.begin(), arguments.end());
-    apply();
     try {
-      while (!frames_.empty()) execute(*frames_.back().step);
-    } catch (const Cancelled& error) {
-      throw Cancelled(report(error));
-    } catch (const Error& error) {
-      throw Error(report(error));
+      run_to_end(closure, arguments);
+    } catch (...) {
+      finish();
+      throw;
     }
-    return std::move(result_);
+    return finish();
   }
 
   ObjectRef close(const Routine& routine, std::vector<ObjectRef> environment = {}) const {
@@ -122,6 +121,28 @@ class Interpreter::Run {
     const Step* step;
     size_t first_slot;
   };
+
+  void run_to_end(const ObjectRef& closure, std::span<const ObjectRef> arguments) {
+    operands_.assign(1, closure);
+    operands_.insert(operands_.end(), arguments.begin(), arguments.end());
+    apply();
+    try {
+      while (!frames_.empty()) execute(*frames_.back().step);
+    } catch (const Cancelled& error) {
+      throw Cancelled(report(error));
+    } catch (const Error& error) {
+      throw Error(report(error));
+    }
+  }
+
+  ObjectRef finish() {
+    slots_.clear();
+    operands_.clear();
+    tensors_.clear();
+    ObjectRef result = state_.ownership.finish(std::move(result_));
+    state_.budget.after_call();
+    return result;
+  }
 
   void execute(const Step& step) {
     check_time();
@@ -149,10 +170,10 @@ class Interpreter::Run {
             [&](const node::Apply&) { apply(); },
             [&](const node::FunctionRef& target) { give(close(state_.routines->all[target.function])); },
             [&](const node::Lambda&) { give(close(*step.closure, std::move(args))); },
-            [&](const node::RefNew&) { give(make_object<Reference>(args[0])); },
+            [&](const node::RefNew&) { give(CallOwnership::make_reference(args[0])); },
             [&](const node::RefRead&) { give(checked(downcast<Reference>(args[0])->read())); },
             [&](const node::RefWrite&) {
-              downcast<Reference>(args[0])->write(args[1]);
+              state_.ownership.write(*downcast<Reference>(args[0]), args[1]);
               give(ADT::tuple({}));
             },
             [&](const node::CallTir& call) {
@@ -175,7 +196,7 @@ class Interpreter::Run {
             [&](const node::Fail& failure) { fail_with(step, failure.message); },
             [&](const node::RandomKey&) {
               give(scalar(DType::UInt64,
-                          static_cast<int64_t>(random_key(state_.options.seed, random_keys_++))));
+                          static_cast<int64_t>(random_key(state_.options.seed, state_.random_keys++))));
             },
             [&](const node::Alias&) { give(args[0]); }},
         step.binding->node);
@@ -325,6 +346,7 @@ class Interpreter::Run {
   }
 
   State& state_;
+  StandardFloatMode float_mode_;
   MemoryBudget::Scope charged_;
   std::vector<Frame, BudgetAllocator<Frame>> frames_;
   std::vector<ObjectRef, BudgetAllocator<ObjectRef>> slots_;
@@ -332,7 +354,6 @@ class Interpreter::Run {
   std::vector<ObjectRef> operands_;
   std::vector<NDArray> tensors_;
   ObjectRef result_;
-  uint64_t random_keys_ = 0;
   uint64_t steps_ = 0;
   const Poll poll_ = [this] { check_time(); };
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

@@ -60,7 +60,7 @@ ExternalData::Part ExternalData::find(const std::map<std::string, std::string>& 
   }
 
   Ref<Storage>& file = files_[location];
-  if (!file) file = map_file(resolve(location));
+  if (!file) file = load_bytes(resolve(location));
   if (offset > file->bytes() || bytes > file->bytes() - offset) {
     refuse_mistaken_file(location, as_text(*file));
     fail("it needs {} bytes at offset {} of '{}', which has only {}", bytes, offset, location, file->bytes());

@@ -167,12 +167,12 @@ FunctionId add_model(Module& module, const std::string& name, const std::string&
 
 FunctionId import_onnx_file(Module& module, const std::string& name, const std::string& path,
                             const OnnxOptions& options) {
-  Ref<Storage> file = map_file(path);
+  Ref<Storage> file = load_bytes(path);
   refuse_mistaken_file(path, as_text(*file));
   const auto read = [&] {
-    const Ref<Storage> unmapped_once_read = std::move(file);
+    const Ref<Storage> freed_once_read = std::move(file);
     onnx::ExternalData external_data(path);
-    return onnx::read_model(as_text(*unmapped_once_read), external_data);
+    return onnx::read_model(as_text(*freed_once_read), external_data);
   };
   return onnx::add_model(module, name, path, read, options);
 }

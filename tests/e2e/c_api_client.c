@@ -68,10 +68,11 @@ static void shares_tensors(void) {
       {numbers, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape, NULL, 0}, &deletions, count_deletion};
   RelayValue* input;
   OK(relay_tensor_from_dlpack(&given, &input));
+  EXPECT(relay_tensor_get(input)->data == numbers);
   RelayValue* pair = call("main", input);
   relay_value_release(input);
   EXPECT(relay_value_num_fields(pair) == 2 && !relay_value_field(pair, 2) && !relay_tensor_get(pair));
-  EXPECT(relay_tensor_get(relay_value_field(pair, 0))->data == numbers && deletions == 0);
+  EXPECT(relay_tensor_get(relay_value_field(pair, 0))->data != numbers && deletions == 1);
   DLManagedTensor* doubled;
   OK(relay_tensor_to_dlpack(relay_value_field(pair, 1), &doubled));
   relay_value_release(pair);
@@ -107,6 +108,50 @@ static void calls_closures_and_passes_references(void) {
   call("bump", cell);
   OK(relay_reference_read(cell, &result));
   EXPECT(number_in(result) == 6 && number_in(five) == 5);
+}
+
+static float first_in(const RelayValue* value) { return *(const float*)relay_tensor_get(value)->data; }
+
+/* The difference between each input and the one before it. The state must not be the host's memory. */
+static void keeps_state_apart_from_the_hosts_buffers(void) {
+  enum { COUNT = 1 << 20 }; /* So large that free() unmaps it. */
+  int64_t shape[] = {COUNT};
+  RelayValue* own;
+  RelayValue* result;
+  OK(relay_tensor_new((DLDataType){kDLFloat, 32, 1}, 1, shape, &own));
+  RelayValue* step = call("differences", own);
+  for (int i = 1; i <= 6; ++i) {
+    float* numbers = calloc(COUNT, sizeof(float));
+    DLTensor tensor = {numbers, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, shape, NULL, 0};
+    RelayValue* wrapped;
+    OK(relay_tensor_wrap(&tensor, &wrapped));
+    RelayValue* input = i <= 3 ? own : wrapped;
+    *(float*)relay_tensor_get(input)->data = (float)i;
+    OK(relay_vm_call_closure(vm, step, &input, 1, &result));
+    relay_value_release(wrapped);
+    free(numbers);
+    EXPECT(first_in(result) == 1);
+  }
+}
+
+static uint64_t draw(RelayVM* machine) {
+  RelayValue* key;
+  OK(relay_vm_call(machine, "draw", NULL, 0, &key));
+  return *(const uint64_t*)relay_tensor_get(key)->data;
+}
+
+/* The keys are the published outputs of SplitMix64 for this seed. */
+static void draws_a_sequence_from_a_mapped_file(void) {
+  RelayExecutable* mapped;
+  RelayVM* machine;
+  OK(relay_executable_load_mmap("program.rvm", &mapped));
+  OK(relay_vm_new(mapped, 1, &machine));
+  for (int round = 0; round < 2; ++round) {
+    OK(relay_vm_set_seed(machine, 1234567));
+    EXPECT(draw(machine) == 6457827717110365317U);
+    OK(relay_vm_set_timeout(machine, 60));
+    EXPECT(draw(machine) == 3203168211198807973U);
+  }
 }
 
 static atomic_bool run_ended;
@@ -175,6 +220,8 @@ int main(void) {
   shares_tensors();
   builds_and_reads_adts();
   calls_closures_and_passes_references();
+  keeps_state_apart_from_the_hosts_buffers();
+  draws_a_sequence_from_a_mapped_file();
   survives_failures();
   runs_a_pipeline();
   puts("done");

@@ -17,6 +17,11 @@ def @total(%s: Stack) -> int32 {
 def @push_total(%s: Stack) -> Stack { Push(@total(%s), %s) }
 def @adder(%k: int32) -> fn(int32) -> int32 { fn(%v: int32) { %v + %k } }
 def @bump(%cell: ref(int32)) -> () { ref_write(%cell, ref_read(%cell) + 1) }
+def @differences(%first: Tensor[(?), float32]) {
+  let %last = ref(%first);
+  fn(%x: Tensor[(?), float32]) { let %d = %x - ref_read(%last); ref_write(%last, %x); %d }
+}
+def @draw() { random_key() }
 def @spin(%n: int32) -> int32 { if (%n == 1) { 0 } else { @spin(%n + 2) } }
 def @divide(%pair: (int32, int32)) -> int32 { %pair.0 / %pair.1 }
 def @add(%x: int32, %y: int32) -> int32 { %x + %y }

@@ -16,7 +16,9 @@ import relay_vm  # noqa: E402
 
 @pytest.fixture(scope="module", params=["vm", "interpreter"])
 def machine(request):
-    """machine(model, **limits). The test runs on the VM and in the interpreter."""
+    """machine(model, params, **limits). The test runs on the VM and in the interpreter."""
     if request.param == "interpreter":
         return relay_vm.interpreter
-    return lambda model, **limits: relay_vm.VirtualMachine(relay_vm.compile(model), **limits)
+    return lambda model, params=(), **limits: relay_vm.VirtualMachine(
+        relay_vm.compile(model, params=params), **limits
+    )

@@ -10,11 +10,29 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import relay_vm
 from tools.evaluate.command_line import call
 
 RELU = "def @main(%x: Tensor[(?, 1024), float32]) { nn.relu(%x) }"
+
+# Each knot is a closure that calls itself through a reference, and captures a tensor of its own.
+KNOTS = """
+def @knot(%x: Tensor[(?), float32]) {
+  let %own = %x + %x;
+  let %self = ref(fn(%n: int32) { 0.0 });
+  ref_write(%self, fn(%n: int32) {
+    if (%n == 0) { take(%own, 0) } else { let %again = ref_read(%self); %again(%n - 1) }
+  });
+  ref_read(%self)
+}
+def @many(%x: Tensor[(?), float32], %count: int32) -> float32 {
+  let %f = @knot(%x);
+  if (%count == 1) { %f(3) } else { %f(%count) + @many(%x, %count - 1) }
+}
+"""
+MEGABYTE = np.ones(1 << 18, np.float32)
 
 
 def resident_bytes():
@@ -28,6 +46,66 @@ def test_memory_follows_the_largest_call_as_sizes_grow():
     for rows in range(1, 4001, 31):
         assert vm.run(x[:rows]).shape == (rows, 1024)
     assert resident_bytes() - before < 4 * x.nbytes
+
+
+def test_cycles_are_freed_between_runs_and_within_one(machine):
+    many = machine(KNOTS)["many"]
+    small = MEGABYTE[: 1 << 15]
+    before = resident_bytes()
+    assert [many(small, 1) for _ in range(300)] == [2] * 300
+    assert many(small, 300) == 600
+    assert resident_bytes() - before < 100 * small.nbytes
+    assert machine(KNOTS, max_memory=4 * small.nbytes)["many"](small, 20) == 40
+
+
+def test_a_cycle_lives_until_the_host_drops_it(machine):
+    program = machine(KNOTS)
+    large = np.ones(5 << 20, np.float32)
+    before = resident_bytes()
+    closure = program["knot"](large)
+    del program
+    gc.collect()
+    assert closure(5) == 2 and resident_bytes() - before > large.nbytes / 2
+    del closure
+    assert resident_bytes() - before < large.nbytes / 2
+
+
+# The first needs an arena, the second many blocks of middling size, and the third many small ones.
+BATCHES = """
+def @wide(%n: int32) {
+  let %rows = full(1.0, expand_dims(%n * 10000, axis=0), dtype="float32");
+  sum(cumsum(cumsum(%rows, axis=0), axis=0))
+}
+def @blocks(%n: int32) -> List[Tensor[(25000), int32]] {
+  if (%n == 0) { Nil } else { Cons(full(%n, shape=[25000], dtype="int32"), @blocks(%n - 1)) }
+}
+def @middling(%n: int32) { @length(@blocks(%n)) }
+def @items(%n: int32) -> List[int32] { if (%n == 0) { Nil } else { Cons(%n, @items(%n - 1)) } }
+def @small(%n: int32) { @length(@items(%n * 1000)) }
+"""
+
+
+@pytest.mark.parametrize("function", ["wide", "middling", "small"])
+def test_a_large_batchs_memory_goes_back(function):
+    vm = relay_vm.VirtualMachine(relay_vm.compile(BATCHES), threads=1)
+    before = resident_bytes()
+    vm[function](1000)
+    assert resident_bytes() - before > 32 << 20
+    for _ in range(40):
+        vm[function](1)
+    assert resident_bytes() - before < 12 << 20
+    vm[function](1000)
+    del vm
+    assert resident_bytes() - before < 12 << 20
+
+
+def test_a_result_that_outlives_its_machine_goes_back_when_dropped():
+    vm = relay_vm.VirtualMachine(relay_vm.compile(RELU), threads=1)
+    x = np.ones((16000, 1024), np.float32)
+    before = resident_bytes()
+    result = vm.run(x)
+    del vm, result
+    assert resident_bytes() - before < x.nbytes / 4
 
 
 def test_a_forked_child_runs_and_frees_its_parents_machine():

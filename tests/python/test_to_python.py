@@ -83,9 +83,11 @@ def test_calls_kernels():
     assert_matches([main([2, 0, 2], 4)], [i32([1, 0, 2, 0])])
 
 
-def test_draws_the_vms_random_numbers():
-    model = onnx_model("g (float[5] x) => (float[5] y) { y = RandomUniformLike(x) }")
+@pytest.mark.parametrize("seed", [{}, {"seed": 7}])
+def test_draws_the_vms_random_numbers(seed):
+    model = onnx_model("g (float[5] x) => (float[5] y) { y = RandomUniformLike <seed = 3.0> (x) }")
     x = np.zeros(5, np.float32)
-    expected = relay_vm.VirtualMachine(relay_vm.compile(model)).run(x)
-    main = translate(model).main
-    assert_matches([main(x), main(x)], [expected, expected])
+    vm = relay_vm.VirtualMachine(relay_vm.compile(model), **seed)
+    first, second = translate(model, **seed).main, translate(model, **seed).main
+    for _ in range(3):
+        assert_matches([first(x), second(x)], [vm.run(x)] * 2)

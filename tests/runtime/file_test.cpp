@@ -51,6 +51,38 @@ TEST(OutputFiles, ChangeNothingUntilCommitted) {
   EXPECT_EQ(count_files(folder), 1);
 }
 
+TEST(OutputFiles, LeaveNothingWhenASignalEndsTheWriteInAChildProcess) {
+  const TemporaryFolder folder;
+  const std::string path = folder.write("model", "old");
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    const auto write_until_signalled = [&] {
+      std::signal(signal, SIG_DFL);
+      OutputFile file(path);
+      file.write("new");
+      // As on a file system whose files must have names.
+      const TemporaryName named(folder.write("named", "half"));
+      std::raise(signal);
+    };
+    EXPECT_EXIT(write_until_signalled(), testing::KilledBySignal(signal), "");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+    EXPECT_EQ(read_file(path), "old");
+  }
+}
+
+TEST(OutputFiles, LeaveTheHostsSignalHandlersAsTheyWere) {
+  const TemporaryFolder folder;
+  const auto interrupt = std::signal(SIGINT, SIG_IGN);
+  const auto terminate = std::signal(SIGTERM, SIG_DFL);
+  {
+    const TemporaryName named(folder.write("named", "half"));
+    std::raise(SIGINT);
+    EXPECT_EQ(read_file(named.path()), "half");
+  }
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+  EXPECT_EQ(std::signal(SIGINT, interrupt), SIG_IGN);
+  EXPECT_EQ(std::signal(SIGTERM, terminate), SIG_DFL);
+}
+
 TEST(OutputFiles, LeaveTheOldFileWhenTheDiskIsFull) {
   const TemporaryFolder folder;
   const std::string path = folder.write("out", "old");

@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "runtime/adt.h"
-#include "runtime/closure.h"
 #include "runtime/dlpack.h"
 #include "runtime/reference.h"
+#include "tests/runtime/counted_closure.h"
 #include "tests/runtime/helpers.h"
 
 namespace relay::test {
@@ -14,21 +14,8 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class CountedClosure final : public Closure {
- public:
-  static constexpr TypeIndex kType = TypeIndex::RecClosure;
-
-  CountedClosure(int& freed, ObjectRef captured)
-      : Closure(kType), freed_(freed), captured_(std::move(captured)) {}
-  ~CountedClosure() override { ++freed_; }
-
- private:
-  int& freed_;
-  ObjectRef captured_;
-};
-
 TEST(Objects, LiveUntilTheirLastReferenceGoes) {
-  int freed = 0;
+  std::atomic<int> freed = 0;
   ObjectRef first = make_object<CountedClosure>(freed, nullptr);
   ObjectRef second = first;
   EXPECT_FALSE(first->unique());
@@ -40,7 +27,7 @@ TEST(Objects, LiveUntilTheirLastReferenceGoes) {
 }
 
 TEST(Objects, DowncastOnlyToTheirKindOrItsBase) {
-  int freed = 0;
+  std::atomic<int> freed = 0;
   const ObjectRef closure = make_object<CountedClosure>(freed, nullptr);
   EXPECT_EQ(downcast<Closure>(closure).get(), closure.get());
   EXPECT_EQ(closure.as<ADT>(), nullptr);
@@ -50,7 +37,7 @@ TEST(Objects, DowncastOnlyToTheirKindOrItsBase) {
 }
 
 TEST(Objects, InAChainOfAMillionAreFreedWithoutRecursion) {
-  int freed = 0;
+  std::atomic<int> freed = 0;
   ObjectRef chain;
   for (int i = 0; i < 333'334; ++i) {
     chain = ADT::make(1, {make_object<Reference>(make_object<CountedClosure>(freed, std::move(chain)))});

@@ -139,7 +139,7 @@ TEST(References, AreSharedWithTheHost) {
   EXPECT_EQ(as_int32(copy.as<Reference>()->read()), 2);
 }
 
-TEST(RandomKeys, FollowSplitMix64FromTheSeedInEveryRun) {
+TEST(RandomKeys, FollowSplitMix64FromTheSeedAcrossRuns) {
   TestProgram program;
   program.define("second_key", {}, kKey, 1, [](Assembler& code) {
     code.emit(RandomKey, {{r(0)}});
@@ -147,8 +147,13 @@ TEST(RandomKeys, FollowSplitMix64FromTheSeedInEveryRun) {
     code.emit(Return, {{r(0)}});
   });
   VirtualMachine vm(program.load(), {.run = {.seed = 1234567}});
-  for (int run = 0; run < 2; ++run)
-    EXPECT_EQ(*NDArray(call(vm, "second_key")).data_as<uint64_t>(), 3203168211198807973U);
+  const auto draw = [&] { return *NDArray(call(vm, "second_key")).data_as<uint64_t>(); };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(draw(), 3203168211198807973U);
+    vm.set_run_options({.timeout_seconds = 60, .seed = 1234567});
+    EXPECT_EQ(draw(), 4593380528125082431U);
+    vm.set_seed(1234567);
+  }
 }
 
 TEST(Timeout, EndsLoopsTailCallsAndKernels) {

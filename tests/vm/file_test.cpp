@@ -84,15 +84,22 @@ TEST(Files, OfANewerVersionOrAnotherKindAreNamed) {
   EXPECT_THAT(load_error(bytes_of(std::string("def @main() { 1 }"))), HasSubstr("is not a .rvm file"));
 }
 
-TEST(Files, HaveLargeWeightsCheckedOnRequest) {
+TEST(Files, WithAChangedByteInALargeWeightAreRefusedUnlessMapped) {
   TestProgram program = small_program();
   program.constant(NDArray::zeros(DType::Float32, {2 << 20}));
-  File file = file_of(program);
-  Executable::from_bytes(file)->verify_weights();
-  file.back() = std::byte{1};
-  const Ref<Executable> damaged = Executable::from_bytes(file);
-  EXPECT_THAT(error_of([&] { damaged->verify_weights(); }),
-              HasSubstr("the checksum of its weights is wrong"));
+  const std::string path = ::testing::TempDir() + "vm weights " + std::to_string(getpid()) + ".rvm";
+  save_program(program, path);
+  EXPECT_NO_THROW(Executable::load(path));
+  std::string file = read_file(path);
+  for (const size_t from_end : {1, 3 << 20, 8 << 20}) {
+    file[file.size() - from_end] = 1;
+    write_file(path, file);
+    EXPECT_THAT(error_of([&] { Executable::load(path); }), HasSubstr("the checksum of its weights is wrong"));
+    EXPECT_THAT(load_error(bytes_of(file)), HasSubstr("the checksum of its weights is wrong"));
+    EXPECT_NO_THROW(Executable::map(path));
+    file[file.size() - from_end] = 0;
+  }
+  std::filesystem::remove(path);
 }
 
 TEST(Files, WithDamagedTablesBehindARepairedChecksumAreRefusedOrUsable) {
@@ -145,7 +152,7 @@ TEST(KernelSets, ThatDoNotLoadOrAreTooShortAreRefused) {
   EXPECT_THAT(error_of([&] { version_of(program.load()); }), HasSubstr("cannot load the kernels"));
 }
 
-TEST(KernelSets, AreNeverConfusedAndLeaveNoDescriptors) {
+TEST(KernelSets, AreNeverConfusedAndHoldNoDescriptors) {
   const auto open_descriptors = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"),
                          std::filesystem::directory_iterator());
@@ -156,9 +163,9 @@ TEST(KernelSets, AreNeverConfusedAndLeaveNoDescriptors) {
   for (int i = 0; i < 1000; ++i) {
     const Ref<Executable> executable = Executable::from_bytes(files[i % 2]);
     ASSERT_EQ(version_of(executable), 1 + (i % 2));
-    previous = i % 3 == 0 ? nullptr : executable;
+    previous = i % 4 == 0 ? nullptr : executable;
   }
-  previous = nullptr;
+  ASSERT_EQ(version_of(previous), 2);
   EXPECT_EQ(open_descriptors(), before);
 }
 

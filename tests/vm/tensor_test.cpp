@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "runtime/reference.h"
+#include "runtime/ownership.h"
 #include "tests/vm/test_program.h"
 
 namespace relay::testing {
@@ -110,7 +110,7 @@ TEST(Constants, AreCopiedWhenReturned) {
   }
 }
 
-TEST(Constants, AreCopiedWhenLeftInTheHostsReference) {
+TEST(Constants, AreCopiedWhenTheHostReadsThemFromAReference) {
   TestProgram program;
   program.types[kCell].parts = {kVector};
   const uint32_t weights = program.constant(floats({1, 2}));
@@ -121,7 +121,7 @@ TEST(Constants, AreCopiedWhenLeftInTheHostsReference) {
   VirtualMachine vm(program.load());
   const auto cell = make_object<Reference>(floats({}));
   call(vm, "fill", {cell});
-  EXPECT_THAT(as_floats(cell->read()), ElementsAre(1, 2));
+  EXPECT_THAT(as_floats(share_with_host(*cell)), ElementsAre(1, 2));
   EXPECT_NE(NDArray(cell->read()).data(), vm.executable()->program().constants[0].data());
 }
 

@@ -30,7 +30,7 @@ std::optional<std::string> as_json_literal(const std::string& text) {
 }
 
 ObjectRef read_file_by_contents(const std::string& path, const TypeTable& types, TypeId type) {
-  const Ref<Storage> file = map_file(path);
+  const Ref<Storage> file = load_bytes(path);
   refuse_mistaken_file(path, as_text(*file));
   try {
     if (as_text(*file).starts_with("\x93NUMPY")) return parse_npy(as_text(*file));

@@ -40,19 +40,20 @@ class ValueReader {
     std::span<const JsonValue> children;
     std::span<const TypeId> types;
     size_t started = 0;
+    ObjectRef content;  // A reference is given it only once it is complete.
   };
 
   void advance() {
     Frame& frame = stack_.back();
-    if (frame.started == frame.children.size()) return stack_.pop_back();
-    const size_t index = frame.started++;
-    const ObjectRef container = frame.container;
-    ObjectRef child = start(frame.children[index], frame.types[index]);
-    if (auto* adt = container.as<ADT>()) {
-      adt->fields()[index] = std::move(child);
-    } else {
-      container.as<Reference>()->write(std::move(child));
+    if (frame.started == frame.children.size()) {
+      if (auto* cell = frame.container.as<Reference>()) cell->write(std::move(frame.content));
+      return stack_.pop_back();
     }
+    const size_t index = frame.started++;
+    const size_t depth = stack_.size() - 1;
+    ObjectRef child = start(frame.children[index], frame.types[index]);
+    auto* adt = stack_[depth].container.as<ADT>();
+    (adt != nullptr ? adt->fields()[index] : stack_[depth].content) = std::move(child);
   }
 
   /// A tensor, or a container that advance() will fill.

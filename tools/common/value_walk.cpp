@@ -1,5 +1,6 @@
 #include "tools/common/value_walk.h"
 
+#include <forward_list>
 #include <unordered_set>
 #include <vector>
 
@@ -16,6 +17,7 @@ void walk_value(const ObjectRef& value, ValueVisitor& visitor) {
     size_t next = 0;
   };
   std::vector<Frame> stack;
+  std::forward_list<ObjectRef> contents;  // Of references, at lasting addresses.
   std::unordered_set<const Object*> open_references;
 
   const auto enter = [&](const ObjectRef& item) {
@@ -25,7 +27,7 @@ void walk_value(const ObjectRef& value, ValueVisitor& visitor) {
     } else if (const auto* reference = item.as<Reference>()) {
       if (!open_references.insert(reference).second) return visitor.cycle();
       visitor.open(item);
-      stack.push_back({&item, {&reference->read(), 1}});
+      stack.push_back({&item, {&contents.emplace_front(reference->read()), 1}});
     } else if (item.is<Closure>()) {
       visitor.function();
     } else {

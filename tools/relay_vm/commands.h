@@ -13,6 +13,7 @@ namespace relay {
 /// Which function to call, on what, and within which limits.
 struct CallOptions {
   std::string path;
+  bool mmap = false;
   std::string function = "main";
   InputOptions inputs;
   VMOptions vm;
@@ -38,7 +39,7 @@ void run_command(const CallOptions& call, const ResultOptions& results);
 /// An empty `function` means the whole program.
 void disasm_command(const std::string& path, const std::string& function);
 
-void info_command(const std::string& path, bool verify, bool json);
+void info_command(const std::string& path, bool json);
 
 void bench_command(const CallOptions& call, const Repetition& repetition, bool json);
 

@@ -52,8 +52,7 @@ std::string function_json(const TypeTable& types, const FunctionInfo& function) 
                       {"outputs", json_list(outputs_of(types, function.signature), to_json)}});
 }
 
-void print_json(const Executable& executable, const std::vector<const FunctionInfo*>& exported,
-                bool verified) {
+void print_json(const Executable& executable, const std::vector<const FunctionInfo*>& exported) {
   const Program& program = executable.program();
   const Sizes sizes = sizes_of(program);
   const KernelSet* chosen = executable.best_kernel_set();
@@ -73,7 +72,7 @@ void print_json(const Executable& executable, const std::vector<const FunctionIn
       {"kernels", std::to_string(program.kernels.size())},
       {"targets", json_list(program.kernel_sets, target_json)},
       {"runs_here", fmt::format("{}", chosen != nullptr || program.kernel_sets.empty())},
-      {"weights_verified", fmt::format("{}", verified)},
+      {"weights_verified", "true"},
       {"functions",
        json_list(exported,
                  [&](const FunctionInfo* function) { return function_json(program.types, *function); })},
@@ -81,8 +80,7 @@ void print_json(const Executable& executable, const std::vector<const FunctionIn
   print("\n");
 }
 
-void print_text(const Executable& executable, const std::vector<const FunctionInfo*>& exported,
-                bool verified) {
+void print_text(const Executable& executable, const std::vector<const FunctionInfo*>& exported) {
   const Program& program = executable.program();
   const Sizes sizes = sizes_of(program);
   const auto print_size = [](std::string_view label, size_t bytes, const std::string& detail) {
@@ -90,7 +88,7 @@ void print_text(const Executable& executable, const std::vector<const FunctionIn
   };
   const auto in = [](size_t count, std::string_view noun) { return " in " + count_of(count, noun); };
   print(fmt::format("format version  {}\n", executable.format_version()));
-  print_size("file", executable.bytes().size(), verified ? ", every checksum verified" : "");
+  print_size("file", executable.bytes().size(), ", every checksum verified");
   print_size("weights", sizes.weights, in(program.constants.size(), "constant"));
   print_size("kernels", sizes.kernels, in(program.kernels.size(), "kernel"));
   print_size("bytecode", sizes.bytecode, in(program.functions.size(), "function"));
@@ -112,14 +110,13 @@ void print_text(const Executable& executable, const std::vector<const FunctionIn
 
 }  // namespace
 
-void info_command(const std::string& path, bool verify, bool json) {
+void info_command(const std::string& path, bool json) {
   const Ref<Executable> executable = Executable::load(path);
-  if (verify) executable->verify_weights();
   std::vector<const FunctionInfo*> exported;
   for (const FunctionInfo& function : executable->program().functions) {
     if (function.exported) exported.push_back(&function);
   }
-  (json ? print_json : print_text)(*executable, exported, verify);
+  (json ? print_json : print_text)(*executable, exported);
 }
 
 void disasm_command(const std::string& path, const std::string& function) {

@@ -48,6 +48,7 @@ class CommandLine {
     add_file(command);
     command.add_option("--function", call_.function, "The function to call (default main)")
         ->type_name("NAME");
+    command.add_flag("--mmap", call_.mmap, "Map the file, to share its weights, and leave them unchecked");
     add_input_flags(command, call_.inputs);
     const auto set_dimensions = [this](const std::vector<std::string>& texts) {
       for (const std::string& text : texts) {
@@ -96,9 +97,9 @@ class CommandLine {
 
   void add_info() {
     CLI::App& command = add_command("info", "Show signatures, sizes and the CPU features needed",
-                                    [this] { info_command(call_.path, verify_, json_); });
+                                    [this] { info_command(call_.path, json_); });
     add_file(command);
-    command.add_flag("--verify", verify_, "Also check the checksums of large weights");
+    command.add_flag("--verify")->description("Check every checksum, as is done anyway");
     add_json_flag(command);
   }
 
@@ -157,7 +158,6 @@ class CommandLine {
   std::string listed_function_;
   std::string trace_path_;
   bool json_ = false;
-  bool verify_ = false;
 };
 
 }  // namespace

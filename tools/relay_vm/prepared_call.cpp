@@ -4,7 +4,7 @@ namespace relay {
 
 PreparedCall::PreparedCall(const CallOptions& options) {
   const Stopwatch loading;
-  executable_ = Executable::load(options.path);
+  executable_ = options.mmap ? Executable::map(options.path) : Executable::load(options.path);
   function_ = executable_->find_function(options.function);
   VMOptions vm_options = options.vm;
   vm_options.run.seed = options.inputs.seed;

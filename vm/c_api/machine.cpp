@@ -28,6 +28,10 @@ RelayStatus relay_executable_load(const char* path, RelayExecutable** out) {
   return give_handle(out, [&] { return RelayExecutable(Executable::load(required(path, "path"))); });
 }
 
+RelayStatus relay_executable_load_mmap(const char* path, RelayExecutable** out) {
+  return give_handle(out, [&] { return RelayExecutable(Executable::map(required(path, "path"))); });
+}
+
 RelayStatus relay_executable_load_memory(const void* bytes, size_t size, RelayExecutable** out) {
   return give_handle(out, [&] {
     return RelayExecutable(
@@ -74,7 +78,7 @@ RelayStatus relay_vm_set_max_depth(RelayVM* vm, int64_t calls) {
 }
 
 RelayStatus relay_vm_set_seed(RelayVM* vm, uint64_t seed) {
-  return change_options(vm, [&](RunOptions& options) { options.seed = seed; });
+  return guarded([&] { required(vm, "vm")->set_seed(seed); });
 }
 
 RelayStatus relay_vm_call(RelayVM* vm, const char* function, RelayValue* const* arguments,

@@ -95,10 +95,14 @@ typedef struct RelaySignature {
 
 typedef struct RelayExecutable RelayExecutable;
 
-/* Maps a .rvm file. It holds native code: load only what you trust. */
+/* Reads a .rvm file and checks every byte. It holds native code: load only what you trust. */
 RELAY_API RelayStatus relay_executable_load(const char* path, RelayExecutable** out);
 
-/* Copies the bytes of a .rvm file. */
+/* Maps a .rvm file instead, so that processes share its weights. They are not checked, and nothing may write
+ * into the file while it is in use. */
+RELAY_API RelayStatus relay_executable_load_mmap(const char* path, RelayExecutable** out);
+
+/* Checks and copies the bytes of a .rvm file. */
 RELAY_API RelayStatus relay_executable_load_memory(const void* bytes, size_t size, RelayExecutable** out);
 
 /* Frees its signatures too. VMs and values made from it stay valid. */
@@ -125,8 +129,9 @@ RELAY_API RelayKind relay_value_kind(const RelayValue* value);
 /* A tensor of zeros, to be filled in through relay_tensor_get(). */
 RELAY_API RelayStatus relay_tensor_new(DLDataType dtype, size_t rank, const int64_t* shape, RelayValue** out);
 
-/* A tensor over the caller's CPU memory, which is never written to. The memory must outlive the value and the
- * results of calls on it, which may share it. Only a strided or misaligned tensor is copied. */
+/* A tensor over the caller's CPU memory, which is never written to. Only a strided or misaligned tensor is
+ * copied. The memory may be reused or freed between calls: results, closures and references never share it.
+ */
 RELAY_API RelayStatus relay_tensor_wrap(const DLTensor* tensor, RelayValue** out);
 
 /* The same, but takes the tensor over, even on failure. Its deleter runs on whichever thread last uses it. */
@@ -151,7 +156,8 @@ RELAY_API const RelayConstructor* relay_adt_constructor(const RelayType* type, c
 RELAY_API size_t relay_value_num_fields(const RelayValue* value);
 RELAY_API RelayValue* relay_value_field(const RelayValue* value, size_t index);
 
-/* A reference, and a closure that holds one, is used by one thread at a time. */
+/* A reference, and a closure that holds one, is used by one thread at a time. A new one takes a copy of the
+ * tensors in `content`. What is read from one is shared with the program. */
 RELAY_API RelayStatus relay_reference_new(RelayValue* content, RelayValue** out);
 RELAY_API RelayStatus relay_reference_read(RelayValue* reference, RelayValue** out);
 
@@ -167,6 +173,8 @@ RELAY_API void relay_vm_free(RelayVM* vm);
 RELAY_API RelayStatus relay_vm_set_timeout(RelayVM* vm, double seconds);
 RELAY_API RelayStatus relay_vm_set_max_memory(RelayVM* vm, size_t bytes);
 RELAY_API RelayStatus relay_vm_set_max_depth(RelayVM* vm, int64_t calls);
+
+/* Starts the sequence of random numbers, which goes on from run to run. A new VM has the seed 0. */
 RELAY_API RelayStatus relay_vm_set_seed(RelayVM* vm, uint64_t seed);
 
 /* Checks the arguments against the function's signature, and calls it. A failure leaves the VM usable. */
@@ -181,7 +189,8 @@ RELAY_API RelayStatus relay_vm_call_closure(RelayVM* vm, RelayValue* closure, Re
 RELAY_API void relay_vm_cancel(RelayVM* vm);
 
 /* ---- Pipelines. A library built with RELAY_BUILD_PIPELINE=OFF lacks these. One thread at a time sets inputs
- * and parameters and runs; any thread may take outputs or stop the pipeline meanwhile. ---- */
+ * and parameters and runs; any thread may take outputs or stop the pipeline meanwhile. A child of fork() may
+ * only free one. ---- */
 
 typedef struct RelayPipeline RelayPipeline;
 

@@ -1,6 +1,7 @@
 #include "runtime/adt.h"
+#include "runtime/cycles.h"
 #include "runtime/dlpack.h"
-#include "runtime/reference.h"
+#include "runtime/ownership.h"
 #include "vm/c_api/boundary.h"
 
 using namespace relay;
@@ -24,9 +25,7 @@ RelayValue* relay_value_retain(RelayValue* value) {
   return value;
 }
 
-void relay_value_release(RelayValue* value) {
-  if (value != nullptr) object_of(value)->release();
-}
+void relay_value_release(RelayValue* value) { release_from_host(ObjectRef::adopt(object_of(value))); }
 
 RelayKind relay_value_kind(const RelayValue* value) {
   if (const auto* adt = value_as<ADT>(value)) return adt->is_tuple() ? RELAY_KIND_TUPLE : RELAY_KIND_ADT;
@@ -103,14 +102,13 @@ RelayValue* relay_value_field(const RelayValue* value, size_t index) {
 }
 
 RelayStatus relay_reference_new(RelayValue* content, RelayValue** out) {
-  return give_value(out, [&] { return make_object<Reference>(shared(content, "content")); });
+  return give_value(out, [&] { return make_object<Reference>(for_program(shared(content, "content"))); });
 }
 
 RelayStatus relay_reference_read(RelayValue* reference, RelayValue** out) {
   return give_value(out, [&] {
-    const auto* cell = value_as<Reference>(required(reference, "reference"));
-    if (cell == nullptr)
-      fail("`reference` is {}, not a reference", describe(object_of(reference)->type_index()));
-    return cell->read();
+    const ObjectRef cell = shared(reference, "reference");
+    if (!cell.is<Reference>()) fail("`reference` is {}, not a reference", describe(cell->type_index()));
+    return share_with_host(*cell.as<Reference>());
   });
 }

@@ -32,14 +32,16 @@ double read_seconds(const ConfigNode& node) {
   return *fraction;
 }
 
-PipelineConfig::Module read_module(const ConfigNode& node) {
-  node.allow_only({"name", "path", "function", "params", "threads", "cpus", "timeout", "max_memory", "seed"});
+PipelineConfig::Module read_module(const ConfigNode& node, size_t position) {
+  node.allow_only(
+      {"name", "path", "mmap", "function", "params", "threads", "cpus", "timeout", "max_memory", "seed"});
   PipelineConfig::Module module{
       .name = node.at("name").string(), .path = node.at("path").file_path(), .place = node.place()};
   if (module.name.empty() || module.name.find('.') != std::string::npos) {
     node.at("name").refuse("a module's name must not be empty or hold a dot");
   }
   VMOptions& options = module.options;
+  if (const auto value = node.find("mmap")) module.mmap = value->boolean();
   if (const auto value = node.find("function")) module.function = value->string();
   if (const auto value = node.find("params")) module.params_path = value->file_path();
   if (const auto value = node.find("threads"))
@@ -48,6 +50,7 @@ PipelineConfig::Module read_module(const ConfigNode& node) {
     options.cpus.push_back(static_cast<int>(cpu.integer(0, INT32_MAX)));
   if (const auto value = node.find("timeout")) options.run.timeout_seconds = read_seconds(*value);
   if (const auto value = node.find("max_memory")) options.run.max_memory = value->integer(0, INT64_MAX);
+  options.run.seed = position;  // With one seed, the modules would all draw the same numbers.
   if (const auto value = node.find("seed")) options.run.seed = value->integer(0, INT64_MAX);
   return module;
 }
@@ -55,7 +58,8 @@ PipelineConfig::Module read_module(const ConfigNode& node) {
 PipelineConfig read_own_config(const ConfigNode& root) {
   root.allow_only({"modules", "inputs", "connections", "outputs", "params", "queue_size", "max_pending"});
   PipelineConfig config;
-  for (const ConfigNode& node : root.at("modules").items()) config.modules.push_back(read_module(node));
+  for (const ConfigNode& node : root.at("modules").items())
+    config.modules.push_back(read_module(node, config.modules.size()));
   if (const auto inputs = root.find("inputs")) {
     for (const auto& [name, node] : inputs->members())
       config.inputs.push_back({name, read_ports(node), node.place()});

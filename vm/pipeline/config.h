@@ -15,6 +15,7 @@ struct PipelineConfig {
   struct Module {
     std::string name;
     std::string path;            ///< Of a .rvm file.
+    bool mmap = false;           ///< Whether to use Executable::map() on it.
     Ref<Executable> executable;  ///< Used instead of `path`, if set.
     std::string function = "main";
     std::string params_path;  ///< If set, a file whose tensors feed the inputs that nothing else does.

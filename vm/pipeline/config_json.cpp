@@ -64,6 +64,11 @@ std::string ConfigNode::string() const {
   return std::string(placed([&] { return value_->string(); }));
 }
 
+bool ConfigNode::boolean() const {
+  if (!value_->is<bool>()) refuse("expected true or false, found " + value_->describe());
+  return *value_->get_if<bool>();
+}
+
 int64_t ConfigNode::integer(int64_t least, int64_t most) const {
   const int64_t value = placed([&] { return value_->integer(); });
   if (value < least || value > most)

@@ -29,6 +29,7 @@ class ConfigNode {
   void allow_only(std::initializer_list<std::string_view> keys) const;
 
   std::string string() const;
+  bool boolean() const;
   int64_t integer(int64_t least, int64_t most) const;
   /// A string taken as a path from the file's folder.
   std::string file_path() const;

@@ -76,8 +76,8 @@ class GraphBuilder {
       fail("two modules are named '{}'", config.name);
     PipelineGraph::Module module{.config = config};
     if (!config.executable) {
-      Ref<Executable>& shared = loaded_[config.path];
-      if (!shared) shared = Executable::load(config.path);
+      Ref<Executable>& shared = loaded_[{config.path, config.mmap}];
+      if (!shared) shared = config.mmap ? Executable::map(config.path) : Executable::load(config.path);
       module.config.executable = shared;
     }
     module.function = module.config.executable->find_function(config.function);
@@ -231,7 +231,7 @@ class GraphBuilder {
   PipelineGraph graph_;
   TypeMatcher matcher_;
   std::map<std::string, size_t> module_index_;
-  std::map<std::string, Ref<Executable>> loaded_;
+  std::map<std::pair<std::string, bool>, Ref<Executable>> loaded_;  // By path, and whether it is mapped.
   std::map<std::pair<size_t, size_t>, std::string> feeders_;  // The place that feeds a module's parameter.
   std::map<std::pair<size_t, size_t>, std::string> edges_;    // The first place that joins two modules.
   std::vector<std::string> problems_;

@@ -1,7 +1,9 @@
 #include "vm/pipeline/pipeline.h"
 
 #include <algorithm>
+#include <tuple>
 
+#include "runtime/ownership.h"
 #include "runtime/wording.h"
 #include "vm/pipeline/scheduler.h"
 
@@ -14,7 +16,28 @@ Pipeline::Pipeline(const PipelineConfig& config)
   for (const PipelineGraph::Module& module : graph_.modules) arguments_.push_back(module.params);
 }
 
-Pipeline::~Pipeline() = default;
+Pipeline::~Pipeline() {
+  // A parent's threads cannot be joined, and its queues may have been in the middle of a change.
+  if (is_inherited()) std::ignore = scheduler_.release();
+}
+
+void Pipeline::check_process() const {
+  if (is_inherited()) {
+    fail(
+        "this pipeline was opened before a fork, and its threads stayed in the parent process\n"
+        "  open another in the child");
+  }
+}
+
+PipelineScheduler& Pipeline::scheduler() const {
+  check_process();
+  return *scheduler_;
+}
+
+ObjectRef Pipeline::get_input(std::string_view name) const {
+  check_process();
+  return for_host(inputs_[input_index(name)]);
+}
 
 size_t Pipeline::input_index(std::string_view name) const {
   const auto found = std::ranges::find(graph_.inputs, name, &PipelinePort::name);
@@ -23,14 +46,13 @@ size_t Pipeline::input_index(std::string_view name) const {
 }
 
 void Pipeline::set_input(std::string_view name, ObjectRef value) {
+  check_process();
   const size_t index = input_index(name);
   const std::vector<PipelineGraph::Wire>& wires = graph_.input_wires[index];
   inputs_[index] = nullptr;
   // The first check also vouches that the value is plain data, which is all that can be copied.
   check_parameter(graph_.modules[wires.front().module], wires.front().parameter, value);
-  if (const auto* tensor = value.as<NDArray::Container>(); tensor == nullptr || !tensor->is_sole_owner()) {
-    value = snapshot(value);
-  }
+  value = for_host(std::move(value));
   for (const PipelineGraph::Wire& wire : wires) {
     ObjectRef argument = retag(value, wire.tags);
     if (&wire != &wires.front()) check_parameter(graph_.modules[wire.module], wire.parameter, argument);
@@ -40,6 +62,7 @@ void Pipeline::set_input(std::string_view name, ObjectRef value) {
 }
 
 void Pipeline::set_params(std::string_view group, std::span<const NamedTensor> tensors) {
+  check_process();
   const auto members = graph_.param_groups.find(group);
   if (members == graph_.param_groups.end()) {
     fail("the pipeline has no parameter group '{}'; it has {}", group,
@@ -69,6 +92,7 @@ void Pipeline::set_params(std::string_view group, std::span<const NamedTensor> t
 }
 
 int64_t Pipeline::run() {
+  check_process();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (!inputs_[i]) fail("the pipeline's input '{}' is not set", graph_.inputs[i].name);
   }
@@ -80,14 +104,14 @@ int64_t Pipeline::run() {
            module.signature().parameters[i].name);
     }
   }
-  return scheduler_->submit(arguments_);
+  return scheduler().submit(arguments_);
 }
 
-std::optional<PipelineResult> Pipeline::get_output() { return scheduler_->collect(); }
-bool Pipeline::wait_for_room(double seconds) { return scheduler_->wait_for_room(seconds); }
-bool Pipeline::wait_for_output(double seconds) { return scheduler_->wait_for_result(seconds); }
-void Pipeline::stop(double drain_seconds) { scheduler_->stop(drain_seconds); }
+std::optional<PipelineResult> Pipeline::get_output() { return scheduler().collect(); }
+bool Pipeline::wait_for_room(double seconds) { return scheduler().wait_for_room(seconds); }
+bool Pipeline::wait_for_output(double seconds) { return scheduler().wait_for_result(seconds); }
+void Pipeline::stop(double drain_seconds) { scheduler().stop(drain_seconds); }
 void Pipeline::cancel() noexcept { scheduler_->cancel(); }
-std::vector<StageStatistics> Pipeline::statistics() const { return scheduler_->statistics(); }
+std::vector<StageStatistics> Pipeline::statistics() const { return scheduler().statistics(); }
 
 }  // namespace relay

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "runtime/process.h"
 #include "runtime/tensor_file.h"
 #include "vm/pipeline/graph.h"
 
@@ -30,7 +31,7 @@ struct StageStatistics {
 /// Runs several executables as an acyclic graph, each on its own threads, on a stream of items.
 ///
 /// One thread at a time feeds it, with set_input(), get_input(), set_params() and run(). Any thread may
-/// collect results or stop it meanwhile. It cannot be used, or destroyed, in a child of fork().
+/// collect results or stop it meanwhile. A child of fork() may only destroy it: using it is an Error.
 class Pipeline {
  public:
   static constexpr double kForever = std::numeric_limits<double>::infinity();
@@ -52,8 +53,8 @@ class Pipeline {
   /// Sets an input for the items from now on. The value is copied, so that the caller may reuse its memory,
   /// unless it is a tensor that nothing else refers to. If it does not fit, the input is left unset.
   void set_input(std::string_view name, ObjectRef value);
-  /// The value last set, or null.
-  ObjectRef get_input(std::string_view name) const { return inputs_[input_index(name)]; }
+  /// A copy of the value last set, or null.
+  ObjectRef get_input(std::string_view name) const;
 
   /// Gives copies of the tensors, for the items from now on, to the same-named inputs of the group's modules.
   /// Tensors that no module takes are ignored, unless that is all of them.
@@ -81,7 +82,15 @@ class Pipeline {
 
   std::vector<StageStatistics> statistics() const;
 
+  /// Whether this is a child of fork(), which has none of the pipeline's threads.
+  bool is_inherited() const { return !process_.is_current(); }
+  /// Throws an Error if it is.
+  void check_process() const;
+
  private:
+  PipelineScheduler& scheduler() const;
+
+  OwningProcess process_;
   PipelineGraph graph_;
   std::vector<ObjectRef> inputs_;
   std::vector<std::vector<ObjectRef>> arguments_;  // For each module, what the next item starts with.

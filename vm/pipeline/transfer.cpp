@@ -6,21 +6,19 @@
 
 #include "runtime/adt.h"
 #include "runtime/error.h"
-#include "runtime/ndarray.h"
 
 namespace relay {
 namespace {
 
 /// Copies a value's ADTs without recursion. What was shared stays shared, so the work is linear.
-ObjectRef rebuild(const ObjectRef& value, const TagMap& tags, bool copy_tensors) {
+ObjectRef rebuild(const ObjectRef& value, const TagMap& tags) {
   std::unordered_map<const Object*, ObjectRef> copies;
   std::vector<std::pair<const ADT*, ADT*>> unfilled;
   const auto copy = [&](const ObjectRef& original) -> ObjectRef {
     const auto* adt = original.as<ADT>();
-    if (adt == nullptr && !copy_tensors) return original;
+    if (adt == nullptr) return original;
     ObjectRef& made = copies[original.get()];
     if (made) return made;
-    if (adt == nullptr) return made = NDArray(original).clone();
     const auto mapped = tags.find(adt->tag());
     made = ADT::allocate(mapped != tags.end() ? mapped->second : adt->tag(), adt->size());
     unfilled.emplace_back(adt, made.as<ADT>());
@@ -67,10 +65,8 @@ void match_constructors(const ValueType& sender, const ValueType& receiver, TagM
 }  // namespace
 
 ObjectRef retag(const ObjectRef& value, const TagMap& tags) {
-  return tags.empty() ? value : rebuild(value, tags, false);
+  return tags.empty() ? value : rebuild(value, tags);
 }
-
-ObjectRef snapshot(const ObjectRef& value) { return rebuild(value, {}, true); }
 
 bool is_plain_data(const TypeTable& types, TypeId type) {
   std::set<TypeId> seen;

@@ -17,9 +17,6 @@ using TagMap = std::map<uint32_t, uint32_t>;
 /// `value` under the receiver's tags, sharing its tensors.
 ObjectRef retag(const ObjectRef& value, const TagMap& tags);
 
-/// A copy of `value` that shares no tensor's memory with it.
-ObjectRef snapshot(const ObjectRef& value);
-
 /// Whether values of the type hold only tensors. Closures belong to one executable, and references to one
 /// thread.
 bool is_plain_data(const TypeTable& types, TypeId type);

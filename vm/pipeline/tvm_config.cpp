@@ -49,6 +49,7 @@ void read_libraries(const ConfigNode& libraries, PipelineConfig& config) {
         .name = read_index(node.at("mod_idx")), .path = locate(node.at("lib_name")), .place = node.place()};
     if (const auto params = node.find("params_name"); params && !params->string().empty())
       module.params_path = locate(*params);
+    module.options.run.seed = config.modules.size();
     config.modules.push_back(std::move(module));
   }
 }

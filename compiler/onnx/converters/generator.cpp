@@ -1,9 +1,11 @@
 // Operators that make tensors: constants, ranges and random numbers.
 
 #include <algorithm>
+#include <bit>
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
+#include "vm/random_key.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -72,26 +74,32 @@ Var one_hot(const NodeCall& call) {
   return where(wrapped.call("equal", {classes}), values.pick(0, 1), values.pick(0, 0));
 }
 
-/// `op` is onnx.random_uniform or onnx.random_normal. 16-bit floats are drawn as float32.
-Var draw(Builder& b, std::string_view op, const Shape& shape, DType dtype) {
-  const Var counters = iota(b, product(shape)).reshape(shape);
-  return counters.call(op, {b.random_key()}, {{"dtype", widened(dtype)}});
+/// `op` is onnx.random_uniform or onnx.random_normal. 16-bit floats are drawn as float32. Each draw takes the
+/// machine's next key, which the node's seed, if it has one, turns into a key of another sequence.
+Var draw(const NodeCall& call, std::string_view op, const Shape& shape, DType dtype) {
+  Var key = call.var(call.b.random_key());
+  if (call.has("seed")) {
+    // Dropout's seed is an integer, and the others' a float.
+    const uint64_t seed = call.node.op() == "Dropout" ? static_cast<uint64_t>(call.integer("seed"))
+                                                      : std::bit_cast<uint64_t>(call.number("seed"));
+    key = key.call("bitwise_xor", {call.b.integer(DType::UInt64, static_cast<int64_t>(random_key(seed, 0)))});
+  }
+  return iota(call.b, product(shape)).reshape(shape).call(op, {key}, {{"dtype", widened(dtype)}});
 }
 
 Var random_uniform(const NodeCall& call, const Shape& shape, DType dtype) {
   const double low = call.number("low", 0);
-  return (draw(call.b, "onnx.random_uniform", shape, dtype) * (call.number("high", 1) - low) + low)
-      .cast(dtype);
+  return (draw(call, "onnx.random_uniform", shape, dtype) * (call.number("high", 1) - low) + low).cast(dtype);
 }
 
 Var random_normal(const NodeCall& call, const Shape& shape, DType dtype) {
-  const Var standard = draw(call.b, "onnx.random_normal", shape, dtype);
+  const Var standard = draw(call, "onnx.random_normal", shape, dtype);
   return (standard * call.number("scale", 1) + call.number("mean", 0)).cast(dtype);
 }
 
 Var bernoulli(const NodeCall& call) {
   const Var chance = call.input(0);
-  const Var drawn = draw(call.b, "onnx.random_uniform", chance.shape(), chance.dtype());
+  const Var drawn = draw(call, "onnx.random_uniform", chance.shape(), chance.dtype());
   return (drawn < chance.widened()).cast(call.dtype("dtype", chance.dtype()));
 }
 
@@ -101,7 +109,7 @@ Var multinomial(const NodeCall& call) {
   const Var running = (logits - logits.reduce("max", {1})).call("exp").call("cumsum", {}, {{"axis", 1}});
   call.b.require(logits.dim(1) > 0, "cannot choose among no classes");
   const Var share =
-      draw(call.b, "onnx.random_uniform", {logits.dim(0), call.positive("sample_size", 1)}, DType::Float64);
+      draw(call, "onnx.random_uniform", {logits.dim(0), call.positive("sample_size", 1)}, DType::Float64);
   const Var target = share * running.slice(1, logits.dim(1) - 1, 1);
   const Var passed = running.unsqueeze(1).call("less_equal", {target.unsqueeze(2)});
   return passed.cast(call.dtype("dtype", DType::Int32)).reduce("sum", {2}, false);
@@ -117,7 +125,7 @@ Vars dropout(const NodeCall& call) {
   const Var wide = x.widened();
   const Var given = call.optional(1) ? call.input(1).scalar().cast(wide.dtype()) : wide.number(0.5);
   const Var ratio = where(training.scalar(), given, wide.number(0.0));
-  const Var kept = draw(call.b, "onnx.random_uniform", x.shape(), x.dtype()).call("greater_equal", {ratio});
+  const Var kept = draw(call, "onnx.random_uniform", x.shape(), x.dtype()).call("greater_equal", {ratio});
   return {where(kept, wide / (wide.number(1.0) - ratio), wide.number(0.0)).cast(x.dtype()), kept};
 }
 

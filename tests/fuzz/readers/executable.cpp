@@ -16,7 +16,10 @@ void repair(std::vector<std::byte>& file) {
   std::memcpy(static_cast<void*>(&header), file.data(), sizeof header);
   header.file_bytes = file.size();
   header.weights_offset = std::clamp<uint64_t>(header.weights_offset, sizeof header, file.size());
-  header.weights_checksum = weights_checksum(file, header);
+  std::memcpy(file.data(), &header, sizeof header);
+  WeightsChecksum weights;
+  weights.advance(file);
+  header.weights_checksum = weights.value();
   std::memcpy(file.data(), &header, sizeof header);
   header.checksum = header_checksum(file, header);
   std::memcpy(file.data(), &header, sizeof header);
@@ -30,7 +33,6 @@ void try_executable(std::string_view bytes) {
   repair(file);
   const Ref<Executable> executable = Executable::from_bytes(file);
   const Program& program = executable->program();
-  executable->verify_weights();
   disassemble(program);
   for (const FunctionInfo& function : program.functions) outputs_of(program.types, function.signature);
 

@@ -10,6 +10,7 @@
 #include "compiler/driver/listing.h"
 #include "compiler/driver/load.h"
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/support/cancellation.h"
 #include "compiler/text/print.h"
 #include "tools/python/native/export_module.h"
 #include "tools/python/native/gil.h"
@@ -62,24 +63,47 @@ class InterpreterEngine final : public Engine {
   compiler::Interpreter interpreter_;
 };
 
+/// Lets one thread end another's work in the compiler.
+struct Cancellation {
+  std::atomic<bool> requested = false;
+};
+
+/// Work that needs no GIL, and may be cancelled.
+class CompilerWork {
+ public:
+  explicit CompilerWork(const Cancellation& cancellation) : cancellable_(cancellation.requested) {}
+
+ private:
+  compiler::CancellationScope cancellable_;
+  WithoutGil released_;
+};
+
 /// `form` says what `source` holds: a "path", Relay "text", or an "onnx" model.
 Module load(const std::string& form, const nb::bytes& source, const std::string& input_shapes,
-            const nb::dict& dims) {
+            const nb::dict& dims, const Cancellation& cancellation) {
   compiler::LoadOptions options;
   compiler::parse_input_shapes(input_shapes, options.input_shapes);
   for (const auto [name, size] : dims) options.dims[nb::cast<std::string>(name)] = nb::cast<int64_t>(size);
   const std::string_view bytes(source.c_str(), source.size());
-  const WithoutGil released;
+  const CompilerWork work(cancellation);
   if (form == "path") return compiler::load_file(std::string(bytes), options);
   if (form == "text") return compiler::load_relay_text(std::string(bytes), "<text>", options);
   return compiler::load_onnx_bytes(bytes, options);
 }
 
-nb::list bind(Module& module, const nb::dict& tensors) {
+/// With `copy`, the module does not share the tensors' memory.
+nb::list bind(Module& module, const nb::dict& tensors, bool copy, const Cancellation& cancellation) {
   compiler::NamedTensors named;
-  for (const auto [name, tensor] : tensors)
-    named.emplace(nb::cast<std::string>(name), NDArray(nb::cast<ObjectRef&>(tensor)));
-  return list_of(compiler::bind_to_main(module, named), text);
+  for (const auto [name, tensor] : tensors) {
+    const NDArray given(nb::cast<ObjectRef>(tensor));
+    named.emplace(nb::cast<std::string>(name), copy ? given.clone() : given);
+  }
+  std::vector<std::string> unused;
+  {
+    const CompilerWork work(cancellation);
+    unused = compiler::bind_to_main(module, named);
+  }
+  return list_of(unused, text);
 }
 
 CompileOptions compile_options(const std::string& target, int level, const std::string& weights,
@@ -93,41 +117,39 @@ CompileOptions compile_options(const std::string& target, int level, const std::
     std::string report = time_passes ? fmt::format("{:<16}{:9.1f} ms\n", pass, seconds * 1000) : "";
     if (std::ranges::count(print_ir_after, pass) != 0)
       report += fmt::format("// after {}\n{}", pass, compiler::print_module(module));
+    if (report.empty()) return;
+    compiler::stop_if_cancelled();
     const WithGil acquired;
-    if (!report.empty()) nb::module_::import_("sys").attr("stderr").attr("write")(text(report));
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    nb::module_::import_("sys").attr("stderr").attr("write")(text(report));
   };
   return options;
 }
 
 /// Saves the records after each task, unless `records` is empty.
-void tune(const Module& module, CompileOptions& options, double seconds, const nb::bytes& records) {
+void tune(const Module& module, CompileOptions& options, double seconds, const nb::bytes& records,
+          const Cancellation& cancellation) {
   const std::string path = from_bytes(records);
   const auto save = [&](const std::string& /*line*/) {
     if (!path.empty()) options.records.write(path);
   };
-  const auto check_signals = [] {
-    const WithGil acquired;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    return false;
-  };
-  const WithoutGil released;
+  const CompilerWork work(cancellation);
   save("");  // A path that cannot be written is found now, not after the wait.
-  compiler::tune(module, options, {seconds, save, check_signals});
+  compiler::tune(module, options, {seconds, save, compiler::is_cancelled});
 }
 
-Ref<Executable> compile(Module& module, const CompileOptions& options) {
+Ref<Executable> compile(Module& module, const CompileOptions& options, const Cancellation& cancellation) {
   if (std::ranges::none_of(module.functions, &compiler::Function::exported))
     fail(
         "the model defines no function that could be called\n  define @main, with a type for each parameter");
-  const WithoutGil released;
+  const CompilerWork work(cancellation);
   return Executable::from_program(compiler::compile(std::move(module), options));
 }
 
-nb::object listing(Module& module, const std::string& stage, const CompileOptions& options) {
+nb::object listing(Module& module, const std::string& stage, const CompileOptions& options,
+                   const Cancellation& cancellation) {
   std::string listed;
   {
-    const WithoutGil released;
+    const CompilerWork work(cancellation);
     listed = compiler::listing(std::move(module), stage, options);
   }
   return text(listed);
@@ -136,7 +158,11 @@ nb::object listing(Module& module, const std::string& stage, const CompileOption
 }  // namespace
 
 NB_MODULE(_compiler, module) {
-  nb::module_::import_("relay_vm._runtime");
+  const nb::capsule collector = nb::module_::import_("relay_vm._runtime").attr("CYCLE_COLLECTOR");
+  CycleCollector::use_instance(*static_cast<CycleCollector*>(collector.data()));
+  nb::class_<Cancellation>(module, "Cancellation").def(nb::init<>()).def("request", [](Cancellation& self) {
+    self.requested = true;
+  });
   module.attr("PASS_NAMES") = list_of(compiler::pass_names(), text);
   nb::class_<CompileOptions>(module, "Options")
       .def_static("make", compile_options)
@@ -145,7 +171,8 @@ NB_MODULE(_compiler, module) {
   // compile, listing and interpreter use the module up.
   nb::class_<Module>(module, "Module")
       .def_static("load", load)
-      .def("bind", bind)
+      // Python lets go of the tensors last, so that the compiler never needs the GIL to free one.
+      .def("bind", bind, nb::keep_alive<1, 2>())
       .def("tune", tune)
       .def("compile", compile)
       .def("listing", listing)

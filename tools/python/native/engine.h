@@ -9,12 +9,25 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/object.h"
+#include "runtime/cycles.h"
 #include "vm/type_table.h"
 
 namespace relay::python {
 
 namespace nb = nanobind;
+
+/// How Python holds an object. Bindings take and return a plain ObjectRef.
+class HostValue {
+ public:
+  explicit HostValue(ObjectRef value) : value_(std::move(value)) {}
+  HostValue(HostValue&&) = default;
+  ~HostValue() { release_from_host(std::move(value_)); }
+
+  const ObjectRef& value() const { return value_; }
+
+ private:
+  ObjectRef value_;
+};
 
 /// The VM or the reference interpreter. Both check their arguments, and neither needs the GIL.
 class Engine {
@@ -63,3 +76,20 @@ nb::list list_of(const Items& items, const Convert& convert) {
 }
 
 }  // namespace relay::python
+
+template <>
+struct nanobind::detail::type_caster<relay::ObjectRef> {
+  using Held = make_caster<relay::python::HostValue>;
+  NB_TYPE_CASTER(relay::ObjectRef, Held::Name)
+
+  bool from_python(handle source, uint8_t flags, cleanup_list* cleanup) noexcept {
+    Held held;
+    if (source.is_none() || !held.from_python(source, flags, cleanup)) return false;
+    value = static_cast<relay::python::HostValue*>(held)->value();
+    return true;
+  }
+
+  static handle from_cpp(relay::ObjectRef object, rv_policy /*policy*/, cleanup_list* cleanup) noexcept {
+    return Held::from_cpp(relay::python::HostValue(std::move(object)), rv_policy::move, cleanup);
+  }
+};

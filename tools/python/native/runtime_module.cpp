@@ -128,7 +128,11 @@ void bind_executable(nb::module_& module) {
         file.write(executable->bytes().data(), executable->bytes().size());
         file.commit();
       });
-  module.def("load", [](const nb::bytes& path) { return Executable::load(from_bytes(path)); });
+  module.def("load", [](const nb::bytes& path, bool mmap) {
+    const std::string source = from_bytes(path);
+    const WithoutGil released;
+    return mmap ? Executable::map(source) : Executable::load(source);
+  });
   module.def("from_bytes", [](const nb::bytes& file) {
     return Executable::from_bytes({static_cast<const std::byte*>(file.data()), file.size()});
   });
@@ -162,12 +166,19 @@ NB_MODULE(_runtime, module) {
   set_main_thread(
       nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident")));
   module.attr("VERSION") = RELAY_VERSION;
+  module.attr("CYCLE_COLLECTOR") = nb::capsule(&CycleCollector::instance());
   bind_errors(module);
   bind_values(module);
   bind_executable(module);
   bind_engine(module);
   module.def("read_tensors", [](const nb::bytes& path) {
-    return list_of(read_tensors(from_bytes(path)), [](const NamedTensor& named) {
+    const std::string source = from_bytes(path);
+    std::vector<NamedTensor> tensors;
+    {
+      const WithoutGil released;
+      tensors = read_tensors(source);
+    }
+    return list_of(tensors, [](const NamedTensor& named) {
       return nb::make_tuple(text(named.name), ObjectRef(named.tensor));
     });
   });

@@ -4,25 +4,20 @@
 
 #include "runtime/adt.h"
 #include "runtime/dlpack.h"
-#include "runtime/reference.h"
+#include "runtime/ownership.h"
 #include "tools/python/native/bindings.h"
 
 namespace relay::python {
 namespace {
 
-/// Which tensors are copied on their way to Python.
-enum class Copy : uint8_t { Nothing, Borrowed, All };
-
-/// The address that marks the owner of a host's tensor as writable. Any other foreign memory is read-only.
-constexpr std::byte kWritable{};
-
-template <typename Array>
+/// None if `source` is no dense tensor of one of our element types.
 nb::object borrow_tensor(nb::handle source, bool as_bfloat16) {
+  using Array = nb::ndarray<nb::c_contig, nb::device::cpu, nb::ro>;
   Array array;
-  if (!nb::try_cast(source, array, false)) return {};
+  if (!nb::try_cast(source, array, false)) return nb::none();
   const nb::dlpack::dtype element = array.dtype();
   const DLDataType type = {element.code, element.bits, element.lanes};
-  if (!from_dlpack(type)) return {};
+  if (!from_dlpack(type)) return nb::none();
   const DLTensor tensor = {.data = const_cast<void*>(array.data()),
                            .device = {kDLCPU, 0},
                            .ndim = static_cast<int>(array.ndim()),
@@ -30,17 +25,8 @@ nb::object borrow_tensor(nb::handle source, bool as_bfloat16) {
                            .shape = const_cast<int64_t*>(array.shape_ptr())};
   // The array's destructor takes the GIL itself.
   Ref<Storage> owner = Storage::foreign(
-      Array::ReadOnly ? nullptr : &kWritable, 0, [](void* held) { delete static_cast<Array*>(held); },
-      new Array(std::move(array)));
+      nullptr, 0, [](void* held) { delete static_cast<Array*>(held); }, new Array(std::move(array)));
   return nb::cast(ObjectRef(import_tensor(tensor, std::move(owner))));
-}
-
-nb::object tensor_from(nb::handle source, bool as_bfloat16) {
-  using Writable = nb::ndarray<nb::c_contig, nb::device::cpu>;
-  using ReadOnly = nb::ndarray<nb::c_contig, nb::device::cpu, nb::ro>;
-  nb::object tensor = borrow_tensor<Writable>(source, as_bfloat16);
-  if (!tensor.is_valid()) tensor = borrow_tensor<ReadOnly>(source, as_bfloat16);
-  return tensor.is_valid() ? tensor : nb::none();
 }
 
 template <typename... Access>
@@ -55,25 +41,22 @@ nb::object lend_tensor(const NDArray& tensor) {
   return is_bfloat16 ? array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16")) : array;
 }
 
-nb::object to_numpy(const ObjectRef& value, int copy) {
+nb::object to_numpy(const ObjectRef& value) {
   const NDArray tensor(value);
   const auto* storage = tensor.owner().as<Storage>();
-  const bool borrowed = storage != nullptr && storage->is_foreign();
-  if (Copy(copy) == Copy::All || (Copy(copy) == Copy::Borrowed && borrowed))
-    return lend_tensor<>(tensor.clone());
-  return borrowed && storage->data() != &kWritable ? lend_tensor<nb::ro>(tensor) : lend_tensor<>(tensor);
+  return storage != nullptr && storage->is_foreign() ? lend_tensor<nb::ro>(tensor) : lend_tensor<>(tensor);
 }
 
 ObjectRef make_adt(uint32_t tag, const nb::list& fields) {
   Ref<ADT> adt = ADT::allocate(tag, fields.size());
-  for (size_t i = 0; i < adt->size(); ++i) adt->fields()[i] = nb::cast<ObjectRef&>(fields[i]);
+  for (size_t i = 0; i < adt->size(); ++i) adt->fields()[i] = nb::cast<ObjectRef>(fields[i]);
   return adt;
 }
 
 }  // namespace
 
 void bind_values(nb::module_& module) {
-  nb::class_<ObjectRef>(module, "Handle")
+  nb::class_<HostValue>(module, "Handle")
       .def("numpy", to_numpy)
       .def("address", [](const ObjectRef& value) { return reinterpret_cast<uintptr_t>(value.get()); })
       .def("tag", [](const ObjectRef& value) { return downcast<ADT>(value)->tag(); })
@@ -81,11 +64,12 @@ void bind_values(nb::module_& module) {
            [](const ObjectRef& value) {
              return list_of(downcast<ADT>(value)->fields(), [](ObjectRef field) { return field; });
            })
-      .def("read", [](const ObjectRef& cell) -> ObjectRef { return downcast<Reference>(cell)->read(); })
-      .def("write",
-           [](const ObjectRef& cell, const ObjectRef& value) { downcast<Reference>(cell)->write(value); });
-  module.def("tensor", [](nb::handle source) { return tensor_from(source, false); });
-  module.def("bfloat16_tensor", [](nb::handle bits) { return tensor_from(bits, true); });
+      .def("read", [](const ObjectRef& cell) { return share_with_host(*downcast<Reference>(cell)); })
+      .def("write", [](const ObjectRef& cell, const ObjectRef& value) {
+        downcast<Reference>(cell)->write(for_program(value));
+      });
+  module.def("tensor", [](nb::handle source) { return borrow_tensor(source, false); });
+  module.def("bfloat16_tensor", [](nb::handle bits) { return borrow_tensor(bits, true); });
   module.def("adt", make_adt);
   module.def("empty_reference", []() -> ObjectRef { return make_object<Reference>(nullptr); });
 }

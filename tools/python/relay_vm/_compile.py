@@ -2,12 +2,12 @@
 
 import operator
 import os
-import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, TypedDict, Unpack, get_args, overload
 
 from ._executable import Executable
+from ._interruptible import interruptibly
 from ._machine import Interpreter, Limits, run_options
 from ._runtime import Error, Handle
 from ._tensors import Params, StrPath, named_tensors
@@ -43,13 +43,6 @@ class CompileOptions(ModelOptions, total=False):
     time_passes: bool
 
 
-# The linker inside the compiler has global state.
-_compiling = threading.RLock()
-os.register_at_fork(
-    before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
-)
-
-
 def _source_of(model: Model) -> tuple[str, bytes]:
     if isinstance(model, str) and ("{" in model or "\n" in model) and not os.path.isfile(model):  # noqa: PTH113
         return "text", model.encode()
@@ -62,8 +55,19 @@ def _source_of(model: Model) -> tuple[str, bytes]:
     raise TypeError(f"a model is a path, Relay text or a ModelProto, not {type(model).__name__}")
 
 
+def _gather(params: Params | Sequence[Params]) -> dict[str, Handle]:
+    tensors: dict[str, Handle] = {}
+    for group in [params] if isinstance(params, str | os.PathLike | Mapping) else params:
+        for name, tensor in named_tensors(group):
+            if tensors.setdefault(name, tensor) is not tensor:
+                raise Error(f"the tensor {name!r} is given twice")
+    return tensors
+
+
 def _load(
     model: Model,
+    copy_params: bool = False,
+    /,
     *,
     params: Params | Sequence[Params] = (),
     input_shapes: Shapes = "",
@@ -80,13 +84,14 @@ def _load(
     for name, size in sizes.items():
         if not 0 <= size < 2**63:
             raise Error(f"the dimension {name} cannot have the size {size}")
-    tensors: dict[str, Handle] = {}
-    for group in [params] if isinstance(params, str | os.PathLike | Mapping) else params:
-        for name, tensor in named_tensors(group):
-            if tensors.setdefault(name, tensor) is not tensor:
-                raise Error(f"the tensor {name!r} is given twice")
-    module = _compiler.Module.load(*_source_of(model), input_shapes, sizes)
-    if unused := module.bind(tensors):
+
+    def load(cancellation: _compiler.Cancellation) -> tuple[_compiler.Module, list[str]]:
+        tensors = _gather(params)
+        module = _compiler.Module.load(*_source_of(model), input_shapes, sizes, cancellation)
+        return module, module.bind(tensors, copy_params, cancellation)
+
+    module, unused = interruptibly(load)
+    if unused:
         message = f"{len(unused)} of the params, such as {unused[0]!r}, name no parameter of @main"
         warnings.warn(message, stacklevel=3)
     return module
@@ -134,11 +139,16 @@ def compile(
     native = _compiler.Options.make(targets, level, weights, passes, timed)
     if records and (not seconds or os.path.exists(records)):  # noqa: PTH110
         native.read_records(records)
-    with _compiling:
-        module = _load(model, **options)  # type: ignore[misc]
+    module = _load(model, **options)  # type: ignore[misc]
+
+    def build(cancellation: _compiler.Cancellation) -> Executable | str:
         if seconds:
-            module.tune(native, seconds, records)
-        return module.listing(emit, native) if emit else Executable(module.compile(native))
+            module.tune(native, seconds, records, cancellation)
+        if emit:
+            return module.listing(emit, native, cancellation)
+        return Executable(module.compile(native, cancellation))
+
+    return interruptibly(build)
 
 
 def interpreter(
@@ -152,13 +162,13 @@ def interpreter(
     """The reference interpreter for a model: slow, and used as a VirtualMachine is."""
     from . import _compiler
 
-    module = _load(model, params=params, input_shapes=input_shapes, dims=dims)
+    module = _load(model, True, params=params, input_shapes=input_shapes, dims=dims)
     engine = module.interpreter(run_options(**limits))
     return Interpreter(Interface(_compiler.interface_of(engine)), engine)
 
 
-def to_python(model: Model, **options: Unpack[ModelOptions]) -> str:
+def to_python(model: Model, *, seed: int = 0, **options: Unpack[ModelOptions]) -> str:
     """The source of a Python module that computes what the model does, one operator at a time."""
     from ._to_python import write_module
 
-    return write_module(_load(model, **options).export())
+    return write_module(_load(model, **options).export(), operator.index(seed))

@@ -4,6 +4,7 @@ from types import MappingProxyType
 from typing import Any
 
 from . import _runtime
+from ._runtime import Error
 from ._tensors import StrPath
 from ._types import Interface, Signature
 
@@ -38,11 +39,17 @@ class Executable:
         return f"<Executable {', '.join(f'@{name}' for name in self.functions)}>"
 
 
-def load(file: StrPath | bytes | bytearray | memoryview) -> Executable:
-    """Maps a .rvm file, or copies its bytes. The file holds native code: load only what you trust."""
-    if isinstance(file, bytes | bytearray | memoryview):
-        return Executable(_runtime.from_bytes(bytes(file)))
-    return Executable(_runtime.load(os.fsencode(file)))
+def load(file: StrPath | bytes | bytearray | memoryview, *, mmap: bool = False) -> Executable:
+    """Checks and copies a .rvm file or its bytes. It holds native code: load only what you trust.
+
+    With `mmap`, processes share the file's weights. They are then not checked, and nothing may
+    write into the file while it is in use.
+    """
+    if not isinstance(file, bytes | bytearray | memoryview):
+        return Executable(_runtime.load(os.fsencode(file), bool(mmap)))
+    if mmap:
+        raise Error("mmap needs a file's path, not its bytes")
+    return Executable(_runtime.from_bytes(bytes(file)))
 
 
 # Pickles name this function, and must not depend on a private module.

@@ -6,13 +6,13 @@ from typing import Any, TypedDict, Unpack
 from . import _runtime
 from ._executable import Executable
 from ._runtime import Error
-from ._tensors import COPY_ALL
 from ._types import Interface, Signature
 from ._values import Boundary
 
 
 class Limits(TypedDict, total=False):
-    """For each run. A timeout or a memory limit of 0 means none."""
+    """For each run; a timeout or a memory limit of 0 means none. The seed starts one sequence of
+    random numbers, which goes on from run to run."""
 
     timeout: float
     max_memory: int
@@ -50,10 +50,10 @@ def _in_order(function: Signature, inputs: Sequence[Any], named: dict[str, Any])
 class Machine:
     """What the VM and the interpreter share. One thread uses it at a time."""
 
-    def __init__(self, interface: Interface, engine: _runtime.Engine, copy: int = 0) -> None:
+    def __init__(self, interface: Interface, engine: _runtime.Engine) -> None:
         self._interface = interface
         self._engine = engine
-        self._boundary = Boundary(interface, engine, copy)
+        self._boundary = Boundary(interface, engine)
 
     @property
     def functions(self) -> Mapping[str, Signature]:
@@ -112,7 +112,3 @@ class VirtualMachine(Machine):
 
 class Interpreter(Machine):
     """The reference interpreter, from `relay_vm.interpreter`."""
-
-    def __init__(self, interface: Interface, engine: _runtime.Engine) -> None:
-        # A result may be one of the model's constants, which a caller must not be able to change.
-        super().__init__(interface, engine, COPY_ALL)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from . import _runtime
 from ._runtime import Error
-from ._tensors import COPY_ALL, COPY_BORROWED, Params, StrPath, named_tensors
+from ._tensors import Params, StrPath, named_tensors
 from ._types import Interface, Port
 from ._values import Boundary
 
@@ -24,9 +24,9 @@ class StageStatistics(NamedTuple):
 
 
 def _ports(
-    rows: list[tuple[str, "_runtime.Executable", int]], copy: int
+    rows: list[tuple[str, "_runtime.Executable", int]]
 ) -> list[tuple[Port, Boundary]]:
-    boundaries = [Boundary(Interface(row[1].interface()), copy=copy) for row in rows]
+    boundaries = [Boundary(Interface(row[1].interface())) for row in rows]
     return [
         (Port(name, boundary.interface.types[type_id]), boundary)
         for (name, _, type_id), boundary in zip(rows, boundaries, strict=True)
@@ -46,10 +46,10 @@ class Pipeline:
             self._native = _runtime.Pipeline.parse(json.dumps(dict(config), default=os.fspath))
         else:
             self._native = _runtime.Pipeline.load(os.fsencode(config))
-        self._inputs = _ports(self._native.inputs(), COPY_ALL)
-        self._outputs = _ports(self._native.outputs(), COPY_BORROWED)
+        self._inputs = _ports(self._native.inputs())
+        self._outputs = _ports(self._native.outputs())
         self._feeding = threading.RLock()
-        self._collecting = threading.Lock()
+        self._collecting = threading.RLock()
         self._submitted = 0
         self._collected = 0
 
@@ -72,24 +72,24 @@ class Pipeline:
     def set_input(self, name: str, value: Any) -> None:
         """Sets an input for the items from now on. It is copied, so its buffer may be reused."""
         port, boundary = self._inputs[self._native.input_index(name)]
-        with self._feeding:
+        with self._holding(self._feeding):
             self._native.set_input(name, boundary.pack("the pipeline", [port], [value])[0])
 
     def get_input(self, name: str) -> Any:
         """The value last set, or None."""
         port, boundary = self._inputs[self._native.input_index(name)]
-        with self._feeding:
+        with self._holding(self._feeding):
             handle = self._native.get_input(name)
         return None if handle is None else boundary.unpack(handle, port.type)
 
     def set_params(self, group: str, params: Params) -> None:
         """Sets a parameter group for the items from now on, from a file or from tensors by name."""
-        with self._feeding:
+        with self._holding(self._feeding):
             self._native.set_params(group, dict(named_tensors(params)))
 
     def run(self, /, **inputs: Any) -> int:
         """Sets any inputs given, submits an item and returns its number. A full queue waits."""
-        with self._feeding:
+        with self._holding(self._feeding):
             for name, value in inputs.items():
                 self.set_input(name, value)
             while not self._native.wait_for_room(WAIT_SECONDS):
@@ -103,7 +103,7 @@ class Pipeline:
 
         Returns None, at once, if every item has been collected.
         """
-        with self._collecting:
+        with self._holding(self._collecting):
             while not self._native.wait_for_output(0):
                 if self._collected >= self._submitted:
                     return None
@@ -136,8 +136,14 @@ class Pipeline:
     def statistics(self) -> list[StageStatistics]:
         return [StageStatistics(*row) for row in self._native.statistics()]
 
+    def _holding(self, lock: "threading.RLock") -> "threading.RLock":
+        # In a child of fork, a thread of the parent may hold the lock for ever.
+        self._native.check_process()
+        return lock
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self.stop(0 if error_type else math.inf)
+        if not self._native.is_inherited():
+            self.stop(0 if error_type else math.inf)

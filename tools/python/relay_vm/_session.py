@@ -1,6 +1,10 @@
 """ONNX Runtime's interface, so that a script switches by changing its import."""
 
+import contextlib
+import itertools
 import os
+import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,9 +15,13 @@ from ._compile import CompileOptions, Model, compile
 from ._executable import Executable, load
 from ._machine import Machine, run_options
 from ._runtime import Error
-from ._tensors import COPY_BORROWED
 from ._types import Port, Type
 from ._values import ADT
+
+# Each machine of a session has random numbers of its own. Any large odd step would do.
+SEED_STEP = 0xD1342543DE82EF95
+# A machine that a burst of calls left unused for this long is dropped, with its memory.
+IDLE_SECONDS = 1.0
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -99,6 +107,8 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: object = None,
         provider_options: object = None,
+        *,
+        seed: int = 0,
         **options: Unpack[CompileOptions],
     ) -> None:
         settings = sess_options or SessionOptions()
@@ -117,12 +127,21 @@ class InferenceSession:
         self._result_is_output = [port.type for port in main.outputs] == [main.result]
         self._data_inputs = [port for port in main.inputs if port.type.kind == "data"]
         self._has_data_outputs = any(port.type.kind == "data" for port in main.outputs)
-        self._idle = [self._new_machine()]
+        self._seeds = itertools.count(seed + SEED_STEP, SEED_STEP)
+        # The machine used last is on the right, with the time at which it became idle.
+        self._idle = deque([(self._new_machine(seed), 0.0)])
 
-    def _new_machine(self) -> Machine:
-        engine = _runtime.virtual_machine(self.executable._native, self._threads, [], run_options())
-        # Scripts written for ONNX Runtime expect that no output shares an input's memory.
-        return Machine(self.executable._interface, engine, COPY_BORROWED)
+    def _new_machine(self, seed: int) -> Machine:
+        options = run_options(seed=seed)
+        engine = _runtime.virtual_machine(self.executable._native, self._threads, [], options)
+        return Machine(self.executable._interface, engine)
+
+    def _put_back(self, machine: Machine) -> None:
+        now = time.monotonic()
+        with contextlib.suppress(IndexError):  # Another thread took the last one.
+            while self._idle and now - self._idle[0][1] > IDLE_SECONDS:
+                self._idle.popleft()
+        self._idle.append((machine, now))
 
     def get_inputs(self) -> list[NodeArg]:
         return _describe(self._main.inputs)
@@ -148,13 +167,13 @@ class InferenceSession:
             if name in feed or type.name == "OnnxOptional":
                 feed[name] = _from_onnx(feed.get(name), type)
         try:
-            machine = self._idle.pop()
+            machine, _ = self._idle.pop()
         except IndexError:
-            machine = self._new_machine()
+            machine = self._new_machine(next(self._seeds) % 2**64)
         try:
             result = machine._call(self._main, (), feed)
         finally:
-            self._idle.append(machine)
+            self._put_back(machine)
         outputs = [result] if self._result_is_output else list(result)
         if self._has_data_outputs:
             outputs = list(map(_to_onnx, outputs, [port.type for port in self._main.outputs]))

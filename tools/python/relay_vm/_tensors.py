@@ -15,9 +15,6 @@ Array = NDArray[Any]
 StrPath = str | os.PathLike[str]
 Params = StrPath | Mapping[str, Any]
 
-# What Handle.numpy copies: nothing, memory that is not the runtime's own, or everything.
-COPY_NOTHING, COPY_BORROWED, COPY_ALL = range(3)
-
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":

@@ -16,7 +16,7 @@ import numpy as np
 
 from . import stepping
 from ._runtime import Error
-from ._tensors import COPY_NOTHING, Array
+from ._tensors import Array
 
 CLASSES = ["ADT", "Error", "Reference"]
 RESERVED = {*keyword.kwlist, *CLASSES, *stepping.__all__, "float", "int", "max", "min", "str"}
@@ -59,7 +59,8 @@ def literal(array: Array) -> str | None:
 
 
 class ModuleWriter:
-    def __init__(self, functions: list[Any]) -> None:
+    def __init__(self, functions: list[Any], seed: int) -> None:
+        self.seed = seed
         self.names = Names()
         self.bodies = [self.names.take(function[0], "f", "_") for function in functions]
         self.definitions: list[str] = []
@@ -164,7 +165,7 @@ class FunctionWriter:
 
         match node:
             case "constant", handle:
-                self.constant(result, handle.address(), handle.numpy(COPY_NOTHING))
+                self.constant(result, handle.address(), handle.numpy())
             case "lambda", parameters, body:
                 self.function(self.value(result), parameters, body, place)
             case "if", then, otherwise:
@@ -238,12 +239,13 @@ class FunctionWriter:
             case ("ref_read",):
                 return f"{arguments[0]}.value"
             case ("random_key",):
-                return "random_key()"
+                keys = self.module.define("keys", "keys", f"random_keys(seed={self.module.seed})")
+                return f"random_key({keys})"
         raise AssertionError(f"unknown node {node[0]}")
 
 
-def write_module(functions: list[Any]) -> str:
-    module = ModuleWriter(functions)
+def write_module(functions: list[Any], seed: int) -> str:
+    module = ModuleWriter(functions, seed)
     bodies, entries = [], []
     for own_name, function in zip(module.bodies, functions, strict=True):
         name, exported, values, sizes, parameters, types, body = function

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _runtime
 from ._runtime import Error, Handle
-from ._tensors import COPY_NOTHING, to_tensor
+from ._tensors import to_tensor
 from ._types import Interface, Port, Type
 
 T = TypeVar("T")
@@ -141,7 +141,6 @@ class Boundary:
 
     interface: Interface
     engine: _runtime.Engine | None = None
-    copy: int = COPY_NOTHING
 
     def pack(self, callee: str, ports: Sequence[Port], values: Sequence[Any]) -> list[Handle]:
         """The runtime goes on to check the element types and shapes."""
@@ -163,7 +162,7 @@ class Boundary:
 
     def unpack(self, handle: Handle, type: Type) -> Any:
         if type.kind == "tensor":
-            return handle.numpy(self.copy)
+            return handle.numpy()
         if type.kind == "tuple" and type._only_tensors:
             return tuple(map(self.unpack, handle.fields(), type.parts))
         return _finish(self._unpack(handle, type, {}))
@@ -182,7 +181,7 @@ class Boundary:
             fields = []
             for field, part in zip(handle.fields(), parts, strict=True):
                 if part.kind == "tensor":
-                    fields.append(field.numpy(self.copy))
+                    fields.append(field.numpy())
                 else:
                     fields.append((yield self._unpack(field, part, done)))
             done[key] = (

@@ -1,5 +1,6 @@
 """Batch inference with Ray Data. It needs the package ray."""
 
+import secrets
 from collections.abc import Mapping
 from typing import Any
 
@@ -35,7 +36,8 @@ class Predictor:
         options = SessionOptions()
         options.intra_op_num_threads = self.threads = worker_cpus()
         executable = model if isinstance(model, Executable) else load(model)
-        self.session = InferenceSession(executable, options)
+        # With one seed, every worker would draw the same random numbers.
+        self.session = InferenceSession(executable, options, seed=secrets.randbits(64))
         self._columns = {port.name: port.name for port in self.session.get_inputs()}
         self._columns.update(columns or {})
         self._outputs = [port.name for port in self.session.get_outputs()]

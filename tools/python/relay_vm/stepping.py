@@ -3,17 +3,18 @@
 import base64
 import functools
 import inspect
+import itertools
 import json
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from . import Error, VirtualMachine, compile
+from . import ADT, Error, Reference, VirtualMachine, compile
 from ._runtime import MAX_DEPTH
-from ._tensors import COPY_NOTHING, Array, numpy_dtype, to_tensor
+from ._tensors import Array, numpy_dtype, to_tensor
 
 __all__ = [
     "Kernel",
@@ -26,11 +27,12 @@ __all__ = [
     "less",
     "op",
     "random_key",
+    "random_keys",
     "select",
     "tensor",
 ]
 
-# Each compiled operator holds a file descriptor.
+# Each compiled operator holds a machine and its memory.
 KEPT_OPERATORS = 256
 
 
@@ -61,7 +63,7 @@ def _operand(value: Any) -> Array:
     if isinstance(value, np.ndarray):
         return value
     dtype = {bool: "bool", int: "int32", float: "float32"}.get(type(value))
-    return to_tensor(value, dtype).numpy(COPY_NOTHING)
+    return to_tensor(value, dtype).numpy()
 
 
 def _run(call: Callable[[list[str]], str], inputs: tuple[Any, ...], definitions: str = "") -> Any:
@@ -99,20 +101,58 @@ class Kernel:
         return _run(call, inputs, f"kernel {self.name}{self.source}\n")
 
 
-class _Run(threading.local):
-    keys_drawn = 0
+def random_keys(seed: int) -> Iterator[int]:
+    """The states from which a VM with this seed makes its keys: see vm/random_key.h."""
+    step = 0x9E3779B97F4A7C15
+    return itertools.count(seed + step, step)
 
 
-_run_state = _Run()
+_process_keys = random_keys(0)
 
 
-def random_key() -> Array:
-    """The VM's next key under seed 0: see vm/random_key.h."""
-    _run_state.keys_drawn += 1
-    key = _run_state.keys_drawn * 0x9E3779B97F4A7C15 % 2**64
+def random_key(keys: Iterator[int] | None = None) -> Array:
+    """The next key of a module's sequence, or else of the process's."""
+    key = next(keys or _process_keys) % 2**64
     key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9 % 2**64
     key = (key ^ key >> 27) * 0x94D049BB133111EB % 2**64
     return tensor(key ^ key >> 31, "uint64")
+
+
+def _copied(value: Any, for_host: bool, done: dict[int, Any]) -> Any:
+    """`value` with arrays of its own, so that the host and the program may each keep theirs."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, _HostFunction):
+        return value if for_host else value.function
+    if callable(value):
+        return _HostFunction(value) if for_host else value
+    if id(value) in done:
+        return done[id(value)][1]
+    if isinstance(value, Reference) and not for_host:
+        done[id(value)] = value, value
+        value.value = _copied(value.value, for_host, done)
+    elif isinstance(value, tuple | ADT):
+        fields = [_copied(field, for_host, done) for field in value]
+        copy = ADT(value.constructor, fields, value.tag) if isinstance(value, ADT) else tuple(fields)
+        done[id(value)] = value, copy  # Holding the value keeps its id from being reused.
+        return copy
+    return value
+
+
+class _HostFunction:
+    """One of the program's functions as the host calls it. It may recurse as deeply as the VM."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        # Calls between Python functions take no room on the C stack.
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, MAX_DEPTH))
+        try:
+            return _copied(self.function(*_copied(arguments, False, {})), True, {})
+        finally:
+            sys.setrecursionlimit(limit)
 
 
 def _convert(value: Any, declared: Any) -> Any:
@@ -123,7 +163,7 @@ def _convert(value: Any, declared: Any) -> Any:
             raise Error(f"it has {len(value)} fields")
         return tuple(map(_convert, value, declared))
     dtype, shape = declared
-    array = to_tensor(value, dtype).numpy(COPY_NOTHING)
+    array = to_tensor(value, dtype).numpy()
     fits = array.ndim == len(shape) and all(
         wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
     )
@@ -133,7 +173,7 @@ def _convert(value: Any, declared: Any) -> Any:
 
 
 def entry(function: Callable[..., Any], *types: Any) -> Callable[..., Any]:
-    """`function` for a host to call: it checks the inputs, and may recurse as deeply as the VM.
+    """`function` for a host to call: it checks the inputs first.
 
     A type is a tensor's (dtype, shape), a list of a tuple's types, or None for any other.
     """
@@ -148,14 +188,7 @@ def entry(function: Callable[..., Any], *types: Any) -> Callable[..., Any]:
                 arguments.append(_convert(value, declared))
             except Error as error:
                 raise Error(f"%{name} must be {declared}, but {error}") from None
-        _run_state.keys_drawn = 0
-        # Calls between Python functions take no room on the C stack.
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, MAX_DEPTH))
-        try:
-            return function(*arguments)
-        finally:
-            sys.setrecursionlimit(limit)
+        return _HostFunction(function)(*arguments)
 
     return call
 
