@@ -85,6 +85,8 @@ class ArgumentChecker {
 
   bool fits_tensor(const NDArray::Container& tensor, const ValueType& type) {
     const std::span<const int64_t> shape = tensor.shape();
+    if (parameter_->is_loose && types_[parameter_->type].is_scalar())
+      return tensor.dtype() == type.dtype && element_count(shape) == 1;
     const auto allows = [](int64_t size, const Dimension& wanted) {
       return !wanted.is_fixed() || wanted.size == size;
     };
@@ -92,7 +94,7 @@ class ArgumentChecker {
         !std::equal(shape.begin(), shape.end(), type.shape.begin(), type.shape.end(), allows)) {
       return false;
     }
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
+    for (size_t axis = 0; !parameter_->is_loose && axis < shape.size(); ++axis) {
       if (!type.shape[axis].name.empty()) bind(type.shape[axis].name, shape[axis]);
     }
     return true;
@@ -171,6 +173,11 @@ void check_arguments(const TypeTable& types, const Signature& signature, std::st
   }
   ArgumentChecker checker(types, callee);
   for (size_t i = 0; i < count; ++i) checker.check(signature.parameters[i], arguments[i]);
+}
+
+ObjectRef as_scalar(const ObjectRef& argument) {
+  const NDArray tensor(argument);
+  return tensor.rank() == 0 ? tensor : tensor.reshaped({});
 }
 
 }  // namespace relay

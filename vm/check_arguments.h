@@ -14,4 +14,7 @@ namespace relay {
 void check_arguments(const TypeTable& types, const Signature& signature, std::string_view callee,
                      std::span<const ObjectRef> arguments);
 
+/// What a loose parameter that is a scalar takes for its checked argument.
+ObjectRef as_scalar(const ObjectRef& argument);
+
 }  // namespace relay

@@ -48,7 +48,7 @@ class Decoder {
   }
 
   Dimension read(const stored::Dimension* in) { return {in->size(), read(in->name())}; }
-  Parameter read(const stored::Parameter* in) { return {read(in->name()), in->type()}; }
+  Parameter read(const stored::Parameter* in) { return {read(in->name()), in->type(), in->is_loose()}; }
   CostTerm read(const stored::CostTerm* in) { return {in->coefficient(), copy<uint32_t>(in->sizes())}; }
   ConstantOverride read(const stored::Override* in) { return {in->constant(), read(in->value())}; }
 
@@ -85,7 +85,8 @@ class Decoder {
             read_all(in->shape()),
             copy<TypeId>(in->parts()),
             read(in->name()),
-            read_all(in->constructors())};
+            read_all(in->constructors()),
+            in->has_open_rank()};
   }
 
   FunctionInfo read(const stored::Function* in) {

@@ -22,7 +22,7 @@ class Encoder {
   }
 
   Offset<stored::Parameter> add(const Parameter& parameter) {
-    return stored::CreateParameter(out_, add(parameter.name), parameter.type);
+    return stored::CreateParameter(out_, add(parameter.name), parameter.type, parameter.is_loose);
   }
 
   Offset<stored::CostTerm> add(const CostTerm& term) {
@@ -58,7 +58,7 @@ class Encoder {
     const auto name = add(type.name);
     const auto constructors = add_all(type.constructors);
     return stored::CreateType(out_, static_cast<uint8_t>(type.kind), static_cast<uint8_t>(type.dtype), shape,
-                              parts, name, constructors);
+                              parts, name, constructors, type.has_open_rank);
   }
 
   Offset<stored::Function> add(const FunctionInfo& function) {

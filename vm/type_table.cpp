@@ -52,6 +52,10 @@ class TypePrinter {
   }
 
   void add_tensor(const ValueType& type) {
+    if (type.has_open_rank) {
+      text_ += "Tensor[?, " + std::string(to_string(type.dtype)) + "]";
+      return;
+    }
     if (type.shape.empty()) {
       text_ += to_string(type.dtype);
       return;

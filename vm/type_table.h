@@ -18,7 +18,8 @@ struct Dimension {
   static constexpr int64_t kAny = -1;
 
   int64_t size = kAny;
-  /// Empty unless the size is open and named. In one call, equal names stand for equal sizes.
+  /// Empty unless the size is open and named. In one call, equal names stand for equal sizes, except
+  /// in a loose parameter.
   std::string name;
 
   bool is_fixed() const { return size != kAny; }
@@ -48,7 +49,10 @@ struct ValueType {
   std::vector<TypeId> parts;
   std::string name;                           ///< Of a data type, without its arguments: "List".
   std::vector<ConstructorType> constructors;  ///< Of a data type.
+  /// Of a result's tensor: the run may give fewer axes than `shape` has.
+  bool has_open_rank = false;
 
+  bool is_scalar() const { return kind == Kind::Tensor && shape.empty(); }
   bool operator==(const ValueType&) const = default;
 };
 
@@ -57,6 +61,9 @@ using TypeTable = std::vector<ValueType>;
 struct Parameter {
   std::string name;
   TypeId type = 0;
+  /// As in ONNX Runtime: the names of its dimensions are only labels, and where it is a scalar, any tensor of
+  /// one element will do.
+  bool is_loose = false;
 };
 
 struct Signature {

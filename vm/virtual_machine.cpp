@@ -74,7 +74,11 @@ ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> argum
   const LinkedFunction& function = machine.linked.functions[index];
   Register* const registers = machine.stack.start(function.registers, machine.options.max_call_depth);
   Register* input = registers;
-  for (const ObjectRef& argument : arguments) input++->assign(to_register(argument));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Parameter& parameter = info.signature.parameters[i];
+    const bool is_scalar = parameter.is_loose && machine.executable->types()[parameter.type].is_scalar();
+    input++->assign(to_register(is_scalar ? as_scalar(arguments[i]) : arguments[i]));
+  }
   if (closure != nullptr) {
     for (const Register& capture : closure->captures()) input++->assign(capture.copy());
   }

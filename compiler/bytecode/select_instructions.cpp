@@ -197,6 +197,8 @@ class Selector {
   }
 
   PlaceRef write(const Binding& binding, const node::Construct& node) {
+    if (context_.module.types[node.constructor.type].is_untagged)
+      return compute(binding, Opcode::Move, {values(binding.args)});
     context_.signatures.add(type_of(binding));  // The disassembler names constructors from the type table.
     return compute(binding, Opcode::Construct,
                    {{Arg::word(context_.module.tag_of(node.constructor))}, values(binding.args)});

@@ -13,8 +13,8 @@ constexpr int kMaxExpandedDepth = kMaxNesting;
 constexpr size_t kMaxExpandedTypes = 1 << 14;
 
 std::string key_of(const ValueType& entry) {
-  std::string key =
-      fmt::format("{} {} {} ", static_cast<int>(entry.kind), static_cast<int>(entry.dtype), entry.name);
+  std::string key = fmt::format("{} {} {} {} ", static_cast<int>(entry.kind), static_cast<int>(entry.dtype),
+                                entry.has_open_rank, entry.name);
   for (const TypeId part : entry.parts) key += fmt::format("{} ", part);
   for (const Dimension& dim : entry.shape)
     key += fmt::format("{}:{}:{} ", dim.size, dim.name.size(), dim.name);
@@ -24,7 +24,12 @@ std::string key_of(const ValueType& entry) {
 }  // namespace
 
 Signature SignatureBuilder::signature_of(const Function& function) {
-  Signature signature = signature_of(function, function.parameters, function.result_type);
+  names_are_labels_ = function.has_loose_inputs;
+  Signature signature =
+      signature_of(function, function.parameters,
+                   function.labelled_result ? function.labelled_result : function.result_type);
+  names_are_labels_ = false;
+  for (relay::Parameter& parameter : signature.parameters) parameter.is_loose = function.has_loose_inputs;
   signature.output_names = function.output_names;
   return signature;
 }
@@ -49,6 +54,7 @@ TypeId SignatureBuilder::add(const Type& type) { return convert(type); }
 Dimension SignatureBuilder::convert(const Dim& dim) {
   if (dim.is_constant()) return {.size = dim.constant_term()};
   if (!dim.is_symbol() || dim.is_any() || dim.atom()->name.empty()) return {};
+  if (names_are_labels_) return {.name = dim.atom()->name};
   const auto [entry, is_new] = names_.try_emplace(dim, dim.atom()->name);
   while (is_new && name_uses_[entry->second]++ != 0) entry->second += "'";
   return {.name = entry->second};
@@ -77,9 +83,15 @@ TypeId SignatureBuilder::convert(const Type& type) {
   } else {
     const auto* data = type.as<DataType>();
     ensure(data != nullptr, "a typed module holds a type variable");
-    entry.kind = ValueType::Kind::Data;
-    entry.name = data->name;
-    add_parts(data->arguments);
+    if (module_.types[module_.find_type(data->name).value()].is_untagged) {
+      const Type& widest = data->arguments.back();
+      entry = table_[convert(widest)];
+      entry.has_open_rank = true;
+    } else {
+      entry.kind = ValueType::Kind::Data;
+      entry.name = data->name;
+      add_parts(data->arguments);
+    }
   }
   const TypeId id = intern(std::move(entry), type);
   converted_.try_emplace(&type.node(), type, id);
@@ -104,7 +116,7 @@ TypeTable SignatureBuilder::finish() && {
   for (TypeId id = 0; id < table_.size() && table_.size() < limit; ++id) {
     const Type source = sources_[id];
     const auto* data = source.as<DataType>();
-    if (data == nullptr || depths_[id] > kMaxExpandedDepth) continue;
+    if (table_[id].kind != ValueType::Kind::Data || depths_[id] > kMaxExpandedDepth) continue;
     const int definition = module_.find_type(data->name).value();
     for (int index = 0; index < std::ssize(module_.types[definition].constructors); ++index) {
       const ConstructorId constructor{definition, index};

@@ -39,6 +39,7 @@ class SignatureBuilder {
   /// The symbols of the signature at hand, under names that differ.
   std::unordered_map<Dim, std::string, Dim::Hash> names_;
   std::map<std::string, int> name_uses_;
+  bool names_are_labels_ = false;
 };
 
 }  // namespace relay::compiler

@@ -98,7 +98,7 @@ void optimize(Module& module, const CompileOptions& options) {
   if (options.optimization_level >= 1) {
     run("partial-eval", module, options, [](Module& changed) {
       // Weights are folded first, so that a loop can be specialised on them.
-      if (changed.functions.size() > 1) fold_constants(changed);
+      if (std::ranges::count(changed.functions, false, &Function::is_fallback) > 1) fold_constants(changed);
       partial_evaluate(changed);
     });
     run("share", module, options, share_common_subexpressions);

@@ -37,9 +37,7 @@ Shape parse_sizes(std::string_view list, std::string_view input) {
 
 Module parse(std::string text, const std::string& name) {
   const auto import_model = [](Module& module, const std::string& path, const std::string& function) {
-    const FunctionId imported = import_onnx_file(module, function, path);
-    module.functions[imported].exported = false;
-    return imported;
+    return import_onnx_file(module, function, path, {.is_exported = false});
   };
   return parse_module(std::move(text), name, {import_model});
 }

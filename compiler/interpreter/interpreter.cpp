@@ -12,6 +12,8 @@
 #include "runtime/adt.h"
 #include "runtime/float_mode.h"
 #include "runtime/ownership.h"
+#include "runtime/reference.h"
+#include "vm/check_arguments.h"
 #include "vm/failure_report.h"
 #include "vm/random_key.h"
 
@@ -162,6 +164,7 @@ class Interpreter::Run {
             [&](const node::Tuple&) { give(ADT::tuple(args)); },
             [&](const node::Project& field) { give(downcast<ADT>(args[0])->field(field.index)); },
             [&](const node::Construct& made) {
+              if (state_.module.types[made.constructor.type].is_untagged) return give(args[0]);
               give(ADT::make(state_.module.tag_of(made.constructor), args));
             },
             [&](const node::Match& match) { choose_clause(step, match); },
@@ -367,7 +370,13 @@ Interpreter::~Interpreter() = default;
 
 ObjectRef Interpreter::call(FunctionId function, std::span<const ObjectRef> arguments) {
   Run run(*state_);
-  return run.call(run.close(state_->routines->all[function]), arguments);
+  const Function& callee = state_->module.functions[function];
+  std::vector<ObjectRef> declared(arguments.begin(), arguments.end());
+  for (size_t i = 0; callee.has_loose_inputs && i < declared.size(); ++i) {
+    const auto* tensor = callee.parameters[i].type.as<TensorType>();
+    if (tensor != nullptr && tensor->rank() == 0) declared[i] = as_scalar(declared[i]);
+  }
+  return run.call(run.close(state_->routines->all[function]), declared);
 }
 
 ObjectRef Interpreter::call_closure(const ObjectRef& closure, std::span<const ObjectRef> arguments) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/ir/builder_state.h"
+#include "compiler/ir/walk.h"
 #include "compiler/ops/op.h"
 #include "compiler/support/limits.h"
 
@@ -148,7 +149,7 @@ Function Builder::finish(std::string name, Value result, const Type& result_type
 
 void Builder::require(Requirement requirement) {
   if (provably(requirement.condition)) return;
-  if (requirement.condition == 0) state_->reject(to_string(requirement.message));
+  if (requirement.condition == 0) state_->reject(to_string(requirement.message), true);
   const Fingerprint key = requirement.condition.fingerprint();
   if (state_->recall(State::Memo::Check, key) != nullptr) return;
   state_->remember(State::Memo::Check, key);
@@ -159,10 +160,22 @@ void Builder::require(Requirement requirement) {
   state_->bind({}, node::Check{std::move(requirement)}, {});
 }
 
+void Builder::assume(const Dim& condition) {
+  state_->remember(State::Memo::Assumption, condition.fingerprint());
+}
+
+std::optional<bool> Builder::truth_of(const Dim& condition) const {
+  if (condition.is_constant()) return condition != 0;
+  if (state_->recall(State::Memo::Assumption, condition.fingerprint()) != nullptr) return true;
+  if (state_->recall(State::Memo::Assumption, (!condition).fingerprint()) != nullptr) return false;
+  return std::nullopt;
+}
+
 void Builder::expect(Value value, const Type& expected, std::string_view what) {
   const Type actual = type(value);
   if (!compatible(actual, expected)) {
-    state_->reject(fmt::format("{} must be {}, but is {}", what, to_string(expected), to_string(actual)));
+    state_->reject(fmt::format("{} must be {}, but is {}", what, to_string(expected), to_string(actual)),
+                   true);
   }
   if (satisfies(actual, expected)) return;
   if (const auto* tuple = expected.as<TupleType>()) {
@@ -313,6 +326,15 @@ Block Builder::block(const std::function<Value()>& body) {
   const Value result = body();
   set_location(outer);
   return {std::move(scope.bindings), result};
+}
+
+Value Builder::splice(Block block) {
+  for (Binding& binding : block.bindings) {
+    if (const Dim* symbol = defined_symbol(binding))
+      state_->remember(State::Memo::Symbol, symbol->atom()->fingerprint);
+    state_->scope->bindings.push_back(std::move(binding));
+  }
+  return block.result;
 }
 
 Type Builder::join_results(const Type& so_far, const Block& next) const {

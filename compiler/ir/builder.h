@@ -78,6 +78,9 @@ class Builder {
   Dim to_dim(Value value);
   /// As `to_dim`, for a count that a kernel has computed, and that cannot be negative.
   Dim to_size(Value value);
+  /// A symbol for a length that is intricate or chooses between others; any other length as it is. The choice
+  /// then stays out of the kernels, so that equal layers can share them.
+  Dim named(const Dim& length);
   /// The value, with a symbol in place of each length that is intricate. The readers of models pass every
   /// result through this, so that a size does not grow with the length of the chain that leads to it.
   Value with_plain_sizes(Value value);
@@ -95,6 +98,10 @@ class Builder {
     if (!provably(condition)) require({condition, Message(format, args...)});
   }
   void require(Requirement requirement);
+  /// Notes that the condition holds in the rest of the current block.
+  void assume(const Dim& condition);
+  /// The condition's value, if it is a constant or has been assumed.
+  std::optional<bool> truth_of(const Dim& condition) const;
   /// Checks the value against a type, whose symbols must be in scope, and gives it that type's known sizes.
   /// `what` names the value in errors.
   Value refine(Value value, const Type& expected, std::string_view what);
@@ -116,6 +123,8 @@ class Builder {
 
   /// Builds a nested block. It may be dropped, or given to `branch` in the scope where it was built.
   Block block(const std::function<Value()>& body);
+  /// Appends a block that was built in this scope to the current one, and gives its result.
+  Value splice(Block block);
   /// The result's type is the join of the two, less the symbols that they define.
   Value branch(Value condition, Block then, Block otherwise);
 

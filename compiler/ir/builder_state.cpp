@@ -82,6 +82,8 @@ std::string Builder::State::attribute(std::string_view cause) const {
   return fmt::format("{}{} {}", (origin != nullptr ? origin : calling)->name, continues ? "" : ":", cause);
 }
 
-void Builder::State::reject(std::string_view cause) const { throw LocatedError(location, attribute(cause)); }
+void Builder::State::reject(std::string_view cause, bool blames_shapes) const {
+  throw LocatedError(location, attribute(cause), blames_shapes);
+}
 
 }  // namespace relay::compiler

@@ -19,7 +19,7 @@ class Builder::State {
   };
 
   /// What a scope remembers, to avoid doing it twice.
-  enum class Memo : uint8_t { Symbol, Check, Field, Dims, Name };
+  enum class Memo : uint8_t { Symbol, Check, Field, Dims, Name, Assumption };
   struct Remembered {
     Value value;
     Shape dims;
@@ -62,7 +62,7 @@ class Builder::State {
 
   /// Puts the name of the operator being built, if any, before a message.
   std::string attribute(std::string_view cause) const;
-  [[noreturn]] void reject(std::string_view cause) const;
+  [[noreturn]] void reject(std::string_view cause, bool blames_shapes = false) const;
 
   const Module& module;
   Function function;

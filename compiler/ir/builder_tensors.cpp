@@ -79,6 +79,14 @@ Value fold(Builder& b, const Op& op, const Values& args, const Attrs& attrs, con
   return type.as<TupleType>() != nullptr ? b.tuple(std::move(results)) : results[0];
 }
 
+bool makes_choice(const Dim& length) {
+  return std::ranges::any_of(length.terms(), [](const Term& term) {
+    return std::ranges::any_of(term.factors, [](const AtomRef& atom) {
+      return atom->kind == AtomKind::Select || atom->kind == AtomKind::Broadcast;
+    });
+  });
+}
+
 NDArray to_array(const TensorType& type, std::span<const Expr> elements) {
   NDArray array = NDArray::empty(type.dtype, constant_shape(type.shape).value_or(std::vector<int64_t>{}));
   for (size_t i = 0; i < elements.size(); ++i) {
@@ -189,23 +197,33 @@ Shape Builder::to_dims(Value value) { return read_dims(value, Dim::integer); }
 Dim Builder::to_dim(Value value) {
   if (product(shape(value)).is_constant()) {
     if (const Shape dims = to_dims(value); dims.size() == 1) return dims[0];
-    state_->reject(fmt::format("needs one integer, not {}", to_string(type(value))));
+    state_->reject(fmt::format("needs one integer, not {}", to_string(type(value))), true);
   }
   return to_dim(core::reshape(*this, value, {}));
 }
 
-Dim Builder::to_size(Value value) { return read_dims(core::reshape(*this, value, {}), Dim::size)[0]; }
+Dim Builder::to_size(Value value) {
+  // Passes come through here to rebuild what `named` made, and must not undo it.
+  return named(read_dims(core::reshape(*this, value, {}), Dim::size)[0]);
+}
+
+Dim Builder::named(const Dim& length) {
+  if (!length.is_intricate() && !makes_choice(length)) return length;
+  const Fingerprint key = length.fingerprint();
+  if (const auto* known = state_->recall(State::Memo::Name, key)) return known->dims[0];
+  const Value number = from_dim(length);
+  const Dim symbol = Dim::size();
+  state_->bind({}, node::ScalarValue{symbol}, {number});
+  state_->remember(State::Memo::Name, key, {.dims = {symbol}});
+  return symbol;
+}
 
 Value Builder::with_plain_sizes(Value value) {
   const auto* tensor = state_->function.type_of(value).as<TensorType>();
   if (tensor == nullptr || std::ranges::none_of(tensor->shape, &Dim::is_intricate)) return value;
   Shape plain = tensor->shape;
   for (Dim& length : plain) {
-    if (!length.is_intricate()) continue;
-    const Fingerprint key = length.fingerprint();
-    const auto* named = state_->recall(State::Memo::Name, key);
-    length = named != nullptr ? named->dims[0] : to_size(from_dim(length));
-    state_->remember(State::Memo::Name, key, {.dims = {length}});
+    if (length.is_intricate()) length = named(length);
   }
   return core::reshape(*this, value, plain);
 }
@@ -231,7 +249,7 @@ Value Builder::call(const Op& op, Values args, Attrs attrs) {
   } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
-    state_->reject(error.what());
+    state_->reject(error.what(), blames_shapes(error));
   }
 }
 

@@ -196,6 +196,14 @@ struct Function {
   /// Whether the host may call it. Others may be inlined, specialised or dropped.
   bool exported = false;
   Location location;
+  /// Whether its tensor parameters are loose, as the VM's `Parameter` defines it. Several of their symbols
+  /// may then have one name.
+  bool has_loose_inputs = false;
+  /// If set, what the host sees in place of `result_type`: the same, with names for more of its lengths.
+  Type labelled_result;
+  /// Whether it is a slower body of another function, for the arguments that are not as that one presumes.
+  /// It is neither inlined nor specialised.
+  bool is_fallback = false;
 
   const Type& type_of(Value value) const { return values[value.id].type; }
   Value add_value(Type type = {}, std::string value_name = {});
@@ -211,6 +219,9 @@ struct TypeDefinition {
   std::vector<std::string> type_parameters;
   std::vector<Constructor> constructors;
   bool is_extern = false;
+  /// Each constructor takes one tensor, and gives that tensor itself. This is the type of a result whose rank
+  /// depends on the run. Nothing may match on it.
+  bool is_untagged = false;
 };
 
 struct Module {

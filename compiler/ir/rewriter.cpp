@@ -23,6 +23,9 @@ Function Rewriter::rewrite_function(const std::function<Value(const Values&)>& b
   Function function = b.finish(source.name, or_failure(result, source.result_type), source.result_type);
   function.output_names = source.output_names;
   function.exported = source.exported;
+  function.has_loose_inputs = source.has_loose_inputs;
+  function.labelled_result = source.labelled_result;
+  function.is_fallback = source.is_fallback;
   function.location = source.location;
   return function;
 }

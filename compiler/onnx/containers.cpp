@@ -1,5 +1,7 @@
 #include "compiler/onnx/containers.h"
 
+#include <algorithm>
+
 namespace relay::compiler::onnx {
 namespace {
 
@@ -19,9 +21,7 @@ ConstructorId constructor_of(const Builder& b, const Type& container, int index)
   return {b.module().find_type(container.as<DataType>()->name).value(), index};
 }
 
-Type without_lengths(const Type& type) {
-  return map_dims(type, [](const Dim&) { return Dim::any(); });
-}
+}  // namespace
 
 Var match_container(Var container, const std::function<Value()>& if_empty,
                     const std::function<Value(const Values&)>& if_filled) {
@@ -35,23 +35,25 @@ Var match_container(Var container, const std::function<Value()>& if_empty,
   return container.with(b.match(container, std::move(clauses), true));
 }
 
-}  // namespace
+void define_type(Module& module, const TypeDefinition& definition) {
+  const auto existing = module.find_type(definition.name);
+  if (!existing) return module.types.push_back(definition);
+  const auto fields = &TypeDefinition::Constructor::fields;
+  if (!std::ranges::equal(module.types[*existing].constructors, definition.constructors, {}, fields, fields))
+    fail("the program defines a type {} of its own, and ONNX models need that name", definition.name);
+}
 
 Type container_type(Module& module, Container kind, const Type& content) {
-  if (content.as<DataType>() && (kind == Container::Sequence || is_container(content, Container::Optional))) {
+  if (is_container(content, Container::Optional) ||
+      (kind == Container::Sequence && is_container(content, kind))) {
     fail("a sequence holds tensors, and an optional a tensor or a sequence, but not {}", to_string(content));
   }
-  const TypeDefinition wanted = definition_of(kind);
-  if (const auto existing = module.find_type(wanted.name)) {
-    const auto& constructors = module.types[*existing].constructors;
-    if (constructors.size() != wanted.constructors.size() || !constructors[kEmpty].fields.empty() ||
-        constructors[kFilled].fields != wanted.constructors[kFilled].fields) {
-      fail("the program defines a type {} of its own, and ONNX models need that name", wanted.name);
-    }
-  } else {
-    module.types.push_back(wanted);
-  }
-  return DataType{wanted.name, {content ? without_lengths(content) : Type(TupleType{})}};
+  define_type(module, definition_of(kind));
+  return DataType{name_of(kind), {content ? erase_symbols(content) : Type(TupleType{})}};
+}
+
+Type with_content(const Type& container, const Type& content) {
+  return DataType{container.as<DataType>()->name, {erase_symbols(content)}};
 }
 
 bool is_container(const Type& type, Container kind) {
@@ -79,6 +81,16 @@ std::optional<Vars> known_fields(Var container) {
   return to_vars(container.builder(), made->args);
 }
 
+std::optional<Vars> known_items(Var sequence) {
+  Vars items;
+  while (const auto fields = known_fields(sequence)) {
+    if (fields->empty()) return Vars(items.rbegin(), items.rend());
+    items.push_back(fields->back());
+    sequence = fields->front();
+  }
+  return std::nullopt;
+}
+
 Var is_filled(Var container) {
   Builder& b = container.builder();
   if (const auto fields = known_fields(container)) return {b, b.integer(DType::Bool, !fields->empty())};
@@ -89,7 +101,7 @@ Var is_filled(Var container) {
 
 Vars open_container(Var container, std::string_view failure) {
   if (auto fields = known_fields(container)) {
-    if (fields->empty()) fail("{}", failure);
+    if (fields->empty()) fail_shapes("{}", failure);
     return *std::move(fields);
   }
   Builder& b = container.builder();
@@ -99,30 +111,6 @@ Vars open_container(Var container, std::string_view failure) {
       container, [&] { return b.failure(Message("{}", failure), fields); },
       [&](const Values& values) { return b.tuple(values); });
   return to_vars(b, b.fields(opened));
-}
-
-Type unify(const Type& a, const Type& b) {
-  if (Type both = join(a, b)) return both;
-  for (const auto& [narrow, wide] : {std::pair(a, b), std::pair(b, a)}) {
-    if (!wide.as<DataType>()) continue;
-    const bool is_alike = narrow.as<DataType>() && narrow.as<DataType>()->name == wide.as<DataType>()->name;
-    if (is_alike && !content_type(narrow)) return wide;
-    if (!is_alike && is_container(wide, Container::Optional) && !is_container(narrow, Container::Optional)) {
-      const Type content = without_lengths(narrow);
-      if (!content_type(wide) || content_type(wide) == content)
-        return DataType{name_of(Container::Optional), {content}};
-    }
-  }
-  return {};
-}
-
-Var coerce(Var value, const Type& type) {
-  const Type given = value.type();
-  if (!type.as<DataType>() || given == type) return value;
-  if (is_container(type, Container::Optional) && !is_container(given, Container::Optional)) {
-    return filled_container(type, {value});
-  }
-  return content_type(given) ? value : empty_container(value.builder(), type);
 }
 
 }  // namespace relay::compiler::onnx

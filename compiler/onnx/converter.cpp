@@ -53,7 +53,7 @@ Var NodeCall::input(size_t index) const {
 Var NodeCall::input(size_t index, int rank) const {
   const Var x = input(index);
   if (x.rank() != rank)
-    fail("input {} must have rank {}, but its shape is {}", index, rank, to_string(x.shape()));
+    fail_shapes("input {} must have rank {}, but its shape is {}", index, rank, to_string(x.shape()));
   return x;
 }
 
@@ -99,7 +99,7 @@ std::vector<int64_t> NodeCall::integers(std::string_view name, size_t count, int
   std::vector<int64_t> values = has(name) ? integers(name) : std::vector<int64_t>();
   if (values.empty()) values.assign(count, fallback);
   if (values.size() != count)
-    fail("the attribute '{}' must have {} values, but has {}", name, count, values.size());
+    fail_shapes("the attribute '{}' must have {} values, but has {}", name, count, values.size());
   return values;
 }
 

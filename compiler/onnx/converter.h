@@ -24,6 +24,9 @@ struct NodeCall {
   std::map<std::string_view, const Attribute*> attributes;
   /// Imports one of the node's graphs, in the node's scope.
   std::function<Vars(const Graph& graph, const Vars& arguments)> run_graph;
+  /// Whether the converter may take a likely condition on sizes to hold. If it says yes, the runs on which
+  /// the condition fails take another body, in which it says no.
+  std::function<bool(const Dim& condition)> presume;
 
   Var input(size_t index) const;
   /// Checks the rank too.

@@ -1,16 +1,20 @@
 // Walks graphs, and hands each node to its converter. Local functions and `If` nodes are expanded here.
 //
-// A value's rank is static, but an `If` may give values of different ranks. Then the nodes after it are built
-// once inside each branch, up to a horizon that doubles until the values that are still needed there agree.
-// So that this can run past the end of a subgraph, graphs are built with a continuation.
+// A tensor's rank is static, but some nodes fork into cases that may give different ranks: an `If`, a node
+// that reads a value of open rank, and one whose converter needs to decide a condition. Then the nodes after
+// it are built once inside each case, up to a horizon that doubles until the values that are still needed
+// there agree. So that this can run past the end of a subgraph, graphs are built with a continuation. Ranks
+// that never agree are left open.
 
 #include "compiler/onnx/graph_importer.h"
 
 #include <algorithm>
 #include <mutex>
+#include <unordered_set>
 
-#include "compiler/onnx/containers.h"
+#include "compiler/onnx/branches.h"
 #include "compiler/onnx/converter.h"
+#include "compiler/onnx/ranks.h"
 #include "compiler/support/limits.h"
 
 namespace relay::compiler::onnx {
@@ -19,6 +23,8 @@ namespace {
 // Functions, loops and branches build nodes more than once; nested, they could do so without end.
 constexpr int64_t kSpareConversions = 500'000;
 constexpr int kCarefulAttempts = 32;
+/// Each fork inside another doubles the copies of what follows. Past this many, ranks are left open at once.
+constexpr int kMaxOpenForks = 4;
 
 /// What the nodes of one function call, or of the main graph, share.
 struct Frame {
@@ -36,14 +42,22 @@ struct Scope {
 
   const Frame& frame;
   const Scope* parent = nullptr;
+  /// Whether the graph's outputs may have open ranks, since no node is built after them in the same case.
+  bool is_last = false;
   std::unordered_map<std::string_view, Entry> entries;
 
-  Scope child() const { return {frame, this}; }
+  Scope child() const { return {frame, this, is_last}; }
+  Scope for_subgraph(bool ends_cases) const { return {frame, this, ends_cases}; }
+
+  const Entry* look_up(std::string_view name) const {
+    for (const Scope* scope = this; scope; scope = scope->parent) {
+      if (const auto entry = scope->entries.find(name); entry != scope->entries.end()) return &entry->second;
+    }
+    return nullptr;
+  }
 
   const Entry& find(std::string_view name) const {
-    for (const Scope* scope = this; scope; scope = scope->parent) {
-      if (const auto entry = scope->entries.find(name); entry != scope->entries.end()) return entry->second;
-    }
+    if (const Entry* entry = look_up(name)) return *entry;
     fail("no input, initializer or node gives the value '{}'", name);
   }
 
@@ -62,6 +76,27 @@ struct LimitReached {
   std::string cause;
 };
 
+class NodeError : public LocatedError {
+ public:
+  NodeError(const LocatedError& error, const GraphNode& node) : LocatedError(error), node(&node) {}
+
+  const GraphNode* node;
+};
+
+/// Gives a variable another value for as long as it lives.
+template <typename T>
+class Override {
+ public:
+  Override(T& variable, T value) : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = std::move(saved_); }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
 /// Stands for an ONNX operator in the names of kernels and in errors. It lives as long as the process.
 const Op* origin_named(const std::string& name) {
   static std::mutex mutex;
@@ -72,11 +107,11 @@ const Op* origin_named(const std::string& name) {
 
 class Importer {
  public:
-  Importer(Builder& b, Module& module, const Model& model, const std::string& source)
+  Importer(Builder& b, Module& module, const Model& model, const GraphOptions& options)
       : b_(b),
         module_(module),
         model_(model),
-        source_(source),
+        options_(options),
         conversions_left_(kSpareConversions + std::ssize(model.graph.nodes)) {}
 
   /// `scope` is a new one.
@@ -85,7 +120,7 @@ class Importer {
       throw LimitReached{
           fmt::format("functions and subgraphs nest over {} deep, or call themselves", kMaxNesting)};
     }
-    const Nesting nesting(depth_);
+    const Override nested(depth_, depth_ + 1);
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       scope.entries[graph.inputs[i].name] = {i < arguments.size() ? arguments[i] : Var()};
     }
@@ -108,21 +143,9 @@ class Importer {
   }
 
  private:
-  struct Nesting {
-    explicit Nesting(int& counter) : depth(++counter) {}
-    ~Nesting() { --depth; }
-    int& depth;
-  };
-
   Vars run_nodes(const Graph& graph, size_t begin, size_t end, Scope& scope, const AfterNodes& finish) {
     for (size_t at = begin; at < end;) {
-      const GraphNode& node = graph.nodes[at];
-      if (--conversions_left_ < 0) {
-        throw LimitReached{
-            fmt::format("its functions, loops and branches expand to over {} nodes", kSpareConversions)};
-      }
-      if (!expands(node)) {
-        located(node, [&] { return bind_outputs(node, convert(node, scope), scope); });
+      if (convert_without_fork(graph.nodes[at], scope)) {
         ++at;
       } else if (const auto horizon = expand_until_agreed(graph, at, end, scope)) {
         at = *horizon;
@@ -133,13 +156,27 @@ class Importer {
     return finish(scope);
   }
 
-  /// Builds the `If` or function call at `at`, and as few nodes after it as it takes for its branches to
-  /// agree. Gives the first node that is left, or nothing if they do not agree by `end`.
+  bool convert_without_fork(const GraphNode& node, Scope& scope) try {
+    if (expands(node) || open_input(node, scope) != nullptr) return false;
+    located(node, [&] { return bind_outputs(node, convert(node, scope), scope); });
+    return true;
+  } catch (const Undecided&) {
+    return false;
+  }
+
+  /// Builds the node at `at`, which forks or calls a function, and as few nodes after it as it takes for its
+  /// cases to agree. Gives the first node that is left, or nothing if they do not agree by `end`.
   std::optional<size_t> expand_until_agreed(const Graph& graph, size_t at, size_t end, Scope& scope) {
     size_t horizon = at + 1;
     for (int attempt = 0;; ++attempt) {
       const std::vector<std::string_view> names = live_names(graph, at, horizon);
+      std::vector<bool> needs_one_rank;
+      for (const std::string_view name : names) {
+        const bool is_result = scope.is_last && graph.last_use.at(std::string(name)) == graph.nodes.size();
+        needs_one_rank.push_back(!is_result && open_forks_ < kMaxOpenForks);
+      }
       try {
+        const Override rule(needs_one_rank_, std::move(needs_one_rank));
         const Vars values = expand(graph, at, horizon, scope, [&](const Scope& last) {
           Vars live;
           for (const std::string_view name : names) live.push_back(last.get(name));
@@ -150,12 +187,12 @@ class Importer {
       } catch (const BranchesDiffer&) {
         if (horizon == end) return std::nullopt;
       }
-      // Stop short of the next branching node, which may part the values again. Doing so for ever would be
+      // Stop short of the next forking node, which may part the values again. Doing so for ever would be
       // quadratic.
       const size_t doubled = std::min(end, 2 * horizon - at);
       do {
         ++horizon;
-      } while (horizon < doubled && (attempt >= kCarefulAttempts || !expands(graph.nodes[horizon])));
+      } while (horizon < doubled && (attempt >= kCarefulAttempts || !may_fork(graph.nodes[horizon])));
     }
   }
 
@@ -171,8 +208,7 @@ class Importer {
     return names;
   }
 
-  /// Builds the `If` or function call at `at`, with the nodes up to `horizon` and then `finish` in each
-  /// branch.
+  /// Builds the node at `at`, with the nodes up to `horizon` and then `finish` in each of its cases.
   Vars expand(const Graph& graph, size_t at, size_t horizon, const Scope& scope, const AfterNodes& finish) {
     const GraphNode& node = graph.nodes[at];
     const AfterGraph rest = [&](const Vars& outputs) {
@@ -180,17 +216,48 @@ class Importer {
       bind_outputs(node, outputs, after);
       return run_nodes(graph, at + 1, horizon, after, finish);
     };
+    const auto again = [&](const Scope& in_case) {
+      const Override forked(open_forks_, open_forks_ + 1);
+      return expand(graph, at, horizon, in_case, finish);
+    };
     return located(node, [&] {
-      const NodeCall call = prepare(node, scope);
       b_.set_origin(nullptr);
-      if (!is_if(node)) return call_function(call, rest);
-      return branch(call.input(0).scalar(), [&](bool taken) {
-        return run_graph(call.graph(taken ? "then_branch" : "else_branch"), scope.child(), {}, rest);
-      });
+      if (const std::string* name = open_input(node, scope)) {
+        const auto with_input = [&](Var tensor) {
+          Scope in_case = scope.child();
+          in_case.entries[*name] = {tensor};
+          return again(in_case);
+        };
+        return for_each_rank(module_, scope.get(*name), with_input, rules());
+      }
+      if (is_if(node)) return take_branches(prepare(node, scope), scope, rest);
+      if (expands(node)) return call_function(prepare(node, scope), rest);
+      Vars outputs;
+      try {
+        outputs = convert(node, scope);
+      } catch (const Undecided& undecided) {
+        return branch(module_, {b_, undecided.condition}, [&](bool) { return again(scope); }, rules());
+      }
+      return rest(outputs);
     });
   }
 
+  Vars take_branches(const NodeCall& call, const Scope& scope, const AfterGraph& finish) {
+    count_conversion();
+    const Condition condition(call.input(0));
+    const int forks = b_.truth_of(condition.holds).has_value() ? 0 : 1;
+    const auto take = [&](bool holds) {
+      return run_graph(call.graph(holds ? "then_branch" : "else_branch"), scope.for_subgraph(false), {},
+                       [&](const Vars& outputs) {
+                         const Override forked(open_forks_, open_forks_ + forks);
+                         return finish(outputs);
+                       });
+    };
+    return branch(module_, condition, take, rules());
+  }
+
   Vars call_function(const NodeCall& call, const AfterGraph& finish) {
+    count_conversion();
     const LocalFunction& function = model_.functions.at(call.node.id);
     if (call.inputs.size() > function.body.inputs.size()) {
       fail("the function takes {} inputs, but is given {}", function.body.inputs.size(), call.inputs.size());
@@ -200,65 +267,31 @@ class Importer {
     return run_graph(function.body, Scope{frame}, call.inputs, finish);
   }
 
-  struct Arm {
-    Block block;
-    std::vector<Type> types;
-    std::optional<std::string> error;
-  };
-
-  Arm build_arm(const std::function<Vars()>& body) {
-    Arm arm;
-    try {
-      arm.block = b_.block([&] {
-        const Vars values = body();
-        for (const Var value : values) arm.types.push_back(value.type());
-        return b_.tuple(to_values(values));
-      });
-    } catch (const Error& error) {
-      arm.error = error.what();
-    }
-    return arm;
+  /// If a node converts in another case, only its shapes can be why it does not in this one.
+  BranchRules rules() const {
+    const auto rules_out = [this](const Error& error) {
+      const auto* at_node = dynamic_cast<const NodeError*>(&error);
+      return blames_shapes(error) || (at_node != nullptr && converted_.contains(at_node->node));
+    };
+    return {rules_out, needs_one_rank_};
   }
 
-  Vars branch(Var condition, const std::function<Vars(bool taken)>& body) {
-    if (condition.dtype() != DType::Bool)
-      fail("the condition must be bool, but is {}", to_string(condition.dtype()));
-    if (const auto known = b_.known_integers(condition)) return body(known->front() != 0);
-
-    const Location location = b_.location();
-    Arm then = build_arm([&] { return body(true); });
-    Arm otherwise = build_arm([&] { return body(false); });
-    b_.set_location(location);
-    if (then.error || otherwise.error) {
-      // A check in place of the branch keeps all that is known of the other one's values. If that is wrong
-      // too, building it again reports why.
-      const bool taken = otherwise.error.has_value();
-      const std::string& cause = taken ? *otherwise.error : *then.error;
-      b_.require(equal(condition.to_dim(), taken ? 1 : 0),
-                 "took a branch that cannot run with these shapes: {}", cause);
-      return body(taken);
+  /// The name of an input whose rank is open, if the node needs to know that rank.
+  const std::string* open_input(const GraphNode& node, const Scope& scope) {
+    const std::string op = node.qualified_op();
+    if (op == "Identity" || op == "SequenceConstruct" || model_.functions.contains(node.id)) return nullptr;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i].empty() || (op == "Loop" && i >= 2) || (op == "SequenceInsert" && i == 1)) continue;
+      const Scope::Entry* entry = scope.look_up(node.inputs[i]);
+      if (entry != nullptr && entry->value && has_open_rank(entry->value.type())) return &node.inputs[i];
     }
+    return nullptr;
+  }
 
-    std::vector<Type> types;
-    for (size_t i = 0; i < then.types.size(); ++i) {
-      types.push_back(unify(then.types[i], otherwise.types[i]));
-      if (!types.back()) {
-        throw BranchesDiffer{location, fmt::format("one branch leads to {} and the other to {}",
-                                                   to_string(then.types[i]), to_string(otherwise.types[i]))};
-      }
-    }
-    auto coerced = [&](Arm& arm, bool taken) {
-      if (compatible(TupleType{arm.types}, TupleType{types})) return std::move(arm.block);
-      return b_.block([&] {
-        Vars values = body(taken);
-        for (size_t i = 0; i < values.size(); ++i) values[i] = coerce(values[i], types[i]);
-        return b_.tuple(to_values(values));
-      });
-    };
-    Block then_block = coerced(then, true);
-    Block otherwise_block = coerced(otherwise, false);
-    b_.set_location(location);
-    return to_vars(b_, b_.fields(b_.branch(condition, std::move(then_block), std::move(otherwise_block))));
+  void count_conversion() {
+    if (--conversions_left_ >= 0) return;
+    throw LimitReached{
+        fmt::format("its functions, loops and branches expand to over {} nodes", kSpareConversions)};
   }
 
   NodeCall prepare(const GraphNode& node, const Scope& scope) {
@@ -281,22 +314,41 @@ class Importer {
   }
 
   Vars convert(const GraphNode& node, const Scope& scope) {
+    count_conversion();
     NodeCall call = prepare(node, scope);
     const Op* origin = origin_named(node.op());
     b_.set_origin(origin);
+    call.presume = options_.presume;
     call.run_graph = [&](const Graph& graph, const Vars& arguments) {
       const Location location = b_.location();
-      try {
-        Vars results =
-            run_graph(graph, scope.child(), arguments, [](const Vars& outputs) { return outputs; });
-        b_.set_location(location);
-        b_.set_origin(origin);
-        return results;
-      } catch (const BranchesDiffer& differ) {
-        throw LocatedError(differ.location, differ.cause);
-      }
+      const Override rule(needs_one_rank_, {});
+      Vars results =
+          run_graph(graph, scope.for_subgraph(true), arguments, [](const Vars& outputs) { return outputs; });
+      b_.set_location(location);
+      b_.set_origin(origin);
+      return results;
     };
-    return (*find_converter(node.qualified_op()))(call).vars;
+    const Location location = b_.location();
+    try {
+      Vars outputs = at_place(location, [&] { return run_converter(call); });
+      converted_.insert(&node);
+      return outputs;
+    } catch (const NodeError&) {
+      throw;
+    } catch (const LocatedError& error) {
+      throw NodeError(error, node);
+    }
+  }
+
+  static Vars run_converter(const NodeCall& call) {
+    const Dim marker = Dim::size();
+    try {
+      return (*find_converter(call.node.qualified_op()))(call).vars;
+    } catch (const Undecided& undecided) {
+      // Converting the node again would make other symbols, and leave the question open for ever.
+      if (undecided.condition.symbols().back()->id < marker.atom()->id) throw;
+      fail("needs to know the length of a list at compile time");
+    }
   }
 
   Vars bind_outputs(const GraphNode& node, Vars values, Scope& scope) {
@@ -305,38 +357,57 @@ class Importer {
       if (name.empty()) continue;
       if (i >= values.size())
         fail("the node names {} outputs, but gives {}", node.outputs.size(), values.size());
-      values[i] = values[i].with(b_.with_plain_sizes(values[i]));
+      values[i] = values[i].with(b_.with_plain_sizes(with_known_rank(values[i])));
+      if (options_.names_broadcasts && values[i].type().as<TensorType>())
+        values[i] = with_named_lengths(values[i]);
       if (b_.definition(values[i])) b_.set_name(values[i], name);
       scope.entries[name] = {values[i]};
     }
     return values;
   }
 
+  Var with_named_lengths(Var x) {
+    Shape shape = x.shape();
+    for (Dim& length : shape) length = b_.named(length);
+    return x.reshape(shape);
+  }
+
   Vars located(const GraphNode& node, const std::function<Vars()>& build) {
     const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
-    const Location location{std::make_shared<Source>(fmt::format("{}: {} '{}'", source_, node.op(), name))};
+    const Location location{
+        std::make_shared<Source>(fmt::format("{}: {} '{}'", options_.source, node.op(), name))};
     b_.set_location(location);
     return at_place(location, build);
   }
 
   bool expands(const GraphNode& node) const { return is_if(node) || model_.functions.contains(node.id); }
+  bool may_fork(const GraphNode& node) const {
+    return expands(node) || (node.op() == "Squeeze" && node.inputs.size() == 1 && node.attributes.empty());
+  }
   static bool is_if(const GraphNode& node) { return node.qualified_op() == "If"; }
 
   Builder& b_;
   Module& module_;
   const Model& model_;
-  const std::string& source_;
+  const GraphOptions& options_;
   int64_t conversions_left_;
   int depth_ = 0;
+  int open_forks_ = 0;
+  /// For the results of the continuation that is being built.
+  std::vector<bool> needs_one_rank_;
+  /// The nodes that have been converted in some case.
+  std::unordered_set<const GraphNode*> converted_;
 };
 
 }  // namespace
 
-Vars import_graph(Builder& b, Module& module, const Model& model, const std::string& source,
-                  const Vars& inputs, const std::function<Vars(const Vars& outputs)>& finish) {
+Vars import_graph(Builder& b, Module& module, const Model& model, const Vars& inputs,
+                  const GraphOptions& options) {
   const Frame frame{model.opset};
   try {
-    return Importer(b, module, model, source).run_graph(model.graph, Scope{frame}, inputs, finish);
+    return Importer(b, module, model, options)
+        .run_graph(model.graph, Scope{.frame = frame, .is_last = true}, inputs,
+                   [](const Vars& outputs) { return outputs; });
   } catch (const LimitReached& limit) {
     fail("the model is too large: {}", limit.cause);
   }

@@ -7,17 +7,19 @@
 
 namespace relay::compiler::onnx {
 
-/// Thrown when the branches of an `If` still differ in type where no later node is left to bring them
-/// together.
-struct BranchesDiffer {
-  Location location;
-  std::string cause;
+struct GraphOptions {
+  /// Names the model in locations.
+  std::string source;
+  /// What converters get as `NodeCall::presume`.
+  std::function<bool(const Dim& condition)> presume;
+  /// Whether to give a symbol to each length that comes of broadcasting. Layers then differ less, and share
+  /// more kernels, but fewer operators fuse.
+  bool names_broadcasts = false;
 };
 
 /// Builds the model's main graph on `inputs`, which follow the order of its inputs and are null for those
-/// that have an initializer. `finish` sees the outputs and gives the results. It may be called once for each
-/// branch of an `If`, and may throw an Error to rule one out. `source` names the model in locations.
-Vars import_graph(Builder& b, Module& module, const Model& model, const std::string& source,
-                  const Vars& inputs, const std::function<Vars(const Vars& outputs)>& finish);
+/// that have an initializer. Gives its outputs, whose ranks may be open.
+Vars import_graph(Builder& b, Module& module, const Model& model, const Vars& inputs,
+                  const GraphOptions& options);
 
 }  // namespace relay::compiler::onnx

@@ -14,12 +14,16 @@ struct OnnxOptions {
   std::map<std::string, Shape> input_shapes;
   /// Values for named dimensions (`dim_param`).
   std::map<std::string, int64_t> dims;
+  /// Whether the host calls the model. If a Relay program does, that language's types hold: equal names are
+  /// equal sizes, and an output whose rank depends on the run must have its declared rank, or else is a data
+  /// type.
+  bool is_exported = true;
 };
 
-/// Adds the ONNX model at `path` to `module`, as an exported, typed function called `name`. Its result is the
+/// Adds the ONNX model at `path` to `module`, as a typed function called `name`. Its result is the
 /// model's one output, or a tuple of several. A model with sequences, optionals or loops also adds the data
-/// types and private functions that they need. Throws an Error if the model is malformed or unsupported, or
-/// if the options name an input or a dimension that it lacks.
+/// types that they need, and any model may add a private function. Throws an Error if the model is malformed
+/// or unsupported, or if the options name an input or a dimension that it lacks.
 FunctionId import_onnx_file(Module& module, const std::string& name, const std::string& path,
                             const OnnxOptions& options = {});
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/onnx/containers.h"
+#include "compiler/onnx/branches.h"
+#include "compiler/onnx/ranks.h"
+#include "compiler/onnx/unify.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -17,7 +19,7 @@ bool is_true(Var condition) {
 /// What holds on every trip. Lengths are `?`, or use only symbols from outside the loop.
 struct Invariant {
   Types state;
-  std::vector<TensorType> rows;
+  Types rows;
   bool always_proceeds = false;
 };
 
@@ -46,7 +48,7 @@ TensorType seen_from_outside(TensorType type, const Dim& marker) {
 }
 
 /// Builds one trip from `state` and drops it, to see what it gives.
-Invariant try_trip(Builder& b, const Types& state, const Body& body) {
+Invariant try_trip(Builder& b, Module& module, const Types& state, const Body& body) {
   const Dim marker = Dim::size();
   Invariant next;
   Types parameters = erased(state);
@@ -55,13 +57,15 @@ Invariant try_trip(Builder& b, const Types& state, const Body& body) {
     return b.lambda(parameters, {}, [&](Value, const Values& values) {
       const Trip trip = body(b.to_size(values.back()), refined(b, values, state));
       for (size_t i = 0; i < state.size(); ++i) {
-        next.state.push_back(unify(state[i], trip.state[i].type()));
+        next.state.push_back(unify(module, state[i], trip.state[i].type()));
         if (!next.state.back()) {
-          fail("the loop's state {} starts as {} and becomes {}; only its lengths may change", i,
+          fail("the loop's state {} starts as {} and becomes {}; only its shape may change", i,
                to_string(state[i]), to_string(trip.state[i].type()));
         }
       }
-      for (const Var row : trip.rows) next.rows.push_back(seen_from_outside(b.tensor_type(row), marker));
+      for (const Var row : trip.rows)
+        next.rows.push_back(has_open_rank(row.type()) ? row.type()
+                                                      : seen_from_outside(b.tensor_type(row), marker));
       next.always_proceeds = is_true(trip.proceed);
       return b.tuple({});
     });
@@ -69,14 +73,20 @@ Invariant try_trip(Builder& b, const Types& state, const Body& body) {
   return next;
 }
 
-Invariant find_invariant(Builder& b, const Vars& initial, const Body& body) {
+Invariant find_invariant(Builder& b, Module& module, const Vars& initial, const Body& body) {
   Types state;
   for (const Var value : initial) state.push_back(value.type());
   while (true) {
-    Invariant next = try_trip(b, state, body);
+    Invariant next = try_trip(b, module, state, body);
     if (next.state == state) return next;
     state = std::move(next.state);
   }
+}
+
+Type stack_type(Module& module, const Type& row, const Dim& count) {
+  std::vector<TensorType> cases = rank_cases(row);
+  for (TensorType& tensor : cases) tensor.shape = joined({count}, tensor.shape);
+  return has_open_rank(row) ? open_rank_type(module, cases) : cases.front();
 }
 
 Var empty_stack(Builder& b, const TensorType& row) {
@@ -96,25 +106,38 @@ Var appended(Var stack, Var row) {
   return concat({stack.reshape(joined({count}, row.shape())), row.unsqueeze(0)}, 0);
 }
 
+/// If the row's rank is open, the first trip settles the stack's.
+Var appended(Module& module, Var stack, const Dim& trip, Var row) {
+  if (!has_open_rank(stack.type())) return appended(stack, row);
+  const Var longer = map_ranks(module, row, [&](Var tensor) {
+    return branch(module, {stack.builder(), equal(trip, 0)}, [&](bool is_first) {
+      if (is_first) return Vars{tensor.unsqueeze(0)};
+      return Vars{appended(
+          with_rank(stack, tensor.rank() + 1, "a scan output changes its rank between trips"), tensor)};
+    })[0];
+  });
+  return coerce(longer, stack.type());
+}
+
 }  // namespace
 
-LoopResult build_loop(Builder& b, const std::optional<Dim>& limit, Var start, const Vars& initial,
-                      const Body& body) {
+LoopResult build_loop(Builder& b, Module& module, const std::optional<Dim>& limit, Var start,
+                      const Vars& initial, const Body& body) {
   if (limit == Dim(1) && is_true(start)) {
     Trip only = body(0, initial);
-    for (Var& row : only.rows) row = row.unsqueeze(0);
+    for (Var& row : only.rows) row = map_ranks(module, row, [](Var tensor) { return tensor.unsqueeze(0); });
     return {only.state, only.rows};
   }
 
   // The closure carries the state and the stacks, then takes the trip's number and whether to make it.
-  const Invariant invariant = find_invariant(b, initial, body);
+  const Invariant invariant = find_invariant(b, module, initial, body);
   const size_t state_count = initial.size();
   Types carried = invariant.state;
   Values arguments;
   for (size_t i = 0; i < state_count; ++i) arguments.push_back(coerce(initial[i], carried[i]));
-  for (const TensorType& row : invariant.rows) {
-    carried.emplace_back(TensorType{row.dtype, joined({Dim::any()}, row.shape)});
-    arguments.push_back(empty_stack(b, row));
+  for (const Type& row : invariant.rows) {
+    carried.push_back(stack_type(module, row, Dim::any()));
+    arguments.push_back(coerce(empty_stack(b, rank_cases(row).front()), carried.back()));
   }
   Types parameters = erased(carried);
   const Type result_type = TupleType{parameters};
@@ -133,7 +156,7 @@ LoopResult build_loop(Builder& b, const std::optional<Dim>& limit, Var start, co
       Values next;
       for (size_t i = 0; i < state_count; ++i) next.push_back(coerce(trip.state[i], carried[i]));
       for (size_t i = 0; i < trip.rows.size(); ++i)
-        next.push_back(appended(current[state_count + i], trip.rows[i]));
+        next.push_back(appended(module, current[state_count + i], number, trip.rows[i]));
       next.push_back(b.from_dim(number + 1));
       next.push_back(trip.proceed ? trip.proceed : b.integer(DType::Bool, 1));
       return b.apply(self, next);
@@ -144,10 +167,8 @@ LoopResult build_loop(Builder& b, const std::optional<Dim>& limit, Var start, co
   });
 
   if (limit && is_true(start) && invariant.always_proceeds) {
-    for (size_t i = 0; i < invariant.rows.size(); ++i) {
-      carried[state_count + i] =
-          TensorType{invariant.rows[i].dtype, joined({max(*limit, 0)}, invariant.rows[i].shape)};
-    }
+    for (size_t i = 0; i < invariant.rows.size(); ++i)
+      carried[state_count + i] = stack_type(module, invariant.rows[i], max(*limit, 0));
   }
   const Vars results = refined(b, b.fields(b.apply(loop, arguments)), carried);
   const auto first_stack = results.begin() + std::ssize(initial);

@@ -22,9 +22,11 @@ struct LoopResult {
 };
 
 /// Builds a loop as a closure that calls itself in tail position. It makes at most `limit` trips, and none
-/// unless `start` (a scalar bool, or null) holds. Lengths in the state may change between trips; `body` is
-/// called several times to find which. Rows are appended to one tensor each, which the VM does in place.
-LoopResult build_loop(Builder& b, const std::optional<Dim>& limit, Var start, const Vars& initial,
+/// unless `start` (a scalar bool, or null) holds. Lengths and ranks in the state may change between trips;
+/// `body` is called several times to find which. Rows are appended to one tensor each, which the VM does in
+/// place.
+LoopResult build_loop(Builder& b, Module& module, const std::optional<Dim>& limit, Var start,
+                      const Vars& initial,
                       const std::function<Trip(const Dim& trip, const Vars& state)>& body);
 
 }  // namespace relay::compiler::onnx

@@ -123,14 +123,14 @@ Dim AxisSet::contains(int axis) const {
 }
 
 void AxisSet::require_distinct() const {
-  if (size() > rank_) fail("{} axes are named, of only {}", size(), rank_);
+  if (size() > rank_) fail_shapes("{} axes are named, of only {}", size(), rank_);
   for (int i = 0; i < size(); ++i) {
     for (int j = 0; j < i; ++j) b_.require(!equal(axes_[i], axes_[j]), "axis {} is named twice", axes_[i]);
   }
 }
 
 Shape AxisSet::scatter(const Shape& values, Shape others) const {
-  if (values.size() != axes_.size()) fail("{} values are given for {} axes", values.size(), size());
+  if (values.size() != axes_.size()) fail_shapes("{} values are given for {} axes", values.size(), size());
   require_distinct();
   for (int axis = 0; axis < rank_; ++axis) {
     for (int i = 0; i < size(); ++i) others[axis] = select(equal(axes_[i], axis), values[i], others[axis]);

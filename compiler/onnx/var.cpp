@@ -2,9 +2,31 @@
 
 #include <cmath>
 
+#include "compiler/onnx/branches.h"
+
 namespace relay::compiler::onnx {
 
 int Var::axis(int64_t axis) const { return normalize_axis(axis, rank()); }
+
+int64_t Var::list_length() const {
+  constexpr int64_t kLongestOpenList = 8;
+  const Dim length = size();
+  if (const auto known = length.constant()) return *known;
+  const int64_t most = std::min(length.bounds().high, kLongestOpenList);
+  builder_->require(
+      length <= most,
+      "a list of sizes or axes has {} entries, and the limit is {} where only the run knows their number",
+      length, most);
+  for (int64_t count = 0; count < most; ++count) {
+    if (provably(length <= count) || decide(*builder_, equal(length, count))) return count;
+  }
+  return most;
+}
+
+Shape Var::to_dims(int64_t count) const {
+  builder_->require(equal(size(), count), "needs a list of {}, but its shape is {}", count, shape());
+  return builder_->to_dims(size().is_constant() ? *this : reshape({count}));
+}
 
 Dim Var::to_dim() const { return builder_->to_dim(scalar()); }
 
@@ -102,14 +124,14 @@ Var saturating_cast(Var x, DType dtype) {
 }
 
 Var concat(const Vars& parts, int64_t axis) {
-  if (parts.empty()) fail("cannot concatenate no tensors");
+  if (parts.empty()) fail_shapes("cannot concatenate no tensors");
   const Var first = parts.front();
   const int along = first.axis(axis);
   return parts.size() == 1 ? first : first.with(core::concat(first.builder(), to_values(parts), along));
 }
 
 Var matmul(Var left, Var right, std::optional<DType> dtype) {
-  if (left.rank() == 0 || right.rank() == 0) fail("cannot multiply a scalar as a matrix");
+  if (left.rank() == 0 || right.rank() == 0) fail_shapes("cannot multiply a scalar as a matrix");
   if (right.rank() == 1) return matmul(left, right.unsqueeze(1), dtype).squeeze(-1);
   if (left.rank() == 1) return matmul(left.unsqueeze(0), right, dtype).squeeze(-2);
   return left.with(core::matmul(left.builder(), left, right, dtype.value_or(left.dtype())));
@@ -129,7 +151,7 @@ Var float_vector(Builder& b, const std::vector<double>& values) {
 
 Shape sub_shape(const Shape& shape, int begin, int end) {
   if (begin < 0 || begin > end || end > std::ssize(shape))
-    fail("the shape {} has too few axes", to_string(shape));
+    fail_shapes("the shape {} has too few axes", to_string(shape));
   return {shape.begin() + begin, shape.begin() + end};
 }
 

@@ -31,8 +31,12 @@ class Var {
   int axis(int64_t axis) const;
   const Dim& dim(int64_t axis) const { return shape()[this->axis(axis)]; }
   Dim size() const { return product(shape()); }
-  /// The elements, as Builder::to_dims gives them.
-  Shape to_dims() const { return builder_->to_dims(value_); }
+  /// The number of elements of a short list. If only the run knows it, the node is converted for each number.
+  int64_t list_length() const;
+  /// The elements of a short list, as Builder::to_dims gives them.
+  Shape to_dims() const { return to_dims(list_length()); }
+  /// The same for a list that must have `count` elements.
+  Shape to_dims(int64_t count) const;
   /// The one element of a tensor of any rank.
   Dim to_dim() const;
 

@@ -17,7 +17,7 @@ std::vector<int64_t> bounded(const NodeCall& call, std::string_view name, size_t
 
 Shape spatial_shape(Var x) {
   if (x.rank() < 3)
-    fail("expected batch, channel and spatial axes, but the shape is {}", to_string(x.shape()));
+    fail_shapes("expected batch, channel and spatial axes, but the shape is {}", to_string(x.shape()));
   return part(x.shape(), 2);
 }
 
@@ -33,7 +33,7 @@ Dim span_of(const core::Window& window, const Shape& kernel, size_t axis) {
 
 core::Window window_over(const NodeCall& call, const Shape& input, const Shape& kernel) {
   if (kernel.size() != input.size())
-    fail("cannot slide a window of {} over {}", to_string(kernel), to_string(input));
+    fail_shapes("cannot slide a window of {} over {}", to_string(kernel), to_string(input));
   core::Window window = explicit_window(call, input.size());
   const std::string_view mode = call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   if (mode == "NOTSET") return window;

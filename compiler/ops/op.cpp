@@ -140,7 +140,7 @@ const Op* find_op(std::string_view name) {
 
 int normalize_axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
-    fail("cannot use axis {} of a tensor with {} ax{}s", axis, rank, rank == 1 ? "i" : "e");
+    fail_shapes("cannot use axis {} of a tensor with {} ax{}s", axis, rank, rank == 1 ? "i" : "e");
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

@@ -10,16 +10,10 @@ namespace relay::compiler {
 namespace {
 
 /// Larger constants are the same only if they share their memory.
-constexpr size_t kMaxComparedBytes = 1024;
+constexpr size_t kMaxComparedBytes = 8192;
 
 std::optional<Fingerprint> key_of(const Binding& binding) {
-  if (const auto* constant = binding.as<node::Constant>()) {
-    const NDArray& array = constant->value;
-    Fingerprint key = Fingerprint().add(to_string(array.dtype()));
-    for (const int64_t size : array.shape()) key.add(static_cast<uint64_t>(size));
-    if (array.bytes() > kMaxComparedBytes) return key.add(reinterpret_cast<uintptr_t>(array.data()));
-    return key.add(std::string_view(array.data_as<char>(), array.bytes()));
-  }
+  if (const auto* constant = binding.as<node::Constant>()) return identity_of(constant->value);
   const auto* call = binding.as<node::OpCall>();
   if (call == nullptr) return std::nullopt;
   Fingerprint key = fingerprint_of(call->attrs).add(call->op->name);
@@ -60,6 +54,13 @@ class Sharer {
 };
 
 }  // namespace
+
+Fingerprint identity_of(const NDArray& constant) {
+  Fingerprint key = Fingerprint().add(to_string(constant.dtype()));
+  for (const int64_t size : constant.shape()) key.add(static_cast<uint64_t>(size));
+  if (constant.bytes() > kMaxComparedBytes) return key.add(reinterpret_cast<uintptr_t>(constant.data()));
+  return key.add(std::string_view(constant.data_as<char>(), constant.bytes()));
+}
 
 void share_common_subexpressions(Module& module) {
   for (Function& function : module.functions) Sharer(function).share(function.body);

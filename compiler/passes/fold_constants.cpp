@@ -4,6 +4,7 @@
 
 #include "compiler/interpreter/evaluate.h"
 #include "compiler/ops/op.h"
+#include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {
@@ -28,9 +29,30 @@ std::optional<int64_t> elements_in(const Type& type) {
   return total;
 }
 
+/// Evaluates each call once, so that two bodies of a model go on sharing their weights.
+class Evaluations {
+ public:
+  const std::vector<NDArray>& outputs_of(const node::OpCall& call, const std::vector<NDArray>& inputs) {
+    Fingerprint key = fingerprint_of(call.attrs).add(call.op->name);
+    for (const NDArray& input : inputs) key.add(identity_of(input));
+    if (!done_.contains(key)) done_.emplace(key, Done{inputs, evaluate_op(*call.op, inputs, call.attrs)});
+    return done_.at(key).outputs;
+  }
+
+ private:
+  struct Done {
+    /// Kept, so that their addresses stay their own.
+    std::vector<NDArray> inputs;
+    std::vector<NDArray> outputs;
+  };
+
+  std::unordered_map<Fingerprint, Done, Fingerprint::Hash> done_;
+};
+
 class Folder : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  Folder(const Function& source, Builder& builder, Evaluations& evaluations)
+      : Rewriter(source, builder), evaluations_(evaluations) {}
 
  private:
   Value rewrite(const Binding& binding, const Values& args) override {
@@ -54,25 +76,29 @@ class Folder : public Rewriter {
 
     Values results;
     try {
-      for (NDArray& output : evaluate_op(*call->op, inputs, call->attrs))
-        results.push_back(b.constant(std::move(output)));
+      for (const NDArray& output : evaluations_.outputs_of(*call, inputs))
+        results.push_back(b.constant(output));
     } catch (const Error&) {
       return built;  // It fails at run time, if the run gets here.
     }
     return results.size() == 1 ? results[0] : b.tuple(std::move(results));
   }
+
+  Evaluations& evaluations_;
 };
 
 }  // namespace
 
 void fold_constants(Module& module) {
   // The builder has folded the operators whose operands and results are all scalars.
-  rewrite_module<Folder>(module, [](const Function& function, const Binding& binding) {
+  const auto may_fold = [](const Function& function, const Binding& binding) {
     if (binding.as<node::OpCall>() == nullptr) return false;
     const auto count = elements_in(function.type_of(binding.result));
     const auto is_large = [&](Value arg) { return elements_in(function.type_of(arg)) > 1; };
     return count && (*count != 1 || std::ranges::any_of(binding.args, is_large));
-  });
+  };
+  Evaluations evaluations;
+  rewrite_module<Folder>(module, may_fold, evaluations);
 }
 
 }  // namespace relay::compiler

@@ -73,6 +73,25 @@ Solution likely_sizes(const Function& function) {
   return solution;
 }
 
+/// Copies a function that may call its fallback as one that always does, so that it gains no third body.
+class FallbackChooser : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  Value rewrite(const Binding& binding, const Values& args) override {
+    const auto calls_fallback = [&](const Binding& inner) {
+      return inner.as<node::Call>() != nullptr &&
+             b.module().functions[inner.as<node::Call>()->function].is_fallback;
+    };
+    const auto* branch = binding.as<node::If>();
+    if (source.has_loose_inputs && branch != nullptr &&
+        std::ranges::any_of(branch->otherwise.bindings, calls_fallback))
+      return rewrite_block(branch->otherwise);
+    return copy(binding, args);
+  }
+};
+
 /// The function's body twice, on `args`: with the sizes that `solution` gives, and with any.
 Value both_bodies(const Function& function, Solution solution, Builder& b, const Values& args) {
   Solution renamed;
@@ -96,7 +115,7 @@ Value both_bodies(const Function& function, Solution solution, Builder& b, const
     }
     return Rewriter(function, b).rewrite_body(exact);
   });
-  Block general = b.block([&] { return Rewriter(function, b).rewrite_body(args); });
+  Block general = b.block([&] { return FallbackChooser(function, b).rewrite_body(args); });
   return b.branch(test, std::move(likely), std::move(general));
 }
 
@@ -104,7 +123,7 @@ Value both_bodies(const Function& function, Solution solution, Builder& b, const
 
 void specialize_on_likely_sizes(Module& module) {
   for (Function& function : module.functions) {
-    if (!has_binding(function, is_heavy_call)) continue;
+    if (function.is_fallback || !has_binding(function, is_heavy_call)) continue;
     const Solution solution = likely_sizes(function);
     if (solution.empty()) continue;
     Builder builder(module);

@@ -12,13 +12,14 @@ bool has_binding(const Function& function, const BindingTest& test);
 void for_each_callee(Function& function, const std::function<void(FunctionId&)>& visit);
 
 /// Replaces each function by what a `Pass`, a kind of Rewriter, makes of it. Rebuilding costs as much as type
-/// inference, so a function with no binding that `concerns` the pass is left as it is.
-template <typename Pass>
-void rewrite_module(Module& module, const BindingTest& concerns) {
+/// inference, so a function with no binding that `concerns` the pass is left as it is. Each
+/// `Pass` is also given `shared`.
+template <typename Pass, typename... Shared>
+void rewrite_module(Module& module, const BindingTest& concerns, Shared&... shared) {
   for (Function& function : module.functions) {
     if (!has_binding(function, concerns)) continue;
     Builder builder(module);
-    Function rewritten = Pass(function, builder).rewrite_function();
+    Function rewritten = Pass(function, builder, shared...).rewrite_function();
     function = std::move(rewritten);
   }
 }

@@ -76,7 +76,14 @@ std::string to_string(const Location& location) {
   return fmt::format("{}:{}:{}", location.source->name, location.line(), location.column());
 }
 
-LocatedError::LocatedError(const Location& location, std::string_view cause)
-    : Error(render(location, cause)), cause_(std::make_shared<const std::string>(cause)) {}
+LocatedError::LocatedError(const Location& location, std::string_view cause, bool blames_shapes)
+    : Error(render(location, cause)),
+      cause_(std::make_shared<const std::string>(cause)),
+      blames_shapes_(blames_shapes) {}
+
+bool blames_shapes(const Error& error) {
+  const auto* located = dynamic_cast<const LocatedError*>(&error);
+  return located != nullptr ? located->blames_shapes() : dynamic_cast<const ShapeError*>(&error) != nullptr;
+}
 
 }  // namespace relay::compiler

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/error.h"
+#include "compiler/support/shape_error.h"
 
 namespace relay::compiler {
 
@@ -45,13 +45,18 @@ std::string to_string(const Location& location);
 class LocatedError : public Error {
  public:
   /// Lines of `cause` after the first are notes, and are shown below the source excerpt.
-  LocatedError(const Location& location, std::string_view cause);
+  LocatedError(const Location& location, std::string_view cause, bool blames_shapes = false);
 
   const std::string& cause() const { return *cause_; }
+  bool blames_shapes() const { return blames_shapes_; }
 
  private:
   std::shared_ptr<const std::string> cause_;
+  bool blames_shapes_;
 };
+
+/// Whether the error is a ShapeError, or was one before it got its place.
+bool blames_shapes(const Error& error);
 
 template <typename... Args>
 [[noreturn]] void fail_at(const Location& location, fmt::format_string<Args...> format, Args&&... args) {
@@ -66,7 +71,7 @@ auto at_place(const Location& location, const Step& step) {
   } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
-    throw LocatedError(location, error.what());
+    throw LocatedError(location, error.what(), blames_shapes(error));
   }
 }
 

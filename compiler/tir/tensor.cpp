@@ -43,7 +43,9 @@ Expr Tensor::broadcast_at(const Indices& indices, std::span<const Dim> result) c
     if (shape[axis] == result[skipped + axis]) {
       own.push_back(index);
     } else {
-      own.push_back(shape[axis] == 1 ? Expr(0) : index * !equal(shape[axis], 1));
+      // One atom. "Not equal to 1" is a difference, and a chain of n broadcasts would multiply out to 2^n
+      // terms.
+      own.push_back(shape[axis] == 1 ? Expr(0) : index * (shape[axis] > 1));
     }
   }
   return at(own);

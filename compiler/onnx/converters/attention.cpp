@@ -183,7 +183,7 @@ Vars linear_attention(const NodeCall& call) {
   }
 
   const LoopResult result = build_loop(
-      call.b, steps, {}, {past.cast(query.dtype()).reshape(state_shape)},
+      call.b, call.module, steps, {}, {past.cast(query.dtype()).reshape(state_shape)},
       [&](const Dim& step, const Vars& carried) {
         Var state = decay ? carried[0] * decay.pick(1, step).unsqueeze(3) : carried[0];
         const Var keys = key.pick(1, step);

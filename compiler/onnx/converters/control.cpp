@@ -1,5 +1,6 @@
 // Loop and Scan. `If` is part of the graph's importer.
 
+#include "compiler/onnx/branches.h"
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/loop.h"
 
@@ -30,12 +31,12 @@ Vars loop(const NodeCall& call) {
   const auto limit = call.optional(0) ? std::optional(call.input(0).to_dim()) : std::nullopt;
   const Var start = call.optional(1) ? as_condition(call.input(1)) : Var();
   const LoopResult result =
-      build_loop(call.b, limit, start, initial, [&](const Dim& trip, const Vars& state) {
+      build_loop(call.b, call.module, limit, start, initial, [&](const Dim& trip, const Vars& state) {
         const Vars counters = {with_declared_rank(call.var(call.b.from_dim(trip)), body.inputs[0]),
                                with_declared_rank(call.var(call.b.integer(DType::Bool, 1)), body.inputs[1])};
         const Vars outputs = call.run_graph(body, joined(counters, state));
         return Trip{part(outputs, 1, state.size() + 1), part(outputs, state.size() + 1),
-                    as_condition(outputs[0])};
+                    map_ranks(call.module, outputs[0], as_condition)};
       });
   return joined(result.state, result.stacks);
 }
@@ -50,10 +51,13 @@ LoopResult scan_first_axes(const NodeCall& call, const Vars& initial, const Vars
     call.b.require(equal(sequence.dim(0), sequences[0].dim(0)), "cannot scan inputs of {} and {} steps",
                    sequences[0].dim(0), sequence.dim(0));
   }
-  return build_loop(call.b, steps, {}, initial, [&](const Dim& step, const Vars& state) {
+  return build_loop(call.b, call.module, steps, {}, initial, [&](const Dim& step, const Vars& state) {
     Vars arguments = state;
     for (size_t i = 0; i < sequences.size(); ++i) {
-      arguments.push_back(sequences[i].pick(0, is_reversed[i] ? steps - 1 - step : step));
+      const Var x = sequences[i];
+      // A body that never runs still gives the shapes of its outputs.
+      arguments.push_back(x.dim(0) == 0 ? full(call.b, x.dtype(), part(x.shape(), 1), 0)
+                                        : x.pick(0, is_reversed[i] ? steps - 1 - step : step));
     }
     const Vars outputs = call.run_graph(body, arguments);
     return Trip{part(outputs, 0, state.size()), part(outputs, state.size())};
@@ -75,7 +79,7 @@ Vars batched_scan(const NodeCall& call) {
   for (const Var x : inputs)
     call.b.require(equal(x.dim(0), batch), "the inputs have batches of {} and {}", batch, x.dim(0));
   return build_loop(
-             call.b, batch, {}, {},
+             call.b, call.module, batch, {}, {},
              [&](const Dim& entry, const Vars&) {
                Vars entries;
                for (const Var x : inputs) entries.push_back(x.pick(0, entry));
@@ -86,9 +90,11 @@ Vars batched_scan(const NodeCall& call) {
                LoopResult result = scan_first_axes(call, part(entries, 0, states), part(entries, states),
                                                    "directions", steps);
                for (Var& stack : result.stacks) {
-                 const Shape none(stack.rank(), 0);
-                 stack = call.var(core::pad(call.b, stack, none, with_length(none, 0, longest - stack.dim(0)),
-                                            "constant", stack.number(0.0)));
+                 stack = map_ranks(call.module, stack, [&](Var rows) {
+                   const Shape none(rows.rank(), 0);
+                   return call.var(core::pad(call.b, rows, none, with_length(none, 0, longest - rows.dim(0)),
+                                             "constant", rows.number(0.0)));
+                 });
                }
                return Trip{{}, joined(result.state, result.stacks)};
              })
@@ -107,7 +113,9 @@ Vars scan(const NodeCall& call) {
   const std::vector<int64_t> output_axes = call.integers("scan_output_axes", stacks.size(), 0);
   const std::vector<int64_t> is_reversed = call.integers("scan_output_directions", stacks.size(), 0);
   for (size_t i = 0; i < stacks.size(); ++i) {
-    stacks[i] = (is_reversed[i] ? stacks[i].reverse(0) : stacks[i]).move_axis(0, output_axes[i]);
+    stacks[i] = map_ranks(call.module, stacks[i], [&](Var rows) {
+      return (is_reversed[i] ? rows.reverse(0) : rows).move_axis(0, output_axes[i]);
+    });
   }
   return joined(state, stacks);
 }

@@ -145,7 +145,7 @@ Var affine_grid(const NodeCall& call) {
   const Var theta = call.input(0, 3).widened();
   const Shape size = as_sizes(call.b, call.input(1).to_dims());
   const int count = static_cast<int>(size.size()) - 2;
-  if (count != 2 && count != 3) fail("the size must have 4 or 5 entries, but is {}", to_string(size));
+  if (count != 2 && count != 3) fail_shapes("the size must have 4 or 5 entries, but is {}", to_string(size));
   const Var matrices = theta.reshape(joined({size[0]}, Shape(count, 1), {count, count + 1}));
   Var grid = matrices.pick(-1, count);
   for (int axis = 0; axis < count; ++axis) {

@@ -31,7 +31,9 @@ Var tensor_scatter(const NodeCall& call) {
 
 Var compress(const NodeCall& call) {
   const Var x = call.has("axis") ? call.input(0) : call.input(0).flattened();
-  return x.take(call.input(1, 1).call("argwhere").squeeze(1), call.integer("axis", 0));
+  const int axis = x.axis(call.integer("axis", 0));
+  const Var condition = call.input(1, 1);
+  return x.take(condition.slice(0, 0, min(condition.dim(0), x.dim(axis))).call("argwhere").squeeze(1), axis);
 }
 
 Var non_zero(const NodeCall& call) {

@@ -117,18 +117,20 @@ LoopResult run_direction(const Cell& cell, const Kind& kind, Var projected, cons
                          bool is_reversed) {
   const NodeCall& call = cell.call;
   const Dim steps = projected.dim(0);
+  if (steps == 0) return {initial, {full(call.b, projected.dtype(), joined({0}, initial[0].shape()), 0)}};
   const Var lengths = call.optional(4) ? call.input(4).reshape({projected.dim(1), 1}) : Var();
-  LoopResult result = build_loop(call.b, steps, {}, initial, [&](const Dim& trip, const Vars& state) {
-    const Dim step = is_reversed ? steps - 1 - trip : trip;
-    Vars next = kind.step(cell, projected.pick(0, step), state);
-    Var row = next[0];
-    if (lengths) {
-      const Var is_active = lengths.number(step) < lengths;
-      row = where(is_active, row, row.number(0.0));
-      for (size_t i = 0; i < next.size(); ++i) next[i] = where(is_active, next[i], state[i]);
-    }
-    return Trip{next, call.wants_output(0) ? Vars{row} : Vars()};
-  });
+  LoopResult result =
+      build_loop(call.b, call.module, steps, {}, initial, [&](const Dim& trip, const Vars& state) {
+        const Dim step = is_reversed ? steps - 1 - trip : trip;
+        Vars next = kind.step(cell, projected.pick(0, step), state);
+        Var row = next[0];
+        if (lengths) {
+          const Var is_active = lengths.number(step) < lengths;
+          row = where(is_active, row, row.number(0.0));
+          for (size_t i = 0; i < next.size(); ++i) next[i] = where(is_active, next[i], state[i]);
+        }
+        return Trip{next, call.wants_output(0) ? Vars{row} : Vars()};
+      });
   if (lengths) {
     for (Var& state : result.state) state = where(lengths.number(0.0) < lengths, state, state.number(0.0));
   }

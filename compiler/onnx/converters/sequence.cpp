@@ -1,11 +1,17 @@
 // Sequences and optionals. Where it is known how one was built, its operators vanish.
 
 #include <algorithm>
+#include <numeric>
 
+#include "compiler/ir/walk.h"
+#include "compiler/onnx/branches.h"
+#include "compiler/onnx/concatenate.h"
 #include "compiler/onnx/containers.h"
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/loop.h"
+#include "compiler/onnx/ranks.h"
 #include "compiler/onnx/sizes.h"
+#include "compiler/onnx/unify.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -26,33 +32,23 @@ Var empty_sequence(const NodeCall& call) {
 }
 
 Var push(const NodeCall& call, Var sequence, Var item) {
-  const Type type = container_type(call.module, Container::Sequence, call.b.tensor_type(item));
-  if (const Type held = content_type(sequence.type()); held && sequence.type() != type) {
-    fail("cannot put {} in a sequence of {}: its tensors must have one rank and type", to_string(item.type()),
-         to_string(held));
+  const Type type =
+      unify(call.module, sequence.type(), container_type(call.module, Container::Sequence, item.type()));
+  if (!type) {
+    fail("cannot put {} in a sequence of {}: its tensors must have one element type", to_string(item.type()),
+         to_string(content_type(sequence.type())));
   }
-  return filled_container(type, {coerce(sequence, type), item});
+  return filled_container(type, {coerce(sequence, type), coerce(item, content_type(type))});
 }
 
 /// The sequence without its last tensor, and that tensor.
 Vars pop(Var sequence) { return open_container(sequence, "the sequence is too short"); }
 
-/// Its tensors, if it is known how it was built.
-std::optional<Vars> known_items(Var sequence) {
-  Vars items;
-  while (const auto fields = known_fields(sequence)) {
-    if (fields->empty()) return Vars(items.rbegin(), items.rend());
-    items.push_back(fields->back());
-    sequence = fields->front();
-  }
-  return std::nullopt;
-}
-
 Dim length_of(const NodeCall& call, Var sequence) {
   if (const auto items = known_items(sequence)) return items->size();
   const Vars start = {sequence, call.var(call.b.from_dim(0))};
-  const LoopResult result =
-      build_loop(call.b, {}, is_filled(sequence), start, [&](const Dim& trip, const Vars& state) {
+  const LoopResult result = build_loop(
+      call.b, call.module, {}, is_filled(sequence), start, [&](const Dim& trip, const Vars& state) {
         const Var rest = pop(state[0])[0];
         return Trip{{rest, call.var(call.b.from_dim(trip + 1))}, {}, is_filled(rest)};
       });
@@ -66,7 +62,7 @@ Vars repeat(const NodeCall& call, const Dim& count, Vars state,
     for (int64_t i = 0; i < *known; ++i) state = step(i, state);
     return state;
   }
-  return build_loop(call.b, count, {}, state,
+  return build_loop(call.b, call.module, count, {}, state,
                     [&](const Dim& trip, const Vars& now) { return Trip{step(trip, now)}; })
       .state;
 }
@@ -119,16 +115,25 @@ Var sequence_erase(const NodeCall& call) {
   return change_before(call, sequence, after, [](Var front) { return pop(front)[0]; });
 }
 
+/// The number that fills a tensor, if it is one constant spread over a shape.
+std::optional<int64_t> repeated_constant(Var x) {
+  const Binding* made = x.builder().definition(x);
+  if (made == nullptr || as_op(*made, "core.broadcast") == nullptr) return std::nullopt;
+  const auto numbers = x.builder().known_integers(made->args[0]);
+  return numbers && numbers->size() == 1 ? std::optional(numbers->front()) : std::nullopt;
+}
+
 Var split_to_sequence(const NodeCall& call) {
   const Var x = call.input(0);
   const int axis = x.axis(call.integer("axis", 0));
   const Dim length = x.dim(axis);
   const Var split = call.optional(1);
   if (split && split.rank() > 0) {
+    const std::optional<int64_t> each = repeated_constant(split);
     const Vars start = {empty_sequence(call), call.var(call.b.from_dim(0))};
     const Vars end = repeat(call, split.size(), start, [&](const Dim& index, const Vars& state) {
       const Dim begin = state[1].to_dim();
-      const Dim size = as_size(call.b, split.pick(0, index).to_dim());
+      const Dim size = as_size(call.b, each ? *each : split.pick(0, index).to_dim());
       call.b.require(size <= length - begin, "the parts are longer than the axis, of {}", length);
       return Vars{push(call, state[0], x.slice(axis, begin, size)), call.var(call.b.from_dim(begin + size))};
     });
@@ -139,7 +144,8 @@ Var split_to_sequence(const NodeCall& call) {
   call.b.require(size > 0, "cannot split into parts of {}", size);
   return repeat(
       call, ceil_div(length, size), {empty_sequence(call)}, [&](const Dim& index, const Vars& state) {
-        const Var item = x.slice(axis, index * size, split ? min(size, length - index * size) : 1);
+        const Var item = x.slice(axis, index * size,
+                                 floor_mod(length, size) == 0 ? size : min(size, length - index * size));
         return Vars{push(call, state[0], split || call.flag("keepdims", true) ? item : item.squeeze(axis))};
       })[0];
 }
@@ -148,15 +154,25 @@ Var concat_from_sequence(const NodeCall& call) {
   const Var sequence = sequence_input(call, 0);
   const int64_t axis = call.integer("axis");
   const auto prepared = [&](Var item) { return call.flag("new_axis") ? item.unsqueeze(axis) : item; };
+  const auto first_part = [&](Var item) { return map_ranks(call.module, item, prepared); };
+  const auto extended = [&](Var whole, Var item) {
+    return map_ranks(call.module, whole, [&](Var front) {
+      return map_ranks(call.module, item,
+                       [&](Var back) { return concat_skipping_empty(call, {front, prepared(back)}, axis); });
+    });
+  };
   if (auto items = known_items(sequence)) {
+    std::ranges::transform(*items, items->begin(), with_known_rank);
+    if (std::ranges::any_of(*items, has_open_rank, &Var::type))
+      return std::accumulate(items->begin() + 1, items->end(), first_part(items->front()), extended);
     std::ranges::transform(*items, items->begin(), prepared);
-    return concat(*items, axis);
+    return concat_skipping_empty(call, *items, axis);
   }
   const Dim length = length_of(call, sequence);
   const Vars first = pop(reversed(call, sequence, length));
-  return repeat(call, length - 1, {first[0], prepared(first[1])}, [&](const Dim&, const Vars& state) {
+  return repeat(call, length - 1, {first[0], first_part(first[1])}, [&](const Dim&, const Vars& state) {
     const Vars next = pop(state[0]);
-    return Vars{next[0], concat({state[1], prepared(next[1])}, axis)};
+    return Vars{next[0], extended(state[1], next[1])};
   })[1];
 }
 

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <climits>
+#include <ranges>
 
+#include "compiler/onnx/branches.h"
+#include "compiler/onnx/concatenate.h"
 #include "compiler/onnx/converter.h"
+#include "compiler/onnx/reshape.h"
 #include "compiler/onnx/sizes.h"
 
 namespace relay::compiler::onnx {
@@ -19,31 +23,6 @@ Var shape_of(const NodeCall& call) {
   return call.var(call.b.from_dims(sub_shape(x.shape(), begin, end)));
 }
 
-Var reshape(const NodeCall& call) {
-  Builder& b = call.b;
-  const Var x = call.input(0);
-  const Shape wanted = call.required_dims("shape", 1);
-  Shape shape = wanted;
-  Shape is_inferred(shape.size(), 0);
-  Dim inferred_count = 0;
-  for (int i = 0; i < std::ssize(shape); ++i) {
-    // A length taken from another shape is meant as it is. Reading a 0 there as "copy this axis" could only
-    // matter for an empty tensor, and would hide that two lengths are equal.
-    if (!shape[i].is_constant() && is_made_of_sizes(shape[i])) continue;
-    b.require(shape[i] >= -1, "cannot reshape {} to {}", x.shape(), wanted);
-    is_inferred[i] = equal(shape[i], -1);
-    inferred_count = inferred_count + is_inferred[i];
-    Dim length = max(shape[i], 0);
-    if (!call.flag("allowzero") && i < x.rank()) length = select(equal(shape[i], 0), x.dim(i), length);
-    shape[i] = select(is_inferred[i], 1, length);
-  }
-  b.require(inferred_count <= 1, "cannot reshape to {}, which has more than one -1", wanted);
-  if (inferred_count == 0) return x.reshape(shape);
-  const Dim rest = cancelled_quotient(x.shape(), shape);
-  for (size_t i = 0; i < shape.size(); ++i) shape[i] = select(is_inferred[i], rest, shape[i]);
-  return x.reshape(shape);
-}
-
 Var flatten(const NodeCall& call) {
   const Var x = call.input(0);
   const int64_t given = call.integer("axis", 1);
@@ -51,28 +30,47 @@ Var flatten(const NodeCall& call) {
   return x.reshape({product(sub_shape(x.shape(), 0, axis)), product(sub_shape(x.shape(), axis, x.rank()))});
 }
 
+/// `shape` without its lengths of 1. The node is converted for each number of them that the run may find.
+Shape without_ones(Builder& b, Shape shape) {
+  std::erase_if(shape, [&](const Dim& length) { return b.truth_of(equal(length, 1)) == true; });
+  std::vector<int> doubtful;
+  Dim ones = 0;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (b.truth_of(equal(shape[axis], 1)).has_value()) continue;
+    doubtful.push_back(axis);
+    ones = ones + equal(shape[axis], 1);
+  }
+  int removed = 0;
+  while (removed < std::ssize(doubtful) && !decide(b, equal(ones, removed))) ++removed;
+  if (removed == 0) return shape;
+  if (removed == std::ssize(doubtful)) {
+    for (const int axis : doubtful | std::views::reverse) shape.erase(shape.begin() + axis);
+    return shape;
+  }
+  // Only the lengths from the first doubtful axis to the last can move.
+  const Shape moving = sub_shape(shape, doubtful.front(), doubtful.back() + 1);
+  Shape kept(moving.size() - removed, 1);
+  Dim place = 0;
+  for (int axis = 0; axis < std::ssize(moving); ++axis) {
+    const Dim stays = !equal(moving[axis], 1);
+    for (int i = std::max(axis - removed, 0); i <= axis && i < std::ssize(kept); ++i)
+      kept[i] = select(stays && equal(place, i), moving[axis], kept[i]);
+    place = place + stays;
+  }
+  for (Dim& length : kept) length = b.named(length);
+  return joined(part(shape, 0, doubtful.front()), kept, part(shape, doubtful.back() + 1));
+}
+
 Var squeeze(const NodeCall& call) {
   const Var x = call.input(0);
   const Shape axes = call.dims("axes", 1).value_or(Shape());
-  if (!axes.empty()) {
-    const AxisSet set(call.b, axes, x.rank());
-    for (const Dim& length : set.gather(x.shape())) {
-      call.b.require(equal(length, 1), "cannot squeeze the axes {} of {}", axes, x.shape());
-    }
-    return x.reshape(set.removed_from(x.shape()));
-  }
-  // The rank must be settled now. A vector of unknown length is squeezed to get its one element; any other
-  // unknown axis is taken to stay.
-  Shape shape;
-  for (const Dim& length : x.shape()) {
-    const bool stays = length.is_constant() ? length != 1 : x.rank() > 1;
-    call.b.require(
-        stays ? !equal(length, 1) : equal(length, 1),
-        "the rank that Squeeze without axes gives depends on a length of {}: fix it when compiling",
-        x.shape());
-    if (stays) shape.push_back(length);
-  }
-  return x.reshape(shape);
+  if (axes.empty()) return x.reshape(without_ones(call.b, x.shape()));
+  // An axis may be named twice.
+  const auto known = AxisSet(call.b, axes, x.rank()).known();
+  const AxisSet set(call.b, known ? to_shape(*known) : axes, x.rank());
+  for (const Dim& length : set.gather(x.shape()))
+    call.b.require(equal(length, 1), "cannot squeeze the axes {} of {}", axes, x.shape());
+  return x.reshape(set.removed_from(x.shape()));
 }
 
 Var unsqueeze(const NodeCall& call) {
@@ -88,8 +86,8 @@ Var transpose(const NodeCall& call) {
   if (call.has("perm")) axes = call.integers("perm");
   for (int64_t& axis : axes) axis = x.axis(axis);
   if (!std::ranges::is_permutation(axes, axis_range(0, x.rank()))) {
-    fail("'perm' is {}, which does not order the axes of {}", to_string(to_shape(axes)),
-         to_string(x.shape()));
+    fail_shapes("'perm' is {}, which does not order the axes of {}", to_string(to_shape(axes)),
+                to_string(x.shape()));
   }
   return x.transpose(axes);
 }
@@ -109,9 +107,7 @@ Var expand(const NodeCall& call) {
 
 Var tile(const NodeCall& call) {
   const Var x = call.input(0);
-  const Shape repeats = as_sizes(call.b, call.input(1).to_dims());
-  if (std::ssize(repeats) != x.rank())
-    fail("{} repeats are given for {}", repeats.size(), to_string(x.shape()));
+  const Shape repeats = as_sizes(call.b, call.input(1).to_dims(x.rank()));
   Shape spread;
   Shape repeated;
   Shape shape;
@@ -141,14 +137,35 @@ Dim slice_bound(Builder& b, const Dim& bound, const Dim& length, const Dim& low,
   return select(bound < 0, max(max(bound, -kBeyondAnyLength) + length, low), min(bound, length + high));
 }
 
+/// As ONNX Runtime reads it, the greatest int32 or int64 means "to the end" in either direction.
+Dim slice_end(const Dim& end, const Dim& is_backward) {
+  // The length of an axis is never meant so.
+  if (!end.is_constant() && is_made_of_sizes(end)) return end;
+  return select(is_backward && (equal(end, INT32_MAX) || equal(end, INT64_MAX)), -INT64_MAX, end);
+}
+
+/// How many axes a Slice names. Any of its lists may show that.
+int64_t sliced_axis_count(const NodeCall& call) {
+  if (!call.optional(1)) return std::ssize(call.integers("starts"));
+  for (size_t i = 1; i < call.inputs.size(); ++i) {
+    if (call.inputs[i] && call.inputs[i].size().is_constant()) return call.inputs[i].list_length();
+  }
+  return call.input(1).list_length();
+}
+
+/// As NodeCall::dims, for a list that must have `count` entries.
+std::optional<Shape> list_of(const NodeCall& call, std::string_view name, size_t input, int64_t count) {
+  return call.optional(input) ? call.input(input).to_dims(count) : call.dims(name, input);
+}
+
 Var slice(const NodeCall& call) {
   Builder& b = call.b;
   const Var x = call.input(0);
-  const Shape starts = call.required_dims("starts", 1);
-  const Shape ends = call.required_dims("ends", 2);
-  Shape steps = call.dims("steps", 4).value_or(Shape(starts.size(), 1));
-  const AxisSet axes(
-      b, call.dims("axes", 3).value_or(to_shape(axis_range(0, static_cast<int>(starts.size())))), x.rank());
+  const auto count = static_cast<int>(sliced_axis_count(call));
+  const Shape starts = list_of(call, "starts", 1, count).value_or(Shape());
+  const Shape ends = list_of(call, "ends", 2, count).value_or(Shape());
+  Shape steps = list_of(call, "steps", 4, count).value_or(Shape(count, 1));
+  const AxisSet axes(b, list_of(call, "axes", 3, count).value_or(to_shape(axis_range(0, count))), x.rank());
   const Shape lengths = axes.gather(x.shape());
   if (starts.size() != lengths.size() || ends.size() != lengths.size() || steps.size() != lengths.size()) {
     fail("starts, ends, axes and steps must be equally long");
@@ -162,7 +179,7 @@ Var slice(const NodeCall& call) {
     const Dim is_backward = steps[i] < 0;
     const Dim shift = select(is_backward, -1, 0);
     const Dim begin = slice_bound(b, starts[i], lengths[i], 0, shift);
-    const Dim end = slice_bound(b, ends[i], lengths[i], shift, shift);
+    const Dim end = slice_bound(b, slice_end(ends[i], is_backward), lengths[i], shift, shift);
     const Dim span = select(is_backward, min(begin - end, lengths[i]), end - begin);
     begins.push_back(begin);
     counts.push_back(ceil_div(max(span, 0), select(is_backward, -steps[i], steps[i])));
@@ -181,7 +198,8 @@ Vars split(const NodeCall& call) {
   const int axis = x.axis(call.integer("axis", 0));
   const Dim length = x.dim(axis);
   const int64_t count = std::ssize(call.node.outputs);
-  Shape parts = call.dims("split", 1).value_or(Shape());
+  const bool is_open = call.optional(1) && !call.input(1).size().is_constant();
+  Shape parts = is_open ? call.input(1).to_dims(count) : call.dims("split", 1).value_or(Shape());
   if (parts.empty() && count > 0) {
     const Dim part = call.opset < 18 ? floor_div(length, count) : ceil_div(length, count);
     parts.assign(count, part);
@@ -204,19 +222,12 @@ Vars split(const NodeCall& call) {
   return outputs;
 }
 
-Var concatenate(const NodeCall& call) {
-  Vars parts = call.inputs_from(0);
-  // PyTorch's exporter leaves in the empty vector that `torch.cat` skips.
-  const auto is_placeholder = [](Var part) { return part.shape() == Shape{0}; };
-  if (!std::ranges::all_of(parts, is_placeholder)) std::erase_if(parts, is_placeholder);
-  return concat(parts, call.integer("axis"));
-}
-
 Var pad(const NodeCall& call) {
   Var x = call.input(0);
-  const Shape pads = call.required_dims("pads", 1);
   const AxisSet axes(call.b, call.dims("axes", 3).value_or(to_shape(axis_range(0, x.rank()))), x.rank());
-  if (std::ssize(pads) != 2 * axes.size()) fail("{} pads are given for {} axes", pads.size(), axes.size());
+  const Shape pads = list_of(call, "pads", 1, int64_t{2} * axes.size()).value_or(Shape());
+  if (std::ssize(pads) != 2 * axes.size())
+    fail_shapes("{} pads are given for {} axes", pads.size(), axes.size());
   const Shape zeros(x.rank(), 0);
   Shape before = axes.scatter(sub_shape(pads, 0, axes.size()), zeros);
   Shape after = axes.scatter(sub_shape(pads, axes.size(), 2 * axes.size()), zeros);
@@ -238,7 +249,7 @@ Var center_crop_pad(const NodeCall& call) {
   const Var x = call.input(0);
   const AxisSet axes(call.b, to_shape(call.has("axes") ? call.integers("axes") : axis_range(0, x.rank())),
                      x.rank());
-  const Shape shape = axes.scatter(as_sizes(call.b, call.input(1).to_dims()), x.shape());
+  const Shape shape = axes.scatter(as_sizes(call.b, call.input(1).to_dims(axes.size())), x.shape());
   Shape before;
   Shape after;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -282,7 +293,7 @@ Var triangle(const NodeCall& call) {
 void add_shape_converters(Converters& table) {
   table["Shape"] = shape_of;
   table["Size"] = [](const NodeCall& call) { return call.var(call.b.from_dim(call.input(0).size())); };
-  table["Reshape"] = reshape;
+  table["Reshape"] = reshape_node;
   table["Flatten"] = flatten;
   table["Squeeze"] = squeeze;
   table["Unsqueeze"] = unsqueeze;
@@ -291,7 +302,9 @@ void add_shape_converters(Converters& table) {
   table["Tile"] = tile;
   table["Slice"] = slice;
   table["Split"] = split;
-  table["Concat"] = concatenate;
+  table["Concat"] = [](const NodeCall& call) {
+    return concat_skipping_empty(call, call.inputs_from(0), call.integer("axis"));
+  };
   table["Pad"] = pad;
   table["CenterCropPad"] = center_crop_pad;
   table["DepthToSpace"] = depth_to_space;

@@ -14,8 +14,8 @@ Tensor matmul(TensorCall& call) {
   const Tensor right = call.inputs[1];
   const DType dtype = call.attrs.dtype("dtype");
   if (left.rank() < 2 || right.rank() < 2) {
-    fail("cannot multiply {} by {}\nboth must have at least two axes", to_string(left.shape),
-         to_string(right.shape));
+    fail_shapes("cannot multiply {} by {}\nboth must have at least two axes", to_string(left.shape),
+                to_string(right.shape));
   }
   const Dim& right_depth = right.shape[right.rank() - 2];
   call.require(equal(left.shape.back(), right_depth),
@@ -92,7 +92,8 @@ Tensor conv(TensorCall& call) {
   const size_t axes = strides.size();
   if (x.shape.size() != axes + 2 || weights.rank() != x.rank() || dilations.size() != axes ||
       before.size() != axes || after.size() != axes) {
-    fail("cannot convolve {} with {} over {} axes", to_string(x.shape), to_string(weights.shape), axes);
+    fail_shapes("cannot convolve {} with {} over {} axes", to_string(x.shape), to_string(weights.shape),
+                axes);
   }
   if (groups < 1) fail("cannot have {} groups", groups);
   expect_between(std::span(weights.shape).subspan(1, axes), 0, kMaxWindow, "a window's size");

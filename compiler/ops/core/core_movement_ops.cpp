@@ -15,7 +15,7 @@ constexpr size_t kMaxDims = 1024;
 Shape dims_per_axis(const TensorCall& call, std::string_view name) {
   Shape dims = call.attrs.dims(name);
   if (dims.size() != call.inputs[0].shape.size()) {
-    fail("needs an entry of {} for each of {} axes, not {}", name, call.inputs[0].rank(), dims.size());
+    fail_shapes("needs an entry of {} for each of {} axes, not {}", name, call.inputs[0].rank(), dims.size());
   }
   return dims;
 }
@@ -49,8 +49,8 @@ Tensor transpose(TensorCall& call) {
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axes.size() != x.shape.size() || std::ranges::count(axes, axis) != 1) {
-      fail("cannot reorder {} by the axes {}\neach axis must be named once", to_string(x.shape),
-           to_string(to_shape(axes)));
+      fail_shapes("cannot reorder {} by the axes {}\neach axis must be named once", to_string(x.shape),
+                  to_string(to_shape(axes)));
     }
   }
   for (const int64_t axis : axes) shape.push_back(x.shape.at(normalize_axis(axis, x.rank())));
@@ -87,7 +87,7 @@ Tensor slice(TensorCall& call) {
         provably(shape[axis] > 1) && provably(step[axis] >= x.shape[axis] || step[axis] <= -x.shape[axis]);
     if (oversteps || (provably(shape[axis] > 0) &&
                       provably(min(begin[axis], last) < 0 || max(begin[axis], last) >= x.shape[axis]))) {
-      fail("cannot take {} from {} of {}", to_string(shape), to_string(begin), to_string(x.shape));
+      fail_shapes("cannot take {} from {} of {}", to_string(shape), to_string(begin), to_string(x.shape));
     }
   }
   return {x.dtype, shape, [=](Indices at) {
@@ -117,8 +117,8 @@ Tensor concat(TensorCall& call) {
   Shape starts;
   for (const Tensor& part : call.inputs) {
     if (part.dtype != first.dtype || part.rank() != first.rank()) {
-      fail("cannot join {} with {}", to_string(TensorType{first.dtype, first.shape}),
-           to_string(TensorType{part.dtype, part.shape}));
+      fail_shapes("cannot join {} with {}", to_string(TensorType{first.dtype, first.shape}),
+                  to_string(TensorType{part.dtype, part.shape}));
     }
     for (int other = 0; other < first.rank(); ++other) {
       if (other == axis) continue;

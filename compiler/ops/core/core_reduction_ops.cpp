@@ -19,7 +19,7 @@ Tensor reduce_axes(TensorCall& call) {
   std::vector<int> axes;
   for (const int64_t axis : call.attrs.integers("axes")) axes.push_back(normalize_axis(axis, x.rank()));
   std::ranges::sort(axes);
-  if (std::ranges::adjacent_find(axes) != axes.end()) fail("cannot reduce one axis twice");
+  if (std::ranges::adjacent_find(axes) != axes.end()) fail_shapes("cannot reduce one axis twice");
   Shape shape = x.shape;
   Shape extents;
   for (const int axis : axes) extents.push_back(std::exchange(shape[axis], 1));

@@ -19,7 +19,7 @@ core::Axes normalize_axes(const std::vector<int64_t>& axes, int rank) {
   core::Axes result;
   for (const int64_t given : axes) {
     const int axis = normalize_axis(given, rank);
-    if (std::ranges::count(result, axis) != 0) fail("names axis {} twice", axis);
+    if (std::ranges::count(result, axis) != 0) fail_shapes("names axis {} twice", axis);
     result.push_back(axis);
   }
   return result;
@@ -32,11 +32,12 @@ Dim normalize_axis(Builder& b, const Dim& axis, int rank) {
 }
 
 void expect_rank(std::span<const Dim> shape, int rank, std::string_view what) {
-  if (std::ssize(shape) != rank) fail("needs {} of rank {}, not {}", what, rank, to_string(shape));
+  if (std::ssize(shape) != rank) fail_shapes("needs {} of rank {}, not {}", what, rank, to_string(shape));
 }
 
 void expect_min_rank(std::span<const Dim> shape, int rank, std::string_view what) {
-  if (std::ssize(shape) < rank) fail("needs {} of rank {} or more, not {}", what, rank, to_string(shape));
+  if (std::ssize(shape) < rank)
+    fail_shapes("needs {} of rank {} or more, not {}", what, rank, to_string(shape));
 }
 
 void expect_integer(DType dtype, std::string_view what) {

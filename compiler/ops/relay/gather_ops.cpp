@@ -62,7 +62,8 @@ Tensor gather_nd(TensorCall& call) {
   const int64_t batch = call.attrs.has("batch_dims") ? call.attrs.integer("batch_dims") : 0;
   const Shape points = part(indices.shape, 1);
   if (batch < 0 || depth < 0 || batch > std::ssize(points) || depth > x.rank() - batch) {
-    fail("cannot index {} with {} after {} batch axes", to_string(x.shape), to_string(indices.shape), batch);
+    fail_shapes("cannot index {} with {} after {} batch axes", to_string(x.shape), to_string(indices.shape),
+                batch);
   }
   call.require(equal(indices.shape[0], depth) && same_shape(part(points, 0, batch), part(x.shape, 0, batch)),
                "cannot index {} with {} after {} batch axes", x.shape, indices.shape, batch);

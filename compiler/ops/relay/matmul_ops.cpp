@@ -176,7 +176,7 @@ Value einsum(Builder& b, const Values& args, const Attrs& attrs) {
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
     const std::string labels = labels_of(term, [&](int64_t letters) { return b.rank(tensor) - letters; });
     if (std::ssize(labels) != b.rank(tensor))
-      fail("cannot label {} with \"{}\"", to_string(b.shape(tensor)), term);
+      fail_shapes("cannot label {} with \"{}\"", to_string(b.shape(tensor)), term);
     // A 16-bit partial result could overflow where the whole does not.
     operands.push_back({widen(b, tensor), labels});
     used += labels;

@@ -77,8 +77,8 @@ void scatter_nd(TensorCall& call, LoopBuilder& loops) {
   const int depth = indices.rank() - 1 + x.rank() - updates.rank();
   const bool ranks_fit = depth >= 0 && depth <= x.rank();
   if (!ranks_fit)
-    fail("cannot scatter updates {} by indices {} into {}", to_string(updates.shape),
-         to_string(indices.shape), to_string(x.shape));
+    fail_shapes("cannot scatter updates {} by indices {} into {}", to_string(updates.shape),
+                to_string(indices.shape), to_string(x.shape));
   call.require(
       equal(indices.shape[0], depth) && same_shape(updates.shape, joined(points, part(x.shape, depth))),
       "cannot scatter updates {} by indices {} into {}", updates.shape, indices.shape, x.shape);

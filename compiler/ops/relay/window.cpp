@@ -7,7 +7,7 @@ namespace relay::compiler {
 std::vector<int64_t> per_axis(const Attrs& attrs, std::string_view name, int count) {
   std::vector<int64_t> values = attrs.integers(name);
   if (values.size() == 1) values.assign(count, int64_t{values[0]});
-  if (std::ssize(values) != count) fail("needs {} values in {}, not {}", count, name, values.size());
+  if (std::ssize(values) != count) fail_shapes("needs {} values in {}, not {}", count, name, values.size());
   expect_between(to_shape(values), 1, kMaxWindow, name);
   return values;
 }

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/onnx/import.h"
+#include "compiler/onnx/model.h"
+
+namespace relay::compiler::onnx {
+
+/// Adds the function that runs the model, and the fallback that it calls if it needs one.
+FunctionId add_model_function(Module& module, const std::string& name, const Model& model,
+                              const Location& location, const OnnxOptions& options);
+
+}  // namespace relay::compiler::onnx
