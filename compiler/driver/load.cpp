@@ -1,6 +1,8 @@
 #include "compiler/driver/load.h"
 
 #include <charconv>
+#include <filesystem>
+#include <variant>
 
 #include "compiler/onnx/import.h"
 #include "compiler/passes/check_slices.h"
@@ -42,22 +44,35 @@ Module parse(std::string text, const std::string& name) {
   return parse_module(std::move(text), name, {import_model});
 }
 
-std::string read_text(const std::string& path) {
+/// An ONNX file starts with the tag of its `ir_version`, a control character with which no text starts.
+bool is_onnx(const std::string& path, std::string_view contents) {
+  return has_extension(path, ".onnx") || contents.starts_with('\x08');
+}
+
+/// The file's text, or its model if it is ONNX. It may be a pipe, which can be read only once.
+std::variant<std::string, Module> read_source(const std::string& path, const LoadOptions& options) {
   if (has_extension(path, ".rvm")) fail("{} is already compiled\n  run it with `relay-vm run`", path);
-  std::string text = read_file(path);
-  refuse_mistaken_file(path, text);
-  return text;
+  Ref<Storage> file = load_bytes(path);
+  const std::string_view contents = as_text(*file);
+  refuse_mistaken_file(path, contents);
+  if (!is_onnx(path, contents)) return std::string(contents);
+  std::error_code unknown_is_not_regular;
+  if (!std::filesystem::is_regular_file(path, unknown_is_not_regular))
+    return load_onnx_bytes(contents, options);
+  file = nullptr;  // The importer reads it again, and knows where its external data is.
+  Module module;
+  import_onnx_file(module, "main", path, {options.input_shapes, options.dims});
+  widen_short_floats(module);
+  return module;
 }
 
 }  // namespace
 
 Module load_file(const std::string& path, const LoadOptions& options) {
   const StandardFloatMode float_mode;
-  if (!has_extension(path, ".onnx")) return load_relay_text(read_text(path), path, options);
-  Module module;
-  import_onnx_file(module, "main", path, {options.input_shapes, options.dims});
-  widen_short_floats(module);
-  return module;
+  auto source = read_source(path, options);
+  if (auto* text = std::get_if<std::string>(&source)) return load_relay_text(std::move(*text), path, options);
+  return std::get<Module>(std::move(source));
 }
 
 Module load_relay_text(std::string text, const std::string& name, const LoadOptions& options) {
@@ -80,8 +95,9 @@ Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options) {
 
 std::string print_source(const std::string& path) {
   const StandardFloatMode float_mode;
-  if (has_extension(path, ".onnx")) return print_module(load_file(path));
-  const Module parsed = parse(read_text(path), path);
+  auto source = read_source(path, {});
+  if (const auto* imported = std::get_if<Module>(&source)) return print_module(*imported);
+  const Module parsed = parse(std::get<std::string>(std::move(source)), path);
   infer_types(parsed);  // Only a well-typed program is printed.
   return print_module(parsed);
 }

@@ -18,7 +18,8 @@ struct LoadOptions {
   std::map<std::string, int64_t> dims;
 };
 
-/// Reads ONNX if the path ends in .onnx, and otherwise Relay text. The model's function is @main.
+/// Reads ONNX if the file's name or first byte says so, and otherwise Relay text. The model's function is
+/// @main.
 Module load_file(const std::string& path, const LoadOptions& options = {});
 /// `name` stands for the text in errors, and its folder is where imports are found.
 Module load_relay_text(std::string text, const std::string& name, const LoadOptions& options = {});

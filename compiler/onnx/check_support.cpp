@@ -3,12 +3,13 @@
 #include <set>
 
 #include "compiler/onnx/converter.h"
+#include "compiler/onnx/unread_parts.h"
 #include "runtime/wording.h"
 
 namespace relay::compiler::onnx {
 namespace {
 
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 
 std::string_view advice_for(const GraphNode& node) {
   const std::string& domain = node.domain();
@@ -34,6 +35,16 @@ void check_opset(int64_t opset) {
   }
 }
 
+/// `If` has no converter to find what is left unread.
+void check_branching(const GraphNode& node) {
+  const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+  if (node.inputs.size() > 1) fail("If '{}' is not supported with input 1", name);
+  for (const auto& [attribute, value] : node.attributes) {
+    if (attribute != "then_branch" && attribute != "else_branch" && !is_annotation(attribute))
+      fail("If '{}' is not supported with the attribute '{}'", name, attribute);
+  }
+}
+
 }  // namespace
 
 void check_support(const Model& model) {
@@ -53,6 +64,7 @@ void check_support(const Model& model) {
     pending.pop_back();
     for (const GraphNode& node : graph.nodes) {
       add_graphs(node.attributes);
+      if (node.qualified_op() == "If") check_branching(node);
       if (const auto function = model.functions.find(node.id); function != model.functions.end()) {
         if (!called.insert(node.id).second) continue;
         check_opset(function->second.opset);

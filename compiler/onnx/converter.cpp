@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/onnx/unread_parts.h"
 #include "runtime/wording.h"
 
 namespace relay::compiler::onnx {
@@ -11,6 +12,7 @@ template <typename T>
 const T& get(const NodeCall& call, std::string_view name, std::string_view expected) {
   const auto entry = call.attributes.find(name);
   if (entry == call.attributes.end()) fail("the attribute '{}' is missing", name);
+  if (call.read) call.read->attributes.insert(entry->first);
   const T* value = std::get_if<T>(entry->second);
   if (!value) fail("the attribute '{}' must be {}", name, expected);
   return *value;
@@ -22,18 +24,23 @@ Converters all_converters() {
   add_generator_converters(table);
   add_shape_converters(table);
   add_indexing_converters(table);
+  add_scatter_converters(table);
   add_reduction_converters(table);
   add_linear_converters(table);
   add_window_converters(table);
   add_normalization_converters(table);
   add_quantization_converters(table);
+  add_packing_converters(table);
   add_attention_converters(table);
   add_recurrent_converters(table);
   add_control_converters(table);
   add_sequence_converters(table);
+  add_resize_converters(table);
   add_image_converters(table);
   add_signal_converters(table);
   add_loss_converters(table);
+  add_withdrawn_converters(table);
+  for (auto& [op, converter] : table) converter = refusing_unread_parts(std::move(converter));
   return table;
 }
 
@@ -57,6 +64,12 @@ Var NodeCall::input(size_t index, int rank) const {
   return x;
 }
 
+Var NodeCall::optional(size_t index) const {
+  if (index >= inputs.size()) return {};
+  if (read) read->inputs.insert(index);
+  return inputs[index];
+}
+
 Vars NodeCall::inputs_from(size_t first) const {
   Vars rest;
   for (size_t i = first; i < inputs.size(); ++i) rest.push_back(input(i));
@@ -71,6 +84,12 @@ int64_t NodeCall::positive(std::string_view name, std::optional<int64_t> fallbac
   const int64_t value = integer(name, fallback);
   if (value < 1) fail("the attribute '{}' must be positive, but is {}", name, value);
   return value;
+}
+
+bool NodeCall::flag(std::string_view name, bool fallback) const {
+  const int64_t value = integer(name, fallback);
+  if (value != 0 && value != 1) fail("the attribute '{}' must be 0 or 1, but is {}", name, value);
+  return value == 1;
 }
 
 double NodeCall::number(std::string_view name, std::optional<double> fallback) const {

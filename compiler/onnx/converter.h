@@ -5,14 +5,21 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "compiler/onnx/model.h"
 #include "compiler/onnx/var.h"
 
 namespace relay::compiler::onnx {
 
+/// What a converter has asked of its node.
+struct PartsRead {
+  std::set<std::string_view> attributes;
+  std::set<size_t> inputs;
+};
+
 /// One node, as its converter sees it. A getter without a fallback throws an Error if there is nothing to
-/// get.
+/// get. The node is refused unless the getters have read all its inputs and attributes; see unread_parts.h.
 struct NodeCall {
   Builder& b;
   /// For the data types of sequences and optionals.
@@ -27,12 +34,14 @@ struct NodeCall {
   /// Whether the converter may take a likely condition on sizes to hold. If it says yes, the runs on which
   /// the condition fails take another body, in which it says no.
   std::function<bool(const Dim& condition)> presume;
+  /// Where the getters note what they read, if anywhere.
+  PartsRead* read = nullptr;
 
   Var input(size_t index) const;
   /// Checks the rank too.
   Var input(size_t index, int rank) const;
   /// Null if it is left out.
-  Var optional(size_t index) const { return index < inputs.size() ? inputs[index] : Var(); }
+  Var optional(size_t index) const;
   Vars inputs_from(size_t first) const;
   bool wants_output(size_t index) const {
     return index < node.outputs.size() && !node.outputs[index].empty();
@@ -43,7 +52,8 @@ struct NodeCall {
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
   /// An integer that must be 1 or more.
   int64_t positive(std::string_view name, std::optional<int64_t> fallback = {}) const;
-  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
+  /// An integer that must be 0 or 1.
+  bool flag(std::string_view name, bool fallback = false) const;
   double number(std::string_view name, std::optional<double> fallback = {}) const;
   std::string text(std::string_view name) const;
   /// The text, which must be one of `choices`. The first is the default.
@@ -84,17 +94,22 @@ void add_elementwise_converters(Converters& table);
 void add_generator_converters(Converters& table);
 void add_shape_converters(Converters& table);
 void add_indexing_converters(Converters& table);
+void add_scatter_converters(Converters& table);
 void add_reduction_converters(Converters& table);
 void add_linear_converters(Converters& table);
 void add_window_converters(Converters& table);
 void add_normalization_converters(Converters& table);
 void add_quantization_converters(Converters& table);
+void add_packing_converters(Converters& table);
 void add_attention_converters(Converters& table);
 void add_recurrent_converters(Converters& table);
 void add_control_converters(Converters& table);
 void add_sequence_converters(Converters& table);
+void add_resize_converters(Converters& table);
 void add_image_converters(Converters& table);
 void add_signal_converters(Converters& table);
 void add_loss_converters(Converters& table);
+/// Last, since it reuses other converters.
+void add_withdrawn_converters(Converters& table);
 
 }  // namespace relay::compiler::onnx

@@ -55,7 +55,8 @@ ExternalData::Part ExternalData::find(const std::map<std::string, std::string>& 
   if (entry == entries.end() || entry->second.empty()) fail("its external data has no location");
   const std::string& location = entry->second;
   const size_t offset = count_in(entries, "offset", 0);
-  if (const size_t length = count_in(entries, "length", bytes); length != bytes) {
+  // Some writers put 0 for a length that they leave to the shape.
+  if (const size_t length = count_in(entries, "length", 0); length != 0 && length != bytes) {
     fail("its external data has {} bytes, but its shape needs {}", length, bytes);
   }
 

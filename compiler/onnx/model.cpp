@@ -9,11 +9,12 @@ namespace relay::compiler::onnx {
 namespace {
 
 // In the order of TensorProto.DataType.
-constexpr std::array<std::string_view, 27> kElementNames = {
-    "undefined", "float32",    "uint8",      "int8",         "uint16",         "int16",      "int32",
-    "int64",     "string",     "bool",       "float16",      "float64",        "uint32",     "uint64",
-    "complex64", "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-    "uint4",     "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
+constexpr std::array<std::string_view, 29> kElementNames = {
+    "undefined",      "float32",    "uint8",          "int8",       "uint16",    "int16",
+    "int32",          "int64",      "string",         "bool",       "float16",   "float64",
+    "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn",
+    "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
+    "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2"};
 
 std::string_view advice_for(std::string_view element) {
   if (element == "string") return "turn text into integers before the model";

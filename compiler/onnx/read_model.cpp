@@ -23,6 +23,10 @@ constexpr int kNodeOverloadField = 8;
 constexpr int kFunctionDefaultsField = 11;
 constexpr int kFunctionOverloadField = 13;
 
+/// Up to this version of the format, any other field that the library lacks is a note, or says how to spread
+/// the model over devices.
+constexpr int64_t kNewestIrVersion = 14;
+
 constexpr int kMessagesPerSubgraph = 3;
 constexpr int64_t kMaxSparseElements = int64_t{1} << 31;
 
@@ -127,9 +131,11 @@ std::vector<int64_t> read_shape(const protobuf::RepeatedField<int64_t>& dims) {
 
 class Reader {
  public:
-  explicit Reader(ExternalData& external_data) : external_data_(external_data) {}
+  Reader(ExternalData& external_data, int64_t ir_version)
+      : external_data_(external_data), ir_version_(ir_version) {}
 
   Graph graph(proto::GraphProto& message) {
+    refuse_new_fields(message, "a graph", {16});
     Graph graph;
     for (const auto& input : message.input()) graph.inputs.push_back({input.name(), read_type(input.type())});
     for (const auto& output : message.output()) {
@@ -146,6 +152,7 @@ class Reader {
   }
 
   LocalFunction function(proto::FunctionProto& message) {
+    refuse_new_fields(message, "a function", {kFunctionDefaultsField, 12, kFunctionOverloadField, 14});
     LocalFunction function{.opset = standard_opset(message.opset_import())};
     for (const std::string& name : message.input()) function.body.inputs.push_back({name});
     for (const std::string& name : message.output()) function.body.outputs.push_back({name});
@@ -160,7 +167,21 @@ class Reader {
   }
 
  private:
+  /// A newer format may give a field a meaning. `known` are the unknown fields of kNewestIrVersion.
+  template <typename Proto>
+  void refuse_new_fields(const Proto& message, std::string_view what,
+                         std::initializer_list<int> known) const {
+    if (ir_version_ <= kNewestIrVersion) return;
+    for (int i = 0; i < message.unknown_fields().field_count(); ++i) {
+      const int number = message.unknown_fields().field(i).number();
+      if (std::ranges::count(known, number) != 0) continue;
+      fail("{} has field {} of IR version {}, and this compiler knows up to version {}", what, number,
+           ir_version_, kNewestIrVersion);
+    }
+  }
+
   GraphNode node(proto::NodeProto& message) {
+    refuse_new_fields(message, "a node", {kNodeOverloadField, 9, 10});
     GraphNode node{message.name(),
                    operator_id(message.domain(), message.op_type(),
                                unknown_fields(message.unknown_fields(), kNodeOverloadField)),
@@ -170,13 +191,15 @@ class Reader {
       if (entry.has_t() && entry.t().name().empty() && !node.outputs.empty()) {
         entry.mutable_t()->set_name(node.outputs.front());
       }
-      node.attributes[entry.name()] = attribute(entry);
+      if (!node.attributes.emplace(entry.name(), attribute(entry)).second)
+        fail("a {} node has the attribute '{}' twice", node.op(), entry.name());
     }
     return node;
   }
 
   Attribute attribute(proto::AttributeProto& message) {
     using Kind = proto::AttributeProto;
+    refuse_new_fields(message, "an attribute", {});
     if (!message.ref_attr_name().empty()) return AttributeReference{message.ref_attr_name()};
     switch (message.type()) {
       case Kind::INT: return int64_t{message.i()};
@@ -194,6 +217,7 @@ class Reader {
   }
 
   StoredTensor tensor(proto::TensorProto& message) try {
+    refuse_new_fields(message, "it", {16});
     const std::vector<int64_t> shape = read_shape(message.dims());
     const int element = message.data_type();
     if (const auto dtype = find_dtype(element)) {
@@ -264,6 +288,7 @@ class Reader {
   }
 
   ExternalData& external_data_;
+  int64_t ir_version_;
 };
 
 }  // namespace
@@ -278,7 +303,7 @@ Model read_model(std::string_view bytes, ExternalData& external_data) {
     fail("this is not an ONNX model, or it is truncated, or its graphs nest over {} deep", kMaxNesting);
   }
 
-  Reader reader(external_data);
+  Reader reader(external_data, message.ir_version());
   Model model{reader.graph(*message.mutable_graph()), standard_opset(message.opset_import())};
   for (auto& function : *message.mutable_functions()) {
     const OperatorId id = operator_id(function.domain(), function.name(),

@@ -21,6 +21,16 @@ Shape spatial_shape(Var x) {
   return part(x.shape(), 2);
 }
 
+Shape kernel_of(const NodeCall& call, Var weights) {
+  Shape kernel = spatial_shape(weights);
+  const Shape declared = call.has("kernel_shape") ? to_shape(call.integers("kernel_shape")) : Shape();
+  if (!declared.empty()) {
+    call.b.require(same_shape(declared, kernel), "'kernel_shape' is {}, but the weights have the shape {}",
+                   declared, weights.shape());
+  }
+  return kernel;
+}
+
 core::Window explicit_window(const NodeCall& call, size_t axes) {
   const Shape pads = to_shape(bounded(call, "pads", 2 * axes, 0));
   return {bounded(call, "strides", axes, 1), bounded(call, "dilations", axes, 1), part(pads, 0, axes),

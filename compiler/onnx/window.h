@@ -9,6 +9,9 @@ namespace relay::compiler::onnx {
 /// The lengths of the axes after batch and channels. Throws an Error if there are none.
 Shape spatial_shape(Var x);
 
+/// The window's lengths, which are those of a convolution's weights. A `kernel_shape` must agree.
+Shape kernel_of(const NodeCall& call, Var weights);
+
 /// The node's strides, dilations and `pads`.
 core::Window explicit_window(const NodeCall& call, size_t axes);
 /// The same, with `auto_pad` worked out.

@@ -54,7 +54,22 @@ Var scores_of(const NodeCall& call, Var query, Var key) {
                                        : inverse_root_of(products, query.dim(3)));
 }
 
-/// Applies the node's mask, causality and key lengths to scores that broadcast to `shape`.
+/// How far to one side of its own position a query may look, if that is limited.
+std::optional<Dim> window_reach(const NodeCall& call, std::string_view name) {
+  const int64_t reach = call.integer(name, -1);
+  if (reach < -1) fail("the attribute '{}' must be -1 or more, but is {}", name, reach);
+  return reach == -1 ? std::nullopt : std::optional<Dim>(reach);
+}
+
+/// Each query's position among the keys, as a column. Queries follow the past keys, or end with the valid
+/// ones.
+Var query_positions(const NodeCall& call, const Dim& count, const Dim& past_length) {
+  const Var rows = iota(call.b, count).unsqueeze(1);
+  if (call.optional(4) || !call.optional(6)) return rows + rows.number(past_length);
+  return rows + (call.input(6).along(0, 5) - rows.number(count));
+}
+
+/// Applies the node's mask, causality, window and key lengths to scores that broadcast to `shape`.
 Var masked(const NodeCall& call, Var scores, const Shape& shape, const Dim& past_length) {
   const Dim& keys = shape[4];
   const Var hidden = scores.number(kMinusInfinity);
@@ -73,10 +88,12 @@ Var masked(const NodeCall& call, Var scores, const Shape& shape, const Dim& past
     scores = is_bool ? where(mask, scores, hidden) : scores + mask.cast(scores.dtype());
   }
   const Var key = iota(call.b, keys);
-  if (call.flag("is_causal")) {
-    const Var last_seen = iota(call.b, shape[3]).unsqueeze(1) + key.number(past_length);
-    scores = where(last_seen < key, hidden, scores);
-  }
+  const Var query = query_positions(call, shape[3], past_length);
+  if (call.flag("is_causal")) scores = where(query < key, hidden, scores);
+  if (const auto reach = window_reach(call, "left_window_size"))
+    scores = where(key.number(*reach) < query - key, hidden, scores);
+  if (const auto reach = window_reach(call, "right_window_size"))
+    scores = where(key.number(*reach) < key - query, hidden, scores);
   if (const Var lengths = call.optional(6)) scores = where(key < lengths.along(0, 5), scores, hidden);
   return scores;
 }
@@ -100,11 +117,11 @@ Vars attention(const NodeCall& call) {
       call.var(core::softmax(call.b, stages.back().cast(in_float64 ? DType::Float64 : wide), 4)).cast(wide));
 
   Var mixed = matmul(stages.back(), value.unsqueeze(2), wide);
-  if (call.optional(3) || call.optional(6)) {
+  if (call.optional(3) || call.optional(6) || window_reach(call, "left_window_size")) {
     // A query that may see no key gives zeros. Asking the masks, not the result, lets a NaN in the data show.
     const Var zero = mixed.number(0.0);
     const Var is_blind = masked(call, zero, shape, past_length)
-                             .reduce("max", {4})
+                             .reduce("max", {-1})
                              .call("equal", {zero.number(kMinusInfinity)});
     mixed = where(is_blind, zero, mixed);
     stages.back() = where(is_blind, zero, stages.back());
@@ -164,13 +181,22 @@ Var rotary_embedding(const NodeCall& call) {
   return result.reshape(input.shape());
 }
 
-/// The state is a matrix (key depth, value depth) for each batch entry and key head.
+/// (batch, sequence, heads, depth), with each head `times` times in a row.
+Var repeat_heads(Var x, int64_t times) {
+  return times == 1 ? x : x.call("repeat", {}, {{"repeats", times}, {"axis", 2}});
+}
+
+/// The state is a matrix (key depth, value depth) for each batch entry and value head. Several query heads
+/// may share one state, or several states one query and key.
 Vars linear_attention(const NodeCall& call) {
   const std::string_view rule = call.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
-  const Dim heads = call.positive("kv_num_heads");
-  const Dim group = group_size(call.b, call.positive("q_num_heads"), heads);
-  const Var query = split_heads(call.input(0).widened(), heads * group);
-  const Var key = split_heads(call.input(1).widened(), heads);
+  const int64_t key_heads = call.positive("kv_num_heads");
+  const int64_t heads = call.integer("v_num_heads", 0) == 0 ? key_heads : call.positive("v_num_heads");
+  const Dim group = group_size(call.b, call.positive("q_num_heads"), key_heads);
+  if (heads != key_heads && (group != 1 || heads % key_heads != 0))
+    fail("'v_num_heads' must be a multiple of 'kv_num_heads', and 'q_num_heads' equal to that");
+  const Var query = repeat_heads(split_heads(call.input(0).widened(), group * key_heads), heads / key_heads);
+  const Var key = repeat_heads(split_heads(call.input(1).widened(), key_heads), heads / key_heads);
   const Var value = split_heads(call.input(2).widened(), heads);
   const Var decay =
       rule.starts_with("gated") ? split_heads(call.input(4).widened(), heads).call("exp") : Var();
@@ -180,6 +206,12 @@ Vars linear_attention(const NodeCall& call) {
   const Dim steps = query.dim(1);
   for (const Var x : {key, value, decay, rate}) {
     if (x) call.b.require(equal(x.dim(1), steps), "the inputs have {} and {} steps", steps, x.dim(1));
+  }
+
+  const double scale = call.number("scale", 0);
+  if (steps == 0) {
+    return {full(call.b, call.input(0).dtype(), {query.dim(0), 0, heads * group * value.dim(3)}, 0), past,
+            full(call.b, past.dtype(), joined({query.dim(0), 0}, part(state_shape, 1)), 0)};
   }
 
   const LoopResult result = build_loop(
@@ -192,12 +224,15 @@ Vars linear_attention(const NodeCall& call) {
           values = (values - matmul(keys.unsqueeze(2), state)) * rate.pick(1, step).unsqueeze(2).unsqueeze(3);
         state = (state + keys.unsqueeze(3) * values).reshape(state_shape);
         const Var queries = query.pick(1, step).reshape({query.dim(0), heads, group, query.dim(3)});
-        return Trip{{state}, {matmul(queries, state).reshape({query.dim(0), heads * group * value.dim(3)})}};
+        Vars rows = {matmul(queries, state).reshape({query.dim(0), heads * group * value.dim(3)})};
+        if (call.wants_output(2)) rows.push_back(state.cast(past.dtype()));
+        return Trip{{state}, rows};
       });
-  const double scale = call.number("scale", 0);
   const Var output = result.stacks[0].transpose({1, 0, 2}) *
                      (scale != 0 ? query.number(scale) : inverse_root_of(query, query.dim(3)));
-  return {output.cast(call.input(0).dtype()), result.state[0].cast(past.dtype())};
+  Vars outputs = {output.cast(call.input(0).dtype()), result.state[0].cast(past.dtype())};
+  if (call.wants_output(2)) outputs.push_back(result.stacks[1].move_axis(0, 1));
+  return outputs;
 }
 
 }  // namespace

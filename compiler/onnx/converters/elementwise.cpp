@@ -24,9 +24,11 @@ constexpr Renaming kUnary[] = {{"Abs", "abs"},
                                {"Cosh", "cosh"},
                                {"Erf", "erf"},
                                {"Exp", "exp"},
+                               {"Expm1", "onnx.expm1"},
                                {"Floor", "floor"},
                                {"IsNaN", "isnan"},
                                {"Log", "log"},
+                               {"Log1p", "onnx.log1p"},
                                {"Neg", "negative"},
                                {"Not", "logical_not"},
                                {"Relu", "nn.relu"},
@@ -71,17 +73,38 @@ constexpr Renaming kActivations[] = {{"Celu", "onnx.celu"},
 /// Before opset 7, an attribute could align the second operand with any axis of the first.
 Var second_operand(const NodeCall& call) {
   const Var operand = call.input(1);
-  if (call.opset >= 7 || !call.has("axis") || !call.flag("broadcast")) return operand;
-  const int trailing = call.input(0).rank() - call.input(0).axis(call.integer("axis")) - operand.rank();
+  if (call.opset >= 7) return operand;
+  const int64_t axis = call.integer("axis", 0);
+  if (!call.flag("broadcast") || !call.has("axis")) return operand;
+  const int trailing = call.input(0).rank() - call.input(0).axis(axis) - operand.rank();
   return operand.reshape(joined(operand.shape(), Shape(std::max(trailing, 0), 1)));
 }
 
-Var activation(const NodeCall& call, std::string_view op) {
+Var activation(const NodeCall& call, Var x, std::string_view op) {
   Attrs attrs;
   for (const auto& [name, fallback] : find_op(op)->defaults.entries()) {
     if (call.has(name)) attrs.set(name, call.number(name));
   }
-  return call.input(0).call(op, {}, attrs);
+  return x.call(op, {}, attrs);
+}
+
+Var gelu(const NodeCall& call, Var x) {
+  return x.call("onnx.gelu", {}, {{"tanh", call.choice("approximate", {"none", "tanh"}) == "tanh"}});
+}
+
+/// Multiplies the node's second input by `gate`, the activation of its first.
+Var gated_unit(const NodeCall& call, Var gate) {
+  const Var value = call.input(1, gate.rank());
+  expect_same_type(call.input(0).dtype(), value.dtype(), "the gate and the value");
+  call.b.require(same_shape(gate.shape(), value.shape()),
+                 "a gate of shape {} does not fit values of shape {}", gate.shape(), value.shape());
+  return (gate * value.widened().reshape(gate.shape())).cast(value.dtype());
+}
+
+Var modulo(const NodeCall& call) {
+  const Var x = call.input(0);
+  if (call.flag("fmod")) return x.call("mod", {call.input(1)});
+  return x.call(is_float(x.dtype()) ? "onnx.floor_mod" : "floor_mod", {call.input(1)});
 }
 
 Var combine_all(const NodeCall& call, std::string_view op) {
@@ -147,7 +170,7 @@ void add_elementwise_converters(Converters& table) {
     };
   }
   for (const Renaming& op : kActivations) {
-    table[op.onnx] = [&op](const NodeCall& call) { return activation(call, op.relay); };
+    table[op.onnx] = [&op](const NodeCall& call) { return activation(call, call.input(0), op.relay); };
   }
   table["Max"] = [](const NodeCall& call) { return combine_all(call, "maximum"); };
   table["Min"] = [](const NodeCall& call) { return combine_all(call, "minimum"); };
@@ -156,10 +179,9 @@ void add_elementwise_converters(Converters& table) {
     const Var sum = sum_all(call);
     return (sum / sum.number(Dim(call.inputs.size()))).cast(call.input(0).dtype());
   };
-  table["Mod"] = [](const NodeCall& call) {
-    return call.input(0).call(call.flag("fmod") ? "mod" : "floor_mod", {call.input(1)});
-  };
+  table["Mod"] = modulo;
   table["BitShift"] = [](const NodeCall& call) {
+    if (!call.has("direction")) fail("the attribute 'direction' is missing");
     const bool is_left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
     return call.input(0).call(is_left ? "left_shift" : "right_shift", {call.input(1)});
   };
@@ -167,9 +189,10 @@ void add_elementwise_converters(Converters& table) {
   table["LeakyRelu"] = [](const NodeCall& call) {
     return call.input(0).call("nn.leaky_relu", {}, {{"alpha", call.number("alpha", 0.01F)}});
   };
-  table["Gelu"] = [](const NodeCall& call) {
-    return call.input(0).call("onnx.gelu", {},
-                              {{"tanh", call.choice("approximate", {"none", "tanh"}) == "tanh"}});
+  table["Gelu"] = [](const NodeCall& call) { return gelu(call, call.input(0)); };
+  table["GeGLU"] = [](const NodeCall& call) { return gated_unit(call, gelu(call, call.input(0).widened())); };
+  table["SwiGLU"] = [](const NodeCall& call) {
+    return gated_unit(call, activation(call, call.input(0).widened(), "onnx.swish"));
   };
   table["Pow"] = power;
   table["Clip"] = clip;

@@ -8,16 +8,6 @@
 namespace relay::compiler::onnx {
 namespace {
 
-std::string reduction_of(const NodeCall& call) {
-  const std::string_view reduction = call.choice("reduction", {"none", "add", "mul", "min", "max"});
-  return std::string(reduction == "none" ? "update" : reduction);
-}
-
-Var scatter_elements(const NodeCall& call) {
-  return call.input(0).call("scatter_elements", {call.input(1), call.input(2)},
-                            {{"axis", call.integer("axis", 0)}, {"reduction", reduction_of(call)}});
-}
-
 Var tensor_scatter(const NodeCall& call) {
   const Var cache = call.input(0);
   const Var update = call.input(1, cache.rank());
@@ -92,12 +82,6 @@ void add_indexing_converters(Converters& table) {
   table["GatherND"] = [](const NodeCall& call) {
     return call.input(0).call("gather_nd", {call.input(1).move_axis(-1, 0)},
                               {{"batch_dims", call.integer("batch_dims", 0)}});
-  };
-  table["Scatter"] = scatter_elements;
-  table["ScatterElements"] = scatter_elements;
-  table["ScatterND"] = [](const NodeCall& call) {
-    return call.input(0).call("scatter_nd", {call.input(1).move_axis(-1, 0), call.input(2)},
-                              {{"mode", reduction_of(call)}});
   };
   table["TensorScatter"] = tensor_scatter;
   table["ReverseSequence"] = [](const NodeCall& call) {

@@ -9,16 +9,35 @@ Var scaled(Var x, double factor) {
 }
 
 Var gemm(const NodeCall& call) {
-  const Var left = call.flag("transA") ? call.input(0, 2).transpose({1, 0}) : call.input(0, 2);
-  const Var right = call.flag("transB") ? call.input(1, 2).transpose({1, 0}) : call.input(1, 2);
+  const auto oriented = [&](Var x, std::string_view transposes) {
+    return call.integer(transposes, 0) != 0 && x.rank() > 1 ? x.move_axis(-1, -2) : x;
+  };
+  const Var left = oriented(call.opset < 29 ? call.input(0, 2) : call.input(0), "transA");
+  const Var right = oriented(call.input(1, 2), "transB");
   expect_same_type(left.dtype(), right.dtype(), "the operands");
   Var result = scaled(matmul(left, right, widened(left.dtype())), call.number("alpha", 1));
-  if (call.optional(2) && call.number("beta", 1) != 0) {
-    const Var bias = scaled(call.input(2).widened(), call.number("beta", 1));
+  const double beta = call.number("beta", 1);
+  if (call.optional(2) && beta != 0) {
+    const Var bias = scaled(call.input(2).widened(), beta);
     if (bias.dtype() == DType::Float64) result = result.cast(DType::Float64);
     result = (result + bias.cast(result.dtype())).reshape(result.shape());
   }
   return result.cast(left.dtype());
+}
+
+Var grouped_matmul(const NodeCall& call) {
+  const Var x = call.input(0, 2);
+  const Var weights = call.integer("transB", 0) != 0 ? call.input(1, 3).move_axis(2, 1) : call.input(1, 3);
+  const Var groups = call.input(2, 2);
+  Var result = x.call("onnx.grouped_matmul", {weights, groups});
+  if (call.optional(3)) {
+    const Var bias = call.input(3, 2);
+    call.b.require(same_shape(bias.shape(), Shape{weights.dim(0), weights.dim(2)}),
+                   "a bias of shape {} does not fit {} groups of {} outputs", bias.shape(), weights.dim(0),
+                   weights.dim(2));
+    result = result + bias.take(groups, 0).widened();
+  }
+  return result.cast(x.dtype());
 }
 
 Var determinant(const NodeCall& call) {
@@ -35,6 +54,7 @@ void add_linear_converters(Converters& table) {
     return matmul(call.input(0), call.input(1));
   };
   table["Gemm"] = gemm;
+  table["GroupedMatMul"] = grouped_matmul;
   table["Einsum"] = [](const NodeCall& call) {
     return call.var(call.b.tuple(to_values(call.inputs_from(0))))
         .call("einsum", {}, {{"equation", call.text("equation")}});

@@ -19,6 +19,12 @@ Var inverse_root(const NodeCall& call, Var variance) {
   return variance.number(1.0) / (variance + call.number("epsilon", 1e-5F)).call("sqrt");
 }
 
+/// The node's input, in float32 or the wider type that `stash_type` asks for.
+Var stashed_input(const NodeCall& call) {
+  const bool in_float64 = call.dtype("stash_type", DType::Float32) == DType::Float64;
+  return in_float64 ? call.input(0).cast(DType::Float64) : call.input(0).widened();
+}
+
 /// A parameter with one value per channel, ready to combine with `x`.
 Var per_channel(Var parameter, Var x) {
   x.builder().require(equal(parameter.size(), x.dim(1)),
@@ -61,7 +67,7 @@ Var instance_normalization(const NodeCall& call) {
 }
 
 Var group_normalization(const NodeCall& call) {
-  const Var x = call.input(0).widened();
+  const Var x = stashed_input(call);
   const Dim groups = call.positive("num_groups");
   call.b.require(equal(floor_mod(x.dim(1), groups), 0), "cannot split {} channels into {} groups", x.dim(1),
                  groups);
@@ -76,7 +82,7 @@ Var group_normalization(const NodeCall& call) {
 }
 
 Vars layer_normalization(const NodeCall& call) {
-  const Var x = call.input(0).widened();
+  const Var x = stashed_input(call);
   const Moments seen = moments(x, axis_range(x.axis(call.integer("axis", -1)), x.rank()));
   const Var inverse = inverse_root(call, seen.variance);
   Var result = seen.deviation * inverse * call.input(1).cast(x.dtype());
@@ -85,18 +91,28 @@ Vars layer_normalization(const NodeCall& call) {
   return {result.cast(call.input(0).dtype()), seen.mean.cast(stash), inverse.cast(stash)};
 }
 
-Var rms_normalization(const NodeCall& call) {
-  const Var x = call.input(0).widened();
+/// The result, and the inverse of the root mean square.
+Vars rms_normalization(const NodeCall& call) {
+  const Var x = stashed_input(call);
   const Var scale = call.input(1);
   const Var mean_square = (x * x).reduce("mean", axis_range(x.axis(call.integer("axis", -1)), x.rank()));
-  return (x * inverse_root(call, mean_square) * scale.cast(x.dtype())).cast(scale.dtype());
+  const Var inverse = inverse_root(call, mean_square);
+  return {(x * inverse * scale.cast(x.dtype())).cast(scale.dtype()),
+          inverse.cast(call.dtype("stash_type", DType::Float32))};
+}
+
+Axes mean_variance_axes(const NodeCall& call) {
+  if (!call.has("axes"))
+    return call.opset < 9 && call.flag("across_channels") ? Axes{0, 1, 2, 3} : Axes{0, 2, 3};
+  const Axes axes = call.integers("axes");
+  return axes.empty() ? axis_range(0, call.input(0).rank()) : axes;
 }
 
 Var mean_variance_normalization(const NodeCall& call) {
-  constexpr double kEpsilon = 1e-9;
-  const Moments seen =
-      moments(call.input(0).widened(), call.has("axes") ? call.integers("axes") : Axes{0, 2, 3});
-  return (seen.deviation / (seen.variance.call("sqrt") + kEpsilon)).cast(call.input(0).dtype());
+  const Moments seen = moments(call.input(0).widened(), mean_variance_axes(call));
+  const Var spread = seen.variance.call("sqrt") + call.number("epsilon", 1e-9F);
+  const bool divides = call.opset >= 9 || call.flag("normalize_variance", true);
+  return (divides ? seen.deviation / spread : seen.deviation).cast(call.input(0).dtype());
 }
 
 Var lp_normalization(const NodeCall& call) {
@@ -130,7 +146,9 @@ void add_normalization_converters(Converters& table) {
   table["InstanceNormalization"] = instance_normalization;
   table["GroupNormalization"] = group_normalization;
   table["LayerNormalization"] = layer_normalization;
-  table["RMSNormalization"] = rms_normalization;
+  table["RMSNormalization"] = [](const NodeCall& call) { return rms_normalization(call)[0]; };
+  // ONNX Runtime's own name for it, which its tools write in the standard domain.
+  table["SimplifiedLayerNormalization"] = rms_normalization;
   table["MeanVarianceNormalization"] = mean_variance_normalization;
   table["LpNormalization"] = lp_normalization;
   table["LRN"] = local_response_normalization;

@@ -39,7 +39,8 @@ Var quantize_linear(const NodeCall& call) {
   const Var scale = spread_over(call, call.input(1), x);
   const Var zero_point = spread_over(call, call.optional(2), x);
   const DType precision = call.dtype("precision", is_float(scale.dtype()) ? scale.dtype() : DType::Float32);
-  const DType dtype = zero_point ? zero_point.dtype() : call.dtype("output_dtype", DType::UInt8);
+  const DType dtype = call.dtype("output_dtype", zero_point ? zero_point.dtype() : DType::UInt8);
+  if (zero_point) expect_same_type(dtype, zero_point.dtype(), "'output_dtype' and the zero point");
   return to_quantized((x.cast(precision) / scale.cast(precision)).widened(), zero_point, dtype);
 }
 
@@ -90,7 +91,7 @@ Var qlinear_matmul(const NodeCall& call) {
 
 /// The result has its channels last.
 Var integer_convolution(const NodeCall& call, Var x, Var weights, Var x_zero, Var weights_zero) {
-  const core::Window window = window_over(call, spatial_shape(x), spatial_shape(weights));
+  const core::Window window = window_over(call, spatial_shape(x), kernel_of(call, weights));
   return x.with(integer_conv(call.b, x.move_axis(1, -1), or_zero(x_zero, x), weights.move_axis(1, -1),
                              or_zero(weights_zero, weights), window, call.positive("group", 1)));
 }

@@ -53,12 +53,15 @@ struct Cell {
   Var recurrence_bias;
   Var peepholes;
   std::span<const Activation> activations;
+  std::optional<double> clip;
+  /// A GRU's `linear_before_reset`, and an LSTM's `input_forget`.
+  bool resets_last = false;
+  bool couples_gates = false;
 
   Var gate(Var all, int index) const { return all.slice(-1, hidden * index, hidden); }
 
   Var activate(int which, Var x) const {
-    if (call.has("clip"))
-      x = minimum(maximum(x, x.number(-call.number("clip"))), x.number(call.number("clip")));
+    if (clip) x = minimum(maximum(x, x.number(-*clip)), x.number(*clip));
     return activations[which](x);
   }
 };
@@ -69,14 +72,13 @@ Vars plain_step(const Cell& cell, Var projected, const Vars& state) {
 
 Vars gru_step(const Cell& cell, Var projected, const Vars& state) {
   const Var previous = state[0];
-  const bool resets_last = cell.call.flag("linear_before_reset");
   Var recurrent =
-      matmul(previous, resets_last ? cell.recurrence : cell.recurrence.slice(1, 0, cell.hidden * 2));
+      matmul(previous, cell.resets_last ? cell.recurrence : cell.recurrence.slice(1, 0, cell.hidden * 2));
   if (cell.recurrence_bias) recurrent = recurrent + cell.recurrence_bias;
   const Var update = cell.activate(0, cell.gate(projected, 0) + cell.gate(recurrent, 0));
   const Var reset = cell.activate(0, cell.gate(projected, 1) + cell.gate(recurrent, 1));
-  const Var recalled =
-      resets_last ? reset * cell.gate(recurrent, 2) : matmul(reset * previous, cell.gate(cell.recurrence, 2));
+  const Var recalled = cell.resets_last ? reset * cell.gate(recurrent, 2)
+                                        : matmul(reset * previous, cell.gate(cell.recurrence, 2));
   const Var candidate = cell.activate(1, cell.gate(projected, 2) + recalled);
   return {(update.number(1.0) - update) * candidate + update * previous};
 }
@@ -88,7 +90,7 @@ Vars lstm_step(const Cell& cell, Var projected, const Vars& state) {
     return cell.activate(0, cell.peepholes ? sum + cell.gate(cell.peepholes, index) * memory : sum);
   };
   const Var input = opening(0, state[1]);
-  const Var forget = cell.call.flag("input_forget") ? input.number(1.0) - input : opening(2, state[1]);
+  const Var forget = cell.couples_gates ? input.number(1.0) - input : opening(2, state[1]);
   const Var memory = forget * state[1] + input * cell.activate(1, cell.gate(gates, 3));
   return {opening(1, memory) * cell.activations[2](memory), memory};
 }
@@ -144,6 +146,8 @@ Vars recurrent(const NodeCall& call, const Kind& kind) {
   const auto swapped = [&](Var x) { return call.flag("layout") ? x.transpose({1, 0, 2}) : x; };
   const Var x = swapped(call.input(0, 3)).widened();
   const Dim hidden = call.input(2, 3).dim(2);
+  const Dim declared = call.has("hidden_size") ? call.integer("hidden_size") : hidden;
+  call.b.require(equal(declared, hidden), "'hidden_size' is {}, but R has {} columns", declared, hidden);
   const Dim width = hidden * kind.gates;
   const auto checked = [&](Var input, const Shape& shape, std::string_view name) {
     return call.var(call.b.refine(input.widened(), TensorType{x.dtype(), shape}, name));
@@ -154,7 +158,7 @@ Vars recurrent(const NodeCall& call, const Kind& kind) {
   const Var weights = checked(call.input(1), {directions, width, x.dim(2)}, "W");
   const Var recurrence = parameter(2, {width, hidden}, "R");
   const Var biases = parameter(3, {width * 2}, "B");
-  const Var peepholes = parameter(7, {hidden * 3}, "P");
+  const Var peepholes = kind.step == lstm_step ? parameter(7, {hidden * 3}, "P") : Var();
   const Shape state_shape = {directions, x.dim(1), hidden};
   const std::vector<Activation> activations = activations_of(call, kind, directions);
 
@@ -163,12 +167,15 @@ Vars recurrent(const NodeCall& call, const Kind& kind) {
   for (int way = 0; way < directions; ++way) {
     Cell cell{call, hidden, recurrence.pick(0, way).transpose({1, 0})};
     cell.activations = std::span(activations).subspan(way * kind.activations.size());
+    if (call.has("clip")) cell.clip = call.number("clip");
+    cell.resets_last = kind.step == gru_step && call.integer("linear_before_reset", 0) != 0;
+    cell.couples_gates = kind.step == lstm_step && call.flag("input_forget");
     if (peepholes) cell.peepholes = peepholes.pick(0, way);
     Var projected = matmul(x, weights.pick(0, way).transpose({1, 0}));
     if (biases) {
       const Var input_bias = biases.pick(0, way).slice(0, 0, width);
       const Var recurrence_bias = biases.pick(0, way).slice(0, width, width);
-      if (kind.step == gru_step && call.flag("linear_before_reset")) cell.recurrence_bias = recurrence_bias;
+      if (cell.resets_last) cell.recurrence_bias = recurrence_bias;
       projected = projected + (cell.recurrence_bias ? input_bias : input_bias + recurrence_bias);
     }
     Vars initial;

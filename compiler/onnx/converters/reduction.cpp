@@ -11,7 +11,7 @@ Var reduce_node(const NodeCall& call, const Reducer& reducer) {
   const Var x = call.input(0);
   const bool keep = call.flag("keepdims", true);
   Shape given = call.dims("axes", 1).value_or(Shape());
-  if (given.empty() && !call.flag("noop_with_empty_axes")) given = to_shape(axis_range(0, x.rank()));
+  if (!call.flag("noop_with_empty_axes") && given.empty()) given = to_shape(axis_range(0, x.rank()));
   const AxisSet axes(call.b, given, x.rank());
   if (const auto known = axes.known()) return reducer(x, *known, keep);
 
@@ -29,6 +29,17 @@ Var reduce_node(const NodeCall& call, const Reducer& reducer) {
 }
 
 Var as_float(Var x) { return is_float(x.dtype()) ? x.widened() : x.cast(DType::Float64); }
+
+/// The mean of nothing is 0, as in ONNX Runtime.
+Var mean_or_zero(Var x, const Axes& axes, bool keep) {
+  // The mean of integers fits their type even if their sum does not.
+  if (is_integer(x.dtype()) && size_of(x.dtype()) < 8) x = x.cast(DType::Int64);
+  Dim count = 1;
+  for (const int64_t axis : axes) count = count * x.dim(axis);
+  if (provably(count > 0) || !is_float(x.dtype())) return x.reduce("mean", axes, keep);
+  const Var sum = x.widened().reduce("sum", axes, keep);
+  return sum / sum.number(max(count, 1));
+}
 
 Var sum_of_squares(Var x, const Axes& axes, bool keep) { return (x * x).reduce("sum", axes, keep); }
 
@@ -70,6 +81,12 @@ Var cumulative(const NodeCall& call, std::string_view op) {
   return lines.reshape(x.shape());
 }
 
+Var running_log_sum_exp(const NodeCall& call) {
+  const Var x = call.input(0);
+  const Var lines = x.reshape(around_axis(x.shape(), x.axis(call.integer("axis", 0))));
+  return lines.call("prim.scan", {}, {{"kind", "log_sum_exp"}}).reshape(x.shape());
+}
+
 }  // namespace
 
 void add_reduction_converters(Converters& table) {
@@ -85,11 +102,7 @@ void add_reduction_converters(Converters& table) {
   add("ReduceProd", plain("prod"));
   add("ReduceMin", plain("min"));
   add("ReduceMax", plain("max"));
-  add("ReduceMean", [](Var x, const Axes& axes, bool keep) {
-    // The mean of integers fits their type even if their sum does not.
-    return (is_integer(x.dtype()) && size_of(x.dtype()) < 8 ? x.cast(DType::Int64) : x)
-        .reduce("mean", axes, keep);
-  });
+  add("ReduceMean", mean_or_zero);
   add("ReduceL1", [](Var x, const Axes& axes, bool keep) { return x.call("abs").reduce("sum", axes, keep); });
   add("ReduceL2", [](Var x, const Axes& axes, bool keep) {
     return sum_of_squares(as_float(x), axes, keep).call("sqrt");
@@ -117,6 +130,7 @@ void add_reduction_converters(Converters& table) {
   };
   table["Hardmax"] = [](const NodeCall& call) { return along_softmax_axis(call, hardmax); };
   table["CumSum"] = [](const NodeCall& call) { return cumulative(call, "cumsum"); };
+  table["LogCumSumExp"] = running_log_sum_exp;
   table["CumProd"] = [](const NodeCall& call) { return cumulative(call, "cumprod"); };
 }
 

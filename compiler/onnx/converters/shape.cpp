@@ -277,7 +277,8 @@ Var space_to_depth(const NodeCall& call) {
   const Dim height = floor_div(x.dim(2), block);
   const Dim width = floor_div(x.dim(3), block);
   return x.reshape({x.dim(0), x.dim(1), height, block, width, block})
-      .transpose({0, 3, 5, 1, 2, 4})
+      .transpose(call.choice("mode", {"DCR", "CRD"}) == "DCR" ? Axes{0, 3, 5, 1, 2, 4}
+                                                              : Axes{0, 1, 3, 5, 2, 4})
       .reshape({x.dim(0), x.dim(1) * block * block, height, width});
 }
 

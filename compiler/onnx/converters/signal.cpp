@@ -110,6 +110,11 @@ Var cosine_window(const NodeCall& call, const std::vector<double>& coefficients)
   return sum.cast(call.dtype("output_datatype", DType::Float32));
 }
 
+Var hamming_window(const NodeCall& call) {
+  if (call.opset < 29) return cosine_window(call, {25.0 / 46, -21.0 / 46});
+  return cosine_window(call, {call.number("alpha", 0.54F), -call.number("beta", 0.46F)});
+}
+
 /// Triangles whose corners are evenly spaced in mels, and rounded down to bins.
 Var mel_weight_matrix(const NodeCall& call) {
   Builder& b = call.b;
@@ -139,7 +144,7 @@ void add_signal_converters(Converters& table) {
   table["DFT"] = fourier_transform;
   table["STFT"] = short_time_transform;
   table["HannWindow"] = [](const NodeCall& call) { return cosine_window(call, {0.5, -0.5}); };
-  table["HammingWindow"] = [](const NodeCall& call) { return cosine_window(call, {25.0 / 46, -21.0 / 46}); };
+  table["HammingWindow"] = hamming_window;
   table["BlackmanWindow"] = [](const NodeCall& call) { return cosine_window(call, {0.42, -0.5, 0.08}); };
   table["MelWeightMatrix"] = mel_weight_matrix;
 }

@@ -29,7 +29,7 @@ Var convolution(const NodeCall& call) {
   const Var x = call.input(0);
   const Var weights = call.input(1);
   expect_same_type(x.dtype(), weights.dtype(), "the input and the weights");
-  const core::Window window = window_over(call, spatial_shape(x), spatial_shape(weights));
+  const core::Window window = window_over(call, spatial_shape(x), kernel_of(call, weights));
   return finish_convolution(call, convolve(x, weights, window, call.positive("group", 1)), call.optional(2));
 }
 
@@ -37,6 +37,7 @@ Var transposed_convolution(const NodeCall& call) {
   const Var x = call.input(0);
   const Var weights = call.input(1, x.rank());
   const Shape input = spatial_shape(x);
+  const Shape kernel = kernel_of(call, weights);
   const size_t count = input.size();
   core::Window window = explicit_window(call, count);
   const std::vector<int64_t> extra = call.integers("output_padding", count, 0);
@@ -46,8 +47,7 @@ Var transposed_convolution(const NodeCall& call) {
   if (!wanted.empty()) expect_rank(wanted, static_cast<int>(count), "'output_shape'");
   for (size_t axis = 0; axis < count; ++axis) {
     if (!wanted.empty() || mode.starts_with("SAME")) {
-      const Dim full = (input[axis] - 1) * window.strides[axis] +
-                       span_of(window, spatial_shape(weights), axis) + extra[axis];
+      const Dim full = (input[axis] - 1) * window.strides[axis] + span_of(window, kernel, axis) + extra[axis];
       const Dim cut = full - (wanted.empty() ? input[axis] * window.strides[axis] : wanted[axis]);
       window.before[axis] = max(mode == "SAME_UPPER" ? floor_div(cut, 2) : ceil_div(cut, 2), 0);
       window.after[axis] = cut - window.before[axis];
@@ -66,7 +66,7 @@ Var deformable_convolution(const NodeCall& call) {
   };
   const Value sums = deformable_conv(call.b, channels_last(0), channels_last(1), channels_last(2),
                                      call.optional(4) ? std::optional(channels_last(4)) : std::nullopt,
-                                     explicit_window(call, spatial_shape(x).size()),
+                                     explicit_window(call, kernel_of(call, call.input(1, x.rank())).size()),
                                      call.positive("group", 1), call.positive("offset_group", 1));
   return finish_convolution(call, call.var(sums), call.optional(3));
 }
@@ -74,12 +74,14 @@ Var deformable_convolution(const NodeCall& call) {
 Vars causal_convolution(const NodeCall& call) {
   const Var x = call.input(0, 3);
   const Var weights = call.input(1, 3);
-  const Shape state_shape = {x.dim(0), weights.dim(0), as_size(call.b, weights.dim(2) - 1)};
+  const int64_t dilation = call.positive("dilation", 1);
+  expect_between(Shape{dilation}, 1, kMaxWindow, "'dilation'");
+  const Shape state_shape = {x.dim(0), weights.dim(0), as_size(call.b, weights.dim(2) - 1) * dilation};
   const Var padded = concat(
       {call.optional(3) ? call.input(3).reshape(state_shape) : full(call.b, x.dtype(), state_shape, 0), x},
       2);
-  const Var sums =
-      convolve(padded, weights, {{1}, {1}, {0}, {0}}, fixed_length(weights.dim(0), "the number of channels"));
+  const Var sums = convolve(padded, weights, {{1}, {dilation}, {0}, {0}},
+                            fixed_length(weights.dim(0), "the number of channels"));
   Var result = finish_convolution(call, sums, call.optional(2));
   if (call.choice("activation", {"none", "silu", "swish"}) != "none") result = result.call("onnx.swish");
   return {result, padded.slice(2, x.dim(2), state_shape[2])};
@@ -90,12 +92,8 @@ struct Pooling {
     const Shape input = spatial_shape(call.input(0));
     window = window_over(call, input, kernel);
     for (size_t axis = 0; axis < input.size(); ++axis) {
-      const int64_t stride = window.strides[axis];
-      const Dim reach = input[axis] + window.before[axis];
-      const Dim slack = reach + window.after[axis] - span_of(window, kernel, axis);
-      // Rounding up adds no window that would start in the padding at the end.
-      const Dim length = call.flag("ceil_mode") ? min(ceil_div(slack, stride) + 1, ceil_div(reach, stride))
-                                                : floor_div(slack, stride) + 1;
+      const Dim length =
+          call.flag("ceil_mode") ? places_rounded_up(input, axis) : places_rounded_down(input, axis);
       call.b.require(length >= 0, "a window of {} does not fit in {}", kernel, input);
       lengths.push_back(length);
     }
@@ -108,6 +106,29 @@ struct Pooling {
   Shape kernel;
   core::Window window;
   Shape lengths;
+
+ private:
+  /// How far the window can move. It is negative if the window is longer than the padded input.
+  Dim slack(const Shape& input, size_t axis) const {
+    return input[axis] + window.before[axis] + window.after[axis] - span_of(window, kernel, axis);
+  }
+
+  /// Rounding up adds no window that would start in the padding at the end.
+  Dim places_rounded_up(const Shape& input, size_t axis) const {
+    const int64_t stride = window.strides[axis];
+    return min(ceil_div(slack(input, axis), stride) + 1, ceil_div(input[axis] + window.before[axis], stride));
+  }
+
+  /// As in ONNX Runtime, a window that is too long by less than a stride still has one place. The padding
+  /// grows to hold it.
+  Dim places_rounded_down(const Shape& input, size_t axis) {
+    const int64_t stride = window.strides[axis];
+    const Dim room = slack(input, axis);
+    const Dim places = floor_div(room, stride) + 1;
+    if (stride == 1 || provably(room >= 0) || provably(room >= input[axis] - 1)) return places;
+    window.after[axis] = window.after[axis] + max(-room, 0);
+    return max(places, input[axis] > 0 && room > -stride);
+  }
 };
 
 Vars max_pool(const NodeCall& call) {
@@ -144,16 +165,12 @@ Var max_unpool(const NodeCall& call) {
   const core::Window window = explicit_window(call, input.size());
   Shape shape = part(x.shape(), 0, 2);
   for (size_t axis = 0; axis < input.size(); ++axis) {
-    shape.push_back(as_size(call.b, (input[axis] - 1) * window.strides[axis] + kernel[axis] -
-                                        window.before[axis] - window.after[axis]));
+    shape.push_back((input[axis] - 1) * window.strides[axis] + span_of(window, kernel, axis) -
+                    window.before[axis] - window.after[axis]);
   }
-  if (call.optional(2)) {
-    // ONNX's reference reads the indices in the first shape, and ONNX Runtime in the second.
-    const Shape wanted = call.input(2).to_dims();
-    call.b.require(same_shape(shape, wanted),
-                   "the indices are ambiguous: the result would be {}, but output_shape is {}", shape,
-                   wanted);
-  }
+  // As in ONNX Runtime, the indices are offsets into `output_shape`: the shape of what was pooled.
+  shape = as_sizes(call.b, call.optional(2) ? call.input(2).to_dims() : shape);
+  expect_rank(shape, x.rank(), "output_shape");
   const Var zeros = full(call.b, x.dtype(), {product(shape)}, 0);
   return zeros.call("scatter_elements", {call.input(1).reshape({x.size()}), x.flattened()}).reshape(shape);
 }

@@ -60,6 +60,14 @@ Expr power(Scalars x, const Attrs&) {
   return cast(dtype, pow(cast(DType::Float64, x[0]), cast(DType::Float64, x[1])));
 }
 
+/// Has the divisor's sign. Unlike x - floor(x / y) * y, it is exact, and takes an infinite divisor.
+Expr float_floor_mod(Scalars x, const Attrs&) {
+  const Expr rest = x[0] % x[1];
+  const Expr is_negative = x[1] < 0.0;
+  const Expr zero = select(is_negative, Expr::number(rest.dtype(), -0.0), Expr::number(rest.dtype(), 0.0));
+  return select(rest == 0.0, zero, select((rest < 0.0) == is_negative, rest, rest + x[1]));
+}
+
 }  // namespace
 
 void define_activation_ops(OpTable& ops) {
@@ -93,6 +101,8 @@ void define_activation_ops(OpTable& ops) {
   add_activation(ops, "onnx.softsign", [](const Expr& x, const Attrs&) { return x / (abs(x) + 1.0); });
   add_activation(ops, "onnx.mish", [](const Expr& x, const Attrs&) { return x * tanh(softplus(x)); });
   add_activation(ops, "onnx.gelu", gelu).attr("tanh", false);
+  add_activation(ops, "onnx.expm1", [](const Expr& x, const Attrs&) { return expm1(x); });
+  add_activation(ops, "onnx.log1p", [](const Expr& x, const Attrs&) { return unary(ExprKind::Log1p, x); });
   add_activation(ops, "onnx.round", [](const Expr& x, const Attrs&) { return round_even(x); });
 
   ops.add("onnx.shrink", 1)
@@ -115,6 +125,7 @@ void define_activation_ops(OpTable& ops) {
         return (Expr(attrs.flag("negative")) && x[0] == Expr::lowest(x[0].dtype())) ||
                (Expr(attrs.flag("positive")) && x[0] == Expr::highest(x[0].dtype()));
       });
+  ops.add("onnx.floor_mod", 2).elementwise(Operands::Float, float_floor_mod);
   // The exponent may have any type; the result has the base's.
   ops.add("onnx.power", 2).elementwise(Operands::Mixed, power);
 }

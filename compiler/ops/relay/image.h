@@ -26,10 +26,15 @@ struct ResizeOptions {
   /// "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn", "align_corners",
   /// "asymmetric" or "tf_crop_and_resize".
   std::string coordinates = "half_pixel";
-  /// "round" (halves away from zero), "round_prefer_floor", "round_prefer_ceil", "floor" or "ceil".
+  /// "round" (halves away from zero), "round_prefer_floor", "round_prefer_ceil", "floor", "ceil" or
+  /// "ceil_if_shrinking" (and otherwise "floor").
   std::string rounding = "round_prefer_floor";
   /// How far short of a whole number "floor" and "ceil" still count a coordinate as that number.
   double rounding_slack = 0;
+  /// How far from a half "round_prefer_floor" and "round_prefer_ceil" still count a fraction as one.
+  double tie_slack = 0;
+  /// Whether an axis without a scale takes the float32 nearest to the ratio of its lengths as one.
+  bool rounds_ratio = false;
   double cubic_alpha = -0.75;
   bool exclude_outside = false;
   bool antialias = false;
@@ -37,7 +42,7 @@ struct ResizeOptions {
 };
 
 /// Resizes any axes; it is quickest when the last axis is not among them. "nearest" keeps the type; the other
-/// methods give float32, or float64 for float64.
+/// methods give float32, or float64 for float64 and integers.
 Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options);
 
 /// Samples `x` (batch, spatial..., channels) at `grid` (batch, places..., coordinates), whose coordinates run

@@ -67,29 +67,44 @@ Value collapse_sum(Builder& b, Value x, const Shape& shape) {
   return core::reshape(b, sum, shape);
 }
 
+enum class Total : uint8_t { Sum, Product, LogSumExp };
+
+Expr empty_total(Total kind, DType dtype) {
+  return kind == Total::LogSumExp ? Expr::lowest(dtype)
+                                  : Expr::integer(dtype, kind == Total::Product ? 1 : 0);
+}
+
+Expr extend_total(Total kind, const Expr& total, const Expr& element) {
+  if (kind != Total::LogSumExp) return kind == Total::Product ? total * element : total + element;
+  // Equal infinities have no difference.
+  const Expr gap = select(total == element, Expr::integer(total.dtype(), 0), abs(total - element));
+  return max(total, element) + unary(ExprKind::Log1p, exp(-gap));
+}
+
 /// Running totals along the middle axis of three.
 void scan(TensorCall& call, LoopBuilder& loops) {
   const Tensor x = call.inputs[0];
   expect_rank(x.shape, 3, "data");
   if (x.dtype == DType::Bool) fail("cannot accumulate in bool; give a dtype");
-  const bool multiplies = call.attrs.choice("kind", {"sum", "prod"}) == 1;
+  const auto kind = static_cast<Total>(call.attrs.choice("kind", {"sum", "prod", "log_sum_exp"}));
+  if (kind == Total::LogSumExp) expect_float(x.dtype, "data");
   const bool exclusive = call.attrs.flag("exclusive");
-  const DType wide = widened(x.dtype);
+  // A logarithm grows by ever smaller steps, which float32 would soon round away.
+  const DType wide = kind == Total::LogSumExp ? DType::Float64 : widened(x.dtype);
   const MutableTensor result = loops.output(x.dtype, x.shape);
   loops.loop(
       x.shape[0],
       [&](const Expr& outer) {
         const MutableTensor totals = loops.temporary(wide, {x.shape[2]});
-        loops.loop(x.shape[2], [&](const Expr& inner) {
-          loops.store(totals, {inner}, Expr::integer(wide, multiplies ? 1 : 0));
-        });
+        loops.loop(x.shape[2],
+                   [&](const Expr& inner) { loops.store(totals, {inner}, empty_total(kind, wide)); });
         loops.loop(x.shape[1], [&](const Expr& step) {
           loops.loop(
               x.shape[2],
               [&](const Expr& inner) {
                 const Expr before = loops.variable(totals(inner));
                 const Expr element = cast(wide, x(outer, step, inner));
-                const Expr after = loops.variable(multiplies ? before * element : before + element);
+                const Expr after = loops.variable(extend_total(kind, before, element));
                 loops.store(totals, {inner}, after);
                 loops.store(result, {outer, step, inner}, cast(x.dtype, exclusive ? before : after));
               },

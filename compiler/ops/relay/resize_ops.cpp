@@ -24,13 +24,15 @@ enum class Coordinates : uint8_t {
 
 Expr real(const Expr& x) { return cast(DType::Float32, x); }
 
+Expr wide_real(const Expr& x) { return cast(DType::Float64, x); }
+
 /// Rounds only once, so that a coordinate which lies on an element, or halfway between two, stays there.
 Expr times_ratio(const Expr& value, const Expr& numerator, const Expr& denominator) {
-  const auto wide = [](const Expr& x) { return cast(DType::Float64, x); };
-  return real(wide(value) * wide(numerator) / wide(denominator));
+  return real(wide_real(value) * wide_real(numerator) / wide_real(denominator));
 }
 
-/// Where each result lies in the input. The inputs are the crop's begin and end, then any scale.
+/// Where each result lies in the input. The inputs are the crop's begin and end, then any scale. A sum of
+/// products is taken in float64, so that the result does not depend on whether the CPU fuses the two.
 Tensor source_coordinates(TensorCall& call) {
   const auto mode = static_cast<Coordinates>(call.attrs.choice(
       "mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn",
@@ -39,67 +41,76 @@ Tensor source_coordinates(TensorCall& call) {
   for (const Tensor& input : inputs) expect_rank(input.shape, 0, "a scale or a bound");
   const Dim from = call.attrs.dim("from");
   const Dim to = call.attrs.dim("to");
+  const bool rounds_ratio = call.attrs.flag("rounds_ratio");
   call.require(to >= 0, "cannot resize to a length of {}", to);
   return {DType::Float32, {to}, [=](const Indices& at) -> Expr {
-            const bool scaled = inputs.size() > 2;
+            const bool scaled = inputs.size() > 2 || rounds_ratio;
+            const Expr scale = inputs.size() > 2 ? real(inputs[2]()) : real(to) / real(from);
             const Expr x = real(at[0]);
-            const Expr last = real(from - 1);
-            const Expr exact_length = scaled ? real(inputs[2]()) * real(from) : real(to);
             const auto shrink = [&](const Expr& value) {
-              return scaled ? value / real(inputs[2]()) : times_ratio(value, from, to);
+              return scaled ? value / scale : times_ratio(value, from, to);
             };
             const Expr centered = shrink(x + 0.5) - 0.5;
             switch (mode) {
               case Coordinates::HalfPixel: return centered;
               case Coordinates::Symmetric:
-                return centered + real(from) * 0.5 * (1.0 - real(to) / exact_length);
+                if (inputs.size() <= 2) return centered;
+                return real(wide_real(centered) + (wide_real(from) - wide_real(to) / wide_real(scale)) * 0.5);
               case Coordinates::PyTorch: return select(to > 1, centered, real(0));
-              case Coordinates::TensorFlow: return shrink(x + 0.5);
-              case Coordinates::AlignCorners:
-                return select(to > 1, times_ratio(x, last, exact_length - 1), real(0));
+              case Coordinates::TensorFlow:
+                return scaled ? select(scale == 1.0, x, shrink(x + 0.5)) : shrink(x + 0.5);
+              case Coordinates::AlignCorners: return times_ratio(x, from - 1, max(to - 1, 1));
               case Coordinates::Asymmetric: return shrink(x);
               case Coordinates::Crop: break;
             }
-            const Expr begin = real(inputs[0]());
-            const Expr end = real(inputs[1]());
-            return select(to > 1, begin * last + x * (end - begin) * last / (exact_length - 1),
-                          (begin + end) * 0.5 * last);
+            const Expr begin = wide_real(inputs[0]());
+            const Expr share = select(to > 1, wide_real(x) / wide_real(to - 1), 0.5);
+            return real((begin + share * (wide_real(inputs[1]()) - begin)) * wide_real(from - 1));
           }};
 }
 
-Value nearest_indices(Builder& b, Value coordinates, const ResizeOptions& options) {
+Value nearest_indices(Builder& b, Value coordinates, const Dim& is_shrinking, const ResizeOptions& options) {
   const auto rounded = [&](const char* op, double shift) {
-    return core::cast(b, b.call(op, {with_number(b, "add", coordinates, shift)}), DType::Int32);
+    return to_int32(b, b.call(op, {with_number(b, "add", coordinates, shift)}));
+  };
+  const auto up_if_fraction = [&](const char* comparison, double limit) {
+    const Value fraction = b.call("subtract", {coordinates, b.call("floor", {coordinates})});
+    return b.call("add", {rounded("floor", 0), to_int32(b, with_number(b, comparison, fraction, limit))});
   };
   if (options.rounding == "round") return rounded("round", 0);
-  if (options.rounding == "round_prefer_floor") return rounded("ceil", -0.5);
-  if (options.rounding == "round_prefer_ceil") return rounded("floor", 0.5);
+  if (options.rounding == "round_prefer_floor") return up_if_fraction("greater", 0.5 + options.tie_slack);
+  if (options.rounding == "round_prefer_ceil")
+    return up_if_fraction("greater_equal", 0.5 - options.tie_slack);
   if (options.rounding == "floor") return rounded("floor", options.rounding_slack);
   if (options.rounding == "ceil") return rounded("ceil", -options.rounding_slack);
-  fail("has no rounding method \"{}\"", options.rounding);
+  if (options.rounding != "ceil_if_shrinking") fail("has no rounding method \"{}\"", options.rounding);
+  const Value goes_up = core::cast(b, b.from_dim(is_shrinking), DType::Bool);
+  return b.call("where", {goes_up, rounded("ceil", 0), rounded("floor", 0)});
 }
 
 /// The weights (results, 2 * reach) of the elements around each coordinate. The second input scales
-/// distances.
+/// distances, and has the result's type.
 Tensor tap_weights(TensorCall& call) {
   const Tensor coordinates = call.inputs[0];
   const Tensor sharpness = call.inputs[1];
   expect_rank(coordinates.shape, 1, "coordinates");
   expect_rank(sharpness.shape, 0, "a scale");
+  expect_float(sharpness.dtype, "a scale");
+  const DType dtype = widened(sharpness.dtype);
   const Dim reach = call.attrs.dim("reach");
   const Dim length = call.attrs.dim("length");
   const bool cubic = call.attrs.choice("method", {"linear", "cubic"}) == 1;
   const double alpha = call.attrs.number("alpha");
   const bool exclude_outside = call.attrs.flag("exclude_outside");
   call.require(reach > 0, "cannot resize by this scale");
-  return {DType::Float32, {coordinates.shape[0], reach * 2}, [=](const Indices& at) {
-            const Expr coordinate = real(coordinates(at[0]));
+  return {dtype, {coordinates.shape[0], reach * 2}, [=](const Indices& at) {
+            const Expr coordinate = cast(dtype, coordinates(at[0]));
             const Expr offset = at[1] - reach + 1;
-            const Expr distance = (coordinate - floor(coordinate) - real(offset)) * real(sharpness());
+            const Expr distance =
+                (coordinate - floor(coordinate) - cast(dtype, offset)) * cast(dtype, sharpness());
             const Expr weight = cubic ? cubic_weight(distance, alpha) : max(1.0 - abs(distance), 0);
-            return exclude_outside
-                       ? select(within(to_int64(floor(coordinate)) + offset, length), weight, real(0))
-                       : weight;
+            return exclude_outside ? select(within(to_int64(floor(coordinate)) + offset, length), weight, 0.0)
+                                   : weight;
           }};
 }
 
@@ -143,7 +154,7 @@ Value interpolate_axis(Builder& b, Value x, const ResizedAxis& resized, Value co
     const Value extent = b.call("ceil", {b.call("divide", {b.scalar(DType::Float32, radius), sharpness})});
     reach = b.to_dim(core::cast(b, extent, DType::Int32));
   }
-  Value weights = b.call("prim.tap_weights", {coordinates, sharpness},
+  Value weights = b.call("prim.tap_weights", {coordinates, core::cast(b, sharpness, b.dtype(x))},
                          {{"reach", reach},
                           {"length", length},
                           {"method", options.method},
@@ -165,8 +176,16 @@ std::optional<int64_t> whole_factor(const Dim& from, const Dim& to) {
 bool repeats_elements(const ResizeOptions& options) {
   if (options.method != "nearest") return false;
   if (options.coordinates == "asymmetric" || options.coordinates == "tf_half_pixel_for_nn")
-    return options.rounding == "floor";
+    return options.rounding == "floor" || options.rounding == "ceil_if_shrinking";
   return options.coordinates.find("half_pixel") != std::string::npos && options.rounding.starts_with("round");
+}
+
+/// Removes float64's rounding errors, which differ between CPUs, from an interpolation of integers. Otherwise
+/// they would decide on which side of a whole number, or of a half, a result that lies on it falls.
+Value without_rounding_errors(Builder& b, Value x) {
+  constexpr double kSteps = 1 << 20;
+  return with_number(b, "multiply", b.call("onnx.round", {with_number(b, "multiply", x, kSteps)}),
+                     1 / kSteps);
 }
 
 ResizeOptions relay_options(std::string method, std::string coordinates, std::string rounding) {
@@ -264,7 +283,8 @@ Op& define_upsampling(Op& op, int count) {
 Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options) {
   const bool nearest = options.method == "nearest";
   const bool crops = options.coordinates == "tf_crop_and_resize";
-  if (!nearest && b.dtype(x) != DType::Float64) x = core::cast(b, x, DType::Float32);
+  const bool mixes_integers = !nearest && !is_float(b.dtype(x));
+  if (!nearest) x = mixes_integers ? core::cast(b, x, DType::Float64) : widen(b, x);
   std::optional<Value> outside;
   for (const ResizedAxis& resized : axes) {
     const Dim length = b.shape(x)[resized.axis];
@@ -284,10 +304,13 @@ Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Re
                      resized.crop_end.value_or(b.scalar(DType::Float32, 1))};
     if (resized.scale) placement.push_back(*resized.scale);
     for (Value& number : placement) number = as_scalar(b, number, DType::Float32);
-    const Value coordinates =
-        b.call("prim.source_coordinates", placement,
-               {{"mode", options.coordinates}, {"from", length}, {"to", resized.length}});
-    x = nearest ? core::take(b, x, nearest_indices(b, coordinates, options), resized.axis, "clip")
+    const Value coordinates = b.call("prim.source_coordinates", placement,
+                                     {{"mode", options.coordinates},
+                                      {"from", length},
+                                      {"to", resized.length},
+                                      {"rounds_ratio", options.rounds_ratio}});
+    x = nearest ? core::take(b, x, nearest_indices(b, coordinates, resized.length < length, options),
+                             resized.axis, "clip")
                 : interpolate_axis(b, x, resized, coordinates, options);
     if (!crops) continue;
     const Value beyond = b.call("logical_or", {with_number(b, "less", coordinates, 0),
@@ -295,11 +318,17 @@ Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Re
     const Value spread = along_axis(b, beyond, b.shape(x), resized.axis);
     outside = outside ? b.call("logical_or", {*outside, spread}) : spread;
   }
+  if (mixes_integers) x = without_rounding_errors(b, x);
   return outside ? b.call("where", {*outside, b.scalar(b.dtype(x), options.extrapolation), x}) : x;
 }
 
 void define_resize_ops(OpTable& ops) {
-  ops.add("prim.source_coordinates", 2, 3).attr("mode").attr("from").attr("to").computes(source_coordinates);
+  ops.add("prim.source_coordinates", 2, 3)
+      .attr("mode")
+      .attr("from")
+      .attr("to")
+      .attr("rounds_ratio", false)
+      .computes(source_coordinates);
   ops.add("prim.tap_weights", 2)
       .attr("reach")
       .attr("length")
