@@ -58,6 +58,8 @@ Executable::Executable(Ref<Storage> file, std::string origin, const WeightsCheck
         decode_tables(bytes().subspan(sizeof header, header.tables_bytes),
                       bytes().subspan(header.data_offset), header.weights_offset - header.data_offset, file_);
     verify(program_);
+    // No checksum covers the version.
+    if (format_version_ != format_version_for(program_)) fail("its format version does not fit its tables");
   } catch (const Error& error) {
     fail("{} is damaged: {}", origin_, error.what());
   }

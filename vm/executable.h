@@ -16,8 +16,8 @@ namespace relay {
 struct LinkedProgram;
 class WeightsChecksum;
 
-/// The version of the .rvm format that this build writes, and the newest that it reads.
-inline constexpr uint32_t kFormatVersion = 1;
+/// The newest version of the .rvm format. This build reads it and every older one.
+inline constexpr uint32_t kFormatVersion = 2;
 
 /// A verified program in the bytes of a .rvm file. It is immutable, and any number of threads may share it.
 /// Loading runs no native code: kernels are linked when the first VirtualMachine is made.

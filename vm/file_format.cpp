@@ -55,6 +55,15 @@ std::vector<Bytes> all_constants(const Program& program) {
 
 }  // namespace
 
+uint32_t format_version_for(const Program& program) {
+  const auto has_loose_parameter = [](const FunctionInfo& function) {
+    return std::ranges::any_of(function.signature.parameters, &Parameter::is_loose);
+  };
+  const bool needs_version_2 = std::ranges::any_of(program.types, &ValueType::has_open_rank) ||
+                               std::ranges::any_of(program.functions, has_loose_parameter);
+  return needs_version_2 ? 2 : 1;
+}
+
 FileImage::FileImage(const Program& program) {
   Section checked;
   Section weights;
@@ -79,7 +88,7 @@ FileImage::FileImage(const Program& program) {
   front.add(std::as_bytes(std::span(&header_, 1)));
   front.add(bytes_of(tables_));
 
-  header_.version = kFormatVersion;
+  header_.version = format_version_for(program);
   header_.tables_bytes = tables_.size();
   header_.data_offset = front.size;
   header_.weights_offset = front.size + checked.size;

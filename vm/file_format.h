@@ -27,6 +27,9 @@ struct FileHeader {
   uint64_t weights_checksum = 0;  ///< Of every byte from `weights_offset` on.
 };
 
+/// The oldest version of the format that can hold the program, which is the one that its file has.
+uint32_t format_version_for(const Program& program);
+
 /// A program's file, as pieces to be written in order. The program must outlive it.
 class FileImage {
  public:

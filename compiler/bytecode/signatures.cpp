@@ -1,5 +1,7 @@
 #include "compiler/bytecode/signatures.h"
 
+#include <set>
+
 #include <algorithm>
 
 #include "compiler/support/limits.h"
@@ -21,6 +23,17 @@ std::string key_of(const ValueType& entry) {
   return key;
 }
 
+bool has_scalar_or_repeated_name(const TypeTable& types, const Signature& signature) {
+  std::set<std::string_view> names;
+  for (const relay::Parameter& parameter : signature.parameters) {
+    if (types[parameter.type].is_scalar()) return true;
+    for (const Dimension& axis : types[parameter.type].shape) {
+      if (!axis.name.empty() && !names.insert(axis.name).second) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Signature SignatureBuilder::signature_of(const Function& function) {
@@ -29,7 +42,9 @@ Signature SignatureBuilder::signature_of(const Function& function) {
       signature_of(function, function.parameters,
                    function.labelled_result ? function.labelled_result : function.result_type);
   names_are_labels_ = false;
-  for (relay::Parameter& parameter : signature.parameters) parameter.is_loose = function.has_loose_inputs;
+  // Older runtimes refuse a file with loose parameters, so they are marked only where it makes a difference.
+  const bool is_loose = function.has_loose_inputs && has_scalar_or_repeated_name(table_, signature);
+  for (relay::Parameter& parameter : signature.parameters) parameter.is_loose = is_loose;
   signature.output_names = function.output_names;
   return signature;
 }

@@ -12,12 +12,14 @@ struct Attempt {
   std::exception_ptr error;
 };
 
-/// The error's text, if the rules say that it rules its case out. Otherwise throws it.
+/// What a run that reaches the case is told, if the error rules that case out. Otherwise throws the error.
 std::string cause_of(const std::exception_ptr& thrown, const BranchRules& rules) try {
   std::rethrow_exception(thrown);
 } catch (const Error& error) {
   if (!rules.rules_out(error)) throw;
-  return error.what();
+  return fmt::format("took a branch that {}: {}",
+                     blames_shapes(error) ? "cannot run with these shapes" : "could not be compiled",
+                     error.what());
 }
 
 Block coerced(Builder& b, Arm arm, const std::vector<Type>& types) {
@@ -97,8 +99,7 @@ Vars branch(Module& module, const Condition& condition, const std::function<Vars
   if (then.error || otherwise.error) {
     // A check in place of the branch keeps all that is known of the other one's values.
     const bool holds = !then.error;
-    b.require(as_taken(holds), "took a branch that cannot run with these shapes: {}",
-              cause_of(holds ? otherwise.error : then.error, rules));
+    b.require(as_taken(holds), "{}", cause_of(holds ? otherwise.error : then.error, rules));
     b.assume(as_taken(holds));
     Arm& only = holds ? then.arm : otherwise.arm;
     b.splice(std::move(only.block));

@@ -89,10 +89,22 @@ Type stack_type(Module& module, const Type& row, const Dim& count) {
   return has_open_rank(row) ? open_rank_type(module, cases) : cases.front();
 }
 
-Var empty_stack(Builder& b, const TensorType& row) {
-  Shape shape = joined({0}, row.shape);
-  std::ranges::replace_if(shape, &Dim::is_any, 0);
-  return full(b, row.dtype, shape, 0);
+/// What no trip gives. Where only a trip could tell a row's shape, its declared shape does, as in ONNX
+/// Runtime.
+Var empty_stack(Builder& b, const Type& row, const Declaration* declaration) {
+  const std::vector<TensorType> cases = rank_cases(row);
+  TensorType chosen = cases.front();
+  if (declaration != nullptr && declaration->type.shape) {
+    const auto& declared = *declaration->type.shape;
+    const auto same_rank = std::ranges::find(cases, std::ssize(declared), &TensorType::rank);
+    if (same_rank != cases.end()) chosen = *same_rank;
+    for (size_t axis = 0; same_rank != cases.end() && axis < declared.size(); ++axis) {
+      if (chosen.shape[axis].is_any() && declared[axis].length >= 0)
+        chosen.shape[axis] = declared[axis].length;
+    }
+  }
+  std::ranges::replace_if(chosen.shape, &Dim::is_any, 0);
+  return full(b, chosen.dtype, joined({0}, chosen.shape), 0);
 }
 
 Var appended(Var stack, Var row) {
@@ -122,7 +134,7 @@ Var appended(Module& module, Var stack, const Dim& trip, Var row) {
 }  // namespace
 
 LoopResult build_loop(Builder& b, Module& module, const std::optional<Dim>& limit, Var start,
-                      const Vars& initial, const Body& body) {
+                      const Vars& initial, const Body& body, std::span<const Declaration> declared_rows) {
   if (limit == Dim(1) && is_true(start)) {
     Trip only = body(0, initial);
     for (Var& row : only.rows) row = map_ranks(module, row, [](Var tensor) { return tensor.unsqueeze(0); });
@@ -135,9 +147,10 @@ LoopResult build_loop(Builder& b, Module& module, const std::optional<Dim>& limi
   Types carried = invariant.state;
   Values arguments;
   for (size_t i = 0; i < state_count; ++i) arguments.push_back(coerce(initial[i], carried[i]));
-  for (const Type& row : invariant.rows) {
-    carried.push_back(stack_type(module, row, Dim::any()));
-    arguments.push_back(coerce(empty_stack(b, rank_cases(row).front()), carried.back()));
+  for (size_t i = 0; i < invariant.rows.size(); ++i) {
+    const Declaration* declaration = i < declared_rows.size() ? &declared_rows[i] : nullptr;
+    carried.push_back(stack_type(module, invariant.rows[i], Dim::any()));
+    arguments.push_back(coerce(empty_stack(b, invariant.rows[i], declaration), carried.back()));
   }
   Types parameters = erased(carried);
   const Type result_type = TupleType{parameters};

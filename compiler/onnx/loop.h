@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "compiler/onnx/model.h"
 #include "compiler/onnx/var.h"
 
 namespace relay::compiler::onnx {
@@ -24,9 +25,10 @@ struct LoopResult {
 /// Builds a loop as a closure that calls itself in tail position. It makes at most `limit` trips, and none
 /// unless `start` (a scalar bool, or null) holds. Lengths and ranks in the state may change between trips;
 /// `body` is called several times to find which. Rows are appended to one tensor each, which the VM does in
-/// place.
+/// place. `declared_rows` shape them if there is no trip.
 LoopResult build_loop(Builder& b, Module& module, const std::optional<Dim>& limit, Var start,
                       const Vars& initial,
-                      const std::function<Trip(const Dim& trip, const Vars& state)>& body);
+                      const std::function<Trip(const Dim& trip, const Vars& state)>& body,
+                      std::span<const Declaration> declared_rows = {});
 
 }  // namespace relay::compiler::onnx

@@ -105,19 +105,25 @@ class FunctionMaker {
     usual_outputs_ = usual.results;
     b_.set_location(location_);
     b_.set_origin(nullptr);
-    if (!presumed_.empty()) {
-      try {
-        Arm other = call_fallback();
-        return join_arms(module_, Condition(b_, all_hold(presumed_)).value, std::move(usual),
-                         std::move(other));
-      } catch (const Error& error) {
-        b_.require(all_hold(presumed_),
-                   "the model could not be compiled for axes of one name that differ, or are empty: {}",
-                   error.what());
-      }
+    if (std::optional<Arm> other = fallback_arm()) {
+      const Condition is_usual(b_, all_hold(presumed_));
+      return join_arms(module_, is_usual.value, std::move(usual), *std::move(other));
     }
     b_.splice(std::move(usual.block));
     return usual.results;
+  }
+
+  /// None if nothing is presumed, or if the fallback cannot be built: the runs that need it then fail.
+  std::optional<Arm> fallback_arm() {
+    if (presumed_.empty()) return std::nullopt;
+    try {
+      return call_fallback();
+    } catch (const Error& error) {
+      b_.require(all_hold(presumed_),
+                 "the model could not be compiled for axes of one name that differ, or are empty: {}",
+                 error.what());
+      return std::nullopt;
+    }
   }
 
   /// The guard comes before the body, so it can test only the inputs' lengths.

@@ -80,7 +80,7 @@ TEST(Files, AreRefusedAfterAnyTruncationOrChangedByte) {
 TEST(Files, OfANewerVersionOrAnotherKindAreNamed) {
   File file = file_of(small_program());
   file[offsetof(FileHeader, version)] = std::byte{kFormatVersion + 1};
-  EXPECT_THAT(load_error(file), HasSubstr("has format version 2, but this runtime reads up to version 1"));
+  EXPECT_THAT(load_error(file), HasSubstr("has format version 3, but this runtime reads up to version 2"));
   EXPECT_THAT(load_error(bytes_of(std::string("def @main() { 1 }"))), HasSubstr("is not a .rvm file"));
 }
 

@@ -118,7 +118,7 @@ NDArray tensor_from_json(const JsonValue& json, const ValueType& declared) {
   if (json.is<JsonValue::Object>()) return described_tensor(json);
   Nest nest = unnest(json);
   // An empty list says nothing of the axes inside it.
-  while (nest.items.empty() && nest.shape.size() < declared.shape.size()) {
+  while (nest.items.empty() && !declared.has_open_rank && nest.shape.size() < declared.shape.size()) {
     nest.shape.push_back(std::max<int64_t>(declared.shape[nest.shape.size()].size, 0));
   }
   return to_tensor(nest, declared.dtype);

@@ -139,8 +139,10 @@ class GraphBuilder {
     }
     graph_.modules[to.module].wired[to.index] = true;
     const auto typed = [this](const Endpoint& end) {
-      return TypeMatcher::End{graph_.modules[end.module].types(), end.port.type, std::to_string(end.module),
-                              fmt::format("{}{}", end.is_output ? "out" : "in", end.index)};
+      const PipelineGraph::Module& module = graph_.modules[end.module];
+      return TypeMatcher::End{module.types(), end.port.type, std::to_string(end.module),
+                              fmt::format("{}{}", end.is_output ? "out" : "in", end.index),
+                              std::ranges::any_of(module.signature().parameters, &Parameter::is_loose)};
     };
     try {
       return {to.module, to.index, matcher_.match(typed(from), typed(to))};

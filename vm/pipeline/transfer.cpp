@@ -45,6 +45,8 @@ bool may_agree(const ValueType& sender, const ValueType& receiver) {
   if (sender.kind != receiver.kind) return false;
   if (sender.kind == ValueType::Kind::Tuple) return sender.parts.size() == receiver.parts.size();
   if (sender.kind == ValueType::Kind::Data) return sender.name == receiver.name;
+  if (sender.has_open_rank)
+    return sender.dtype == receiver.dtype && receiver.shape.size() <= sender.shape.size();
   return sender.dtype == receiver.dtype &&
          std::ranges::equal(sender.shape, receiver.shape, &Dimension::may_equal);
 }
@@ -102,7 +104,7 @@ TagMap TypeMatcher::match(const End& sender, const End& receiver) {
     for (size_t i = 0; sent.kind == ValueType::Kind::Tuple && i < sent.parts.size(); ++i) {
       pending.push_back({sent.parts[i], received.parts[i], step(i)});
     }
-    for (size_t axis = 0; !pair.position.empty() && axis < sent.shape.size(); ++axis) {
+    for (size_t axis = 0; !pair.position.empty() && !sent.has_open_rank && axis < sent.shape.size(); ++axis) {
       const size_t sent_size = size_of(sender, sent.shape[axis], step(axis));
       unify(sent_size, size_of(receiver, received.shape[axis], step(axis)));
     }
@@ -112,8 +114,9 @@ TagMap TypeMatcher::match(const End& sender, const End& receiver) {
 }
 
 size_t TypeMatcher::size_of(const End& end, const Dimension& dimension, const std::string& position) {
+  const bool is_shared = !dimension.name.empty() && !end.names_are_labels;
   const std::string key =
-      end.scope + (dimension.name.empty() ? " port " + end.port + position : " name " + dimension.name);
+      end.scope + (is_shared ? " name " + dimension.name : " port " + end.port + position);
   const auto [entry, is_new] = size_by_key_.emplace(key, sizes_.size());
   if (is_new) sizes_.push_back({entry->second, dimension.size});
   return entry->second;

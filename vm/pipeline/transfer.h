@@ -28,8 +28,9 @@ class TypeMatcher {
   struct End {
     const TypeTable& types;
     TypeId type;
-    std::string scope;  ///< Tells the module from all others.
-    std::string port;   ///< Tells the port from the module's others.
+    std::string scope;              ///< Tells the module from all others.
+    std::string port;               ///< Tells the port from the module's others.
+    bool names_are_labels = false;  ///< Whether the module lets dimensions of one name differ.
   };
 
   /// Throws an Error with the reason, which may be empty if the two types show it, unless a value can fit

@@ -30,14 +30,15 @@ Vars loop(const NodeCall& call) {
   check_body(body, initial.size() + 2, initial.size() + 1);
   const auto limit = call.optional(0) ? std::optional(call.input(0).to_dim()) : std::nullopt;
   const Var start = call.optional(1) ? as_condition(call.input(1)) : Var();
-  const LoopResult result =
-      build_loop(call.b, call.module, limit, start, initial, [&](const Dim& trip, const Vars& state) {
-        const Vars counters = {with_declared_rank(call.var(call.b.from_dim(trip)), body.inputs[0]),
-                               with_declared_rank(call.var(call.b.integer(DType::Bool, 1)), body.inputs[1])};
-        const Vars outputs = call.run_graph(body, joined(counters, state));
-        return Trip{part(outputs, 1, state.size() + 1), part(outputs, state.size() + 1),
-                    map_ranks(call.module, outputs[0], as_condition)};
-      });
+  const auto make_trip = [&](const Dim& trip, const Vars& state) {
+    const Vars counters = {with_declared_rank(call.var(call.b.from_dim(trip)), body.inputs[0]),
+                           with_declared_rank(call.var(call.b.integer(DType::Bool, 1)), body.inputs[1])};
+    const Vars outputs = call.run_graph(body, joined(counters, state));
+    return Trip{part(outputs, 1, state.size() + 1), part(outputs, state.size() + 1),
+                map_ranks(call.module, outputs[0], as_condition)};
+  };
+  const LoopResult result = build_loop(call.b, call.module, limit, start, initial, make_trip,
+                                       std::span(body.outputs).subspan(initial.size() + 1));
   return joined(result.state, result.stacks);
 }
 

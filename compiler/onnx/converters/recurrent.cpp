@@ -113,14 +113,27 @@ std::vector<Activation> activations_of(const NodeCall& call, const Kind& kind, s
   return activations;
 }
 
+/// The node's `sequence_lens` as a column, or null.
+Var checked_lengths(const NodeCall& call, const Dim& steps, const Dim& batch) {
+  if (!call.optional(4)) return {};
+  const Var lengths = call.input(4).reshape({batch, 1});
+  const Var wide = lengths.cast(DType::Int64);
+  const Var is_wrong = (wide < wide.number(0.0)).call("logical_or", {wide.number(steps) < wide});
+  call.b.require(equal(is_wrong.cast(DType::Int64).reduce("sum", {0, 1}).to_dim(), 0),
+                 "each of 'sequence_lens' must be from 0 to the number of steps, {}", steps);
+  return lengths;
+}
+
 /// Runs over (steps, batch, gates * hidden). An entry of the batch past its length keeps its state, and gives
 /// zeros. One of no length ends with a state of zeros, as in ONNX Runtime.
-LoopResult run_direction(const Cell& cell, const Kind& kind, Var projected, const Vars& initial,
+LoopResult run_direction(const Cell& cell, const Kind& kind, Var projected, Var lengths, const Vars& initial,
                          bool is_reversed) {
   const NodeCall& call = cell.call;
   const Dim steps = projected.dim(0);
-  if (steps == 0) return {initial, {full(call.b, projected.dtype(), joined({0}, initial[0].shape()), 0)}};
-  const Var lengths = call.optional(4) ? call.input(4).reshape({projected.dim(1), 1}) : Var();
+  if (steps == 0) {
+    const Var zeros = full(call.b, projected.dtype(), initial[0].shape(), 0);
+    return {Vars(initial.size(), zeros), {full(call.b, zeros.dtype(), joined({0}, zeros.shape()), 0)}};
+  }
   LoopResult result =
       build_loop(call.b, call.module, steps, {}, initial, [&](const Dim& trip, const Vars& state) {
         const Dim step = is_reversed ? steps - 1 - trip : trip;
@@ -133,8 +146,10 @@ LoopResult run_direction(const Cell& cell, const Kind& kind, Var projected, cons
         }
         return Trip{next, call.wants_output(0) ? Vars{row} : Vars()};
       });
-  if (lengths) {
-    for (Var& state : result.state) state = where(lengths.number(0.0) < lengths, state, state.number(0.0));
+  const bool has_initial_state = call.optional(5) || (kind.states > 1 && call.optional(6));
+  if (has_initial_state && (lengths || !provably(steps > 0))) {
+    const Var taken = lengths ? lengths : call.var(call.b.from_dim(steps));
+    for (Var& state : result.state) state = where(taken.number(0.0) < taken, state, state.number(0.0));
   }
   if (is_reversed && call.wants_output(0)) result.stacks[0] = result.stacks[0].reverse(0);
   return result;
@@ -159,6 +174,7 @@ Vars recurrent(const NodeCall& call, const Kind& kind) {
   const Var recurrence = parameter(2, {width, hidden}, "R");
   const Var biases = parameter(3, {width * 2}, "B");
   const Var peepholes = kind.step == lstm_step ? parameter(7, {hidden * 3}, "P") : Var();
+  const Var lengths = checked_lengths(call, x.dim(0), x.dim(1));
   const Shape state_shape = {directions, x.dim(1), hidden};
   const std::vector<Activation> activations = activations_of(call, kind, directions);
 
@@ -186,7 +202,7 @@ Vars recurrent(const NodeCall& call, const Kind& kind) {
               : full(call.b, x.dtype(), part(state_shape, 1), 0));
     }
     const LoopResult result =
-        run_direction(cell, kind, projected, initial, way == 1 || direction == "reverse");
+        run_direction(cell, kind, projected, lengths, initial, way == 1 || direction == "reverse");
     if (call.wants_output(0)) parts[0].push_back(result.stacks[0].unsqueeze(1));
     for (int i = 0; i < kind.states; ++i) parts[1 + i].push_back(result.state[i].unsqueeze(0));
   }

@@ -113,6 +113,7 @@ class FunctionExporter {
   nb::tuple describe(const node::Alias&) { internal_error("a typed module holds an alias"); }
 
   nb::tuple describe(const node::Construct& one) {
+    if (module_.types[one.constructor.type].is_untagged) return tagged("untagged");
     return tagged("construct", text(module_.constructor(one.constructor).name),
                   module_.tag_of(one.constructor));
   }

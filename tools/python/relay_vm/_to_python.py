@@ -224,6 +224,8 @@ class FunctionWriter:
                 return self.call(kernel, arguments, sizes)
             case "construct", name, tag:
                 return f"ADT({name!r}, [{', '.join(arguments)}], tag={tag})"
+            case ("untagged",):
+                return arguments[0]
             case "project", index:
                 return f"{arguments[0]}[{index}]"
             case "call", function:
