@@ -25,6 +25,10 @@ constexpr int64_t kSpareConversions = 500'000;
 constexpr int kCarefulAttempts = 32;
 /// Each fork inside another doubles the copies of what follows. Past this many, ranks are left open at once.
 constexpr int kMaxOpenForks = 4;
+/// They are also left open once this many nodes have been built for horizons that proved too near.
+constexpr int64_t kMaxWastedConversions = 10'000;
+/// A node is built for each combination of its inputs' ranks.
+constexpr size_t kMaxRankCombinations = 1024;
 
 /// What the nodes of one function call, or of the main graph, share.
 struct Frame {
@@ -105,6 +109,10 @@ const Op* origin_named(const std::string& name) {
   return &origins.try_emplace(name, Op{.name = name}).first->second;
 }
 
+const std::string& name_of_node(const GraphNode& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+}
+
 class Importer {
  public:
   Importer(Builder& b, Module& module, const Model& model, const GraphOptions& options)
@@ -157,7 +165,7 @@ class Importer {
   }
 
   bool convert_without_fork(const GraphNode& node, Scope& scope) try {
-    if (expands(node) || open_input(node, scope) != nullptr) return false;
+    if (expands(node) || !open_inputs(node, scope).empty()) return false;
     located(node, [&] { return bind_outputs(node, convert(node, scope), scope); });
     return true;
   } catch (const Undecided&) {
@@ -170,11 +178,13 @@ class Importer {
     size_t horizon = at + 1;
     for (int attempt = 0;; ++attempt) {
       const std::vector<std::string_view> names = live_names(graph, at, horizon);
+      const bool may_retry = open_forks_ < kMaxOpenForks && wasted_ < kMaxWastedConversions;
       std::vector<bool> needs_one_rank;
       for (const std::string_view name : names) {
         const bool is_result = scope.is_last && graph.last_use.at(std::string(name)) == graph.nodes.size();
-        needs_one_rank.push_back(!is_result && open_forks_ < kMaxOpenForks);
+        needs_one_rank.push_back(!is_result && may_retry);
       }
+      const int64_t wasted_or_left = wasted_ + conversions_left_;
       try {
         const Override rule(needs_one_rank_, std::move(needs_one_rank));
         const Vars values = expand(graph, at, horizon, scope, [&](const Scope& last) {
@@ -185,6 +195,7 @@ class Importer {
         for (size_t i = 0; i < names.size(); ++i) scope.entries[names[i]] = {values[i]};
         return horizon;
       } catch (const BranchesDiffer&) {
+        wasted_ = wasted_or_left - conversions_left_;
         if (horizon == end) return std::nullopt;
       }
       // Stop short of the next forking node, which may part the values again. Doing so for ever would be
@@ -222,13 +233,14 @@ class Importer {
     };
     return located(node, [&] {
       b_.set_origin(nullptr);
-      if (const std::string* name = open_input(node, scope)) {
+      if (const std::vector<std::string_view> open = open_inputs(node, scope); !open.empty()) {
+        check_combinations(node, open, scope);
         const auto with_input = [&](Var tensor) {
           Scope in_case = scope.child();
-          in_case.entries[*name] = {tensor};
+          in_case.entries[open.front()] = {tensor};
           return again(in_case);
         };
-        return for_each_rank(module_, scope.get(*name), with_input, rules());
+        return for_each_rank(module_, scope.get(open.front()), with_input, rules());
       }
       if (is_if(node)) return take_branches(prepare(node, scope), scope, rest);
       if (expands(node)) return call_function(prepare(node, scope), rest);
@@ -276,16 +288,29 @@ class Importer {
     return {rules_out, needs_one_rank_};
   }
 
-  /// The name of an input whose rank is open, if the node needs to know that rank.
-  const std::string* open_input(const GraphNode& node, const Scope& scope) {
+  /// The names of the inputs whose ranks are open, and that the node needs to know.
+  std::vector<std::string_view> open_inputs(const GraphNode& node, const Scope& scope) const {
+    std::vector<std::string_view> names;
     const std::string op = node.qualified_op();
-    if (op == "Identity" || op == "SequenceConstruct" || model_.functions.contains(node.id)) return nullptr;
+    if (op == "Identity" || op == "SequenceConstruct" || model_.functions.contains(node.id)) return names;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i].empty() || (op == "Loop" && i >= 2) || (op == "SequenceInsert" && i == 1)) continue;
       const Scope::Entry* entry = scope.look_up(node.inputs[i]);
-      if (entry != nullptr && entry->value && has_open_rank(entry->value.type())) return &node.inputs[i];
+      const bool is_open = entry != nullptr && entry->value && has_open_rank(entry->value.type());
+      if (is_open && std::ranges::count(names, node.inputs[i]) == 0) names.push_back(node.inputs[i]);
     }
-    return nullptr;
+    return names;
+  }
+
+  static void check_combinations(const GraphNode& node, std::span<const std::string_view> open,
+                                 const Scope& scope) {
+    size_t combinations = 1;
+    for (const std::string_view name : open) {
+      combinations *= rank_cases(scope.get(name).type()).size();
+      if (combinations <= kMaxRankCombinations) continue;
+      throw LimitReached{fmt::format("the inputs of {} '{}' may have over {} combinations of ranks",
+                                     node.op(), name_of_node(node), kMaxRankCombinations)};
+    }
   }
 
   void count_conversion() {
@@ -373,9 +398,8 @@ class Importer {
   }
 
   Vars located(const GraphNode& node, const std::function<Vars()>& build) {
-    const std::string& name = node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
     const Location location{
-        std::make_shared<Source>(fmt::format("{}: {} '{}'", options_.source, node.op(), name))};
+        std::make_shared<Source>(fmt::format("{}: {} '{}'", options_.source, node.op(), name_of_node(node)))};
     b_.set_location(location);
     return at_place(location, build);
   }
@@ -391,6 +415,7 @@ class Importer {
   const Model& model_;
   const GraphOptions& options_;
   int64_t conversions_left_;
+  int64_t wasted_ = 0;
   int depth_ = 0;
   int open_forks_ = 0;
   /// For the results of the continuation that is being built.

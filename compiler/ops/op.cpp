@@ -36,7 +36,7 @@ void expect_operands(Operands operands, std::span<const Tensor> inputs) {
 }  // namespace
 
 void TensorCall::require(Requirement requirement) {
-  if (requirement.condition == 0) fail("{}", to_string(requirement.message));
+  if (requirement.condition == 0) fail_shapes("{}", to_string(requirement.message));
   if (!provably(requirement.condition)) requirements.push_back(std::move(requirement));
 }
 

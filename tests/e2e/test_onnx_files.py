@@ -20,10 +20,10 @@ def constant_model(tensor, node="y = Identity(w)", opset=21):
     return model
 
 
-def test_a_named_dimension_is_shared_and_declared_outputs_are_not_trusted(relay):
+def test_neither_names_nor_declared_outputs_are_trusted(relay):
     add, x = relay.load(ADD), np.ones((3, 2), np.float32)
     assert_matches(add(x, x), [2 * x])
-    relay.refusal(add, x, x[:1])
+    assert_matches(add(x, x[:1]), [2 * x])
 
 
 @pytest.mark.parametrize("flags", [("--dim", "n=3"), ("--input-shapes", "a:[3,?] b:[3,2]")])

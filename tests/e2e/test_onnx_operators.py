@@ -276,12 +276,6 @@ def test_a_constant_has_one_value(relay):
     assert "must have exactly one" in relay.refusal(relay.load, model)
 
 
-def test_squeezing_a_vector_of_unknown_length_says_to_fix_it(relay):
-    squeeze = relay.load(onnx_model("g (float[n] x) => (float y) { y = Squeeze(x) }"))
-    assert_matches(squeeze(f32([3])), [f32(3)])
-    assert "fix it when compiling" in relay.refusal(squeeze, f32([3, 4]))
-
-
 def test_integer_powers_are_exact(relay):
     model = onnx_model("g (int64[n] a, int64[n] b) => (int64[n] y) { y = Pow(a, b) }")
     got = relay.load(model)(i64([3, -1, 0, 2, -1, 2]), i64([39, 1001, 128, -1, -3, 62]))

@@ -1,6 +1,7 @@
 // `info` and `disasm`, which read a file and never load its kernels.
 
 #include <algorithm>
+#include <set>
 
 #include "runtime/wording.h"
 #include "tools/common/console.h"
@@ -20,10 +21,14 @@ struct Sizes {
 
 Sizes sizes_of(const Program& program) {
   Sizes sizes;
-  for (const NDArray& constant : program.constants) sizes.weights += constant.bytes();
+  std::set<std::pair<const void*, size_t>> counted;  // Constants may share their bytes.
+  const auto count = [&](const NDArray& constant) {
+    if (counted.emplace(constant.data(), constant.bytes()).second) sizes.weights += constant.bytes();
+  };
+  for (const NDArray& constant : program.constants) count(constant);
   for (const KernelSet& set : program.kernel_sets) {
     sizes.kernels += set.library.size();
-    for (const ConstantOverride& packed : set.constants) sizes.weights += packed.value.bytes();
+    for (const ConstantOverride& packed : set.constants) count(packed.value);
   }
   for (const FunctionInfo& function : program.functions)
     sizes.bytecode += std::span(function.code).size_bytes();
