@@ -93,6 +93,8 @@ void free_all(BlockHeader* head) {
 /// allocates what another frees. Lists are stacked through the bodies of their first blocks.
 class Depot {
  public:
+  static constexpr int kFewLists = 16;
+
   /// A list without room for another block, or null.
   BlockHeader* take(size_t size_class) {
     if (tops_[size_class].load(std::memory_order_relaxed) == nullptr) return nullptr;
@@ -129,7 +131,6 @@ class Depot {
   std::mutex mutex;
 
  private:
-  static constexpr int kFewLists = 16;
   static constexpr int kMostLists = 256;
 
   static BlockHeader*& below(BlockHeader* list) { return *reinterpret_cast<BlockHeader**>(list + 1); }
@@ -318,7 +319,9 @@ void MemoryBudget::after_call() noexcept {
   CycleCollector::instance().after_call();
   block_pool::age(account_);
   if (!depot.is_large()) return;
-  if (const uint64_t moves = depot.moves(); std::exchange(account_->depot_moves, moves) != moves) {
+  // Even a small call moves a list or two, if it happens to cross the end of one.
+  if (const uint64_t moves = depot.moves();
+      moves - std::exchange(account_->depot_moves, moves) > Depot::kFewLists) {
     account_->depot_disuse.reset();
   } else if (account_->depot_disuse.after_call()) {
     depot.clear();

@@ -1,6 +1,7 @@
 """Lists what programs may rely on, a fact a line: python -m tests.compatibility.interface
 
-An addition that breaks no caller adds lines. Any other change loses one.
+That is whatever the programs, the C header and the package offer, and the docs show. An addition
+that breaks no caller adds lines. Any other change loses one.
 """
 
 import dataclasses
@@ -12,6 +13,7 @@ import sys
 import typing
 from unittest import mock
 
+from tests.compatibility.promises import is_shown
 from tools.evaluate.command_line import RELAY_VM, RELAYC, ROOT, call
 
 PUBLIC_DUNDERS = ["__call__", "__enter__", "__exit__", "__getitem__", "__len__", "__version__"]
@@ -104,8 +106,13 @@ def python_package():
             yield from python_object(f"{module.__name__}.{name}", getattr(module, name))
 
 
-def facts():
+def offered():
     return {*flags(RELAYC), *flags(RELAY_VM), *c_header(), *python_package()}
+
+
+def facts():
+    manual = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    return {fact for fact in offered() if is_shown(fact, manual)}
 
 
 if __name__ == "__main__":

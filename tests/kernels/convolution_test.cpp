@@ -171,14 +171,16 @@ TEST(Winograd, MatchesPlainLoopsAtRandomSizes) {
 TEST(Winograd, IsChosenForDeepLayersWithoutGrowingLargeWeights) {
   const Axis axis{14, 3, 1, 1, 1, 1};
   Example example = ConvolutionExample{1, {axis, axis}, 256, 256}.build();
-  const NDArray weights = NDArray::zeros(DType::Float32, example.shape_of(1));
+  Dice dice;
+  const NDArray weights = random_tensor(DType::Float32, example.shape_of(1), dice.engine);
   std::vector<NDArray> constants = {nullptr, weights, nullptr};
   const Target target = Target::named("x86-64-v3");
   EXPECT_EQ(candidate_schedules(example.kernel, constants, target, {.optimization_level = 1})[0].method,
             Schedule::Method::Product);
   schedule_kernel(example.kernel, constants, target);
   EXPECT_EQ(example.kernel.schedule->method, Schedule::Method::Winograd);
-  EXPECT_EQ(constants[1].size(), weights.size());
+  const int64_t gains = 256;
+  EXPECT_EQ(constants[1].size(), weights.size() + gains);
 }
 
 TEST(Winograd, KeepsItsErrorSmallOverManyChannels) {

@@ -2,6 +2,9 @@
 
 A node is rejected if ONNX's checker or ONNX Runtime refuses it, or if rounding could move its
 result out of the tolerance. So a generator need only be right most of the time.
+
+Each node also runs on slightly disturbed operands, which shows how far rounding can move each
+element. That distance follows the element's own terms, however large its neighbours are.
 """
 
 import itertools
@@ -20,6 +23,14 @@ from tools.evaluate.compare import mismatch
 onnxruntime.disable_telemetry_events()
 
 RUNS = 3
+DISTURBANCES = 3
+# Implementations approximate these within a rounding of 1, however small the result.
+SATURATING = {
+    *["Celu", "Cos", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish", "LogSoftmax", "Mish"],
+    *["ReduceLogSumExp", "Selu", "Sigmoid", "Sin", "Softplus", "Tanh"],
+}
+# These hold many steps that are not disturbed one by one.
+COMPOUND = {"GRU", "If", "LSTM", "Loop", "RNN", "Scan"}
 MOST_ELEMENTS = 600_000
 LENGTHS = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17, 24, 31, 32, 33, 49, 64, 67]
 LONG_LENGTHS = [96, 100, 128, 129, 200, 257, 384, 515, 1030]
@@ -70,11 +81,20 @@ def element_type(dtype):
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
+def peer_session(model):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, enable_fallback=0)
+
+
 @dataclass(eq=False)
 class Value:
     name: str
     arrays: list
-    # As they might be after other roundings. None if every implementation gives the same bits.
+    # As they might be after other roundings: all the runs, several times over. None if every
+    # implementation gives the same bits.
     disturbed: list | None = None
     is_constant: bool = False
 
@@ -94,13 +114,20 @@ class Value:
     def is_exact(self):
         return self.disturbed is None
 
+    def disturbed_at(self, index):
+        arrays = self.disturbed or self.arrays
+        return arrays[index % len(arrays)]
+
+    def movement(self, run):
+        """How far the disturbances moved each element."""
+        moved = [self.disturbed_at(i) for i in range(run, RUNS * DISTURBANCES, RUNS)]
+        with np.errstate(invalid="ignore"):
+            distances = np.abs(np.array(moved, np.float64) - self.arrays[run])
+        return np.nan_to_num(distances).max(0)
+
     def declared(self, shape=None):
         shape = shape or [None] * self.rank
         return helper.make_tensor_value_info(self.name, element_type(self.dtype), shape)
-
-
-def rounding_unit(dtype):
-    return 4e-4 if dtype == np.float16 else 2e-6
 
 
 class GraphWriter(random.Random):
@@ -111,6 +138,9 @@ class GraphWriter(random.Random):
             [9, 10, 11, 12, 13, 13, 14, 16, 17, 17, 18, 18, 19, 21, 22, 23, 23, 23]
         )
         self.float = np.dtype(self.choice(["float32"] * 8 + ["float16", "float64"]))
+        # Whether the model is written in float32 to be converted to float16, as users do.
+        self.is_halved = self.float == np.float32 and self.chance(0.15)
+        self.texture = self.choice(["plain"] * 3 + ["zeros", "mask", "outliers", "outliers"])
         self.open_share = self.choice([0, 0.3, 0.7])
         self.names = (f"v{i}" for i in itertools.count())
         self.nodes, self.inputs, self.initializers = [], [], []
@@ -165,9 +195,41 @@ class GraphWriter(random.Random):
             self.numbers.integers(low, low + (256 if dtype.itemsize == 1 else 19), shape), dtype
         )
 
+    def patches(self, shape, share):
+        """True at about that share of the places, and alike along some axes."""
+        return np.broadcast_to(
+            self.numbers.random([self.choice([1, n]) for n in shape]) < share, shape
+        )
+
+    def activations(self, shape, dtype):
+        """Noise with the graph's texture."""
+        x = self.noise(shape, dtype)
+        if dtype.kind != "f" or x.size == 0:
+            return x
+        match self.texture:
+            case "zeros":
+                return np.where(self.patches(shape, self.choice([0.1, 0.5])), x, 0)
+            case "mask":
+                return self.patches(shape, self.choice([0.1, 0.5]))
+            case "outliers":
+                size = 300 if self.is_short(dtype) else self.choice([300, 1e6])
+                x.flat[self.numbers.integers(x.size, size=self.randint(1, 3))] = size
+        return x
+
+    def is_short(self, dtype):
+        return dtype == np.float16 or (self.is_halved and dtype == np.float32)
+
+    def storable(self, array):
+        """The array as the final model holds it."""
+        if not self.is_short(array.dtype):
+            return array
+        largest = float(np.finfo(np.float16).max)
+        clipped = np.where(np.isfinite(array), np.clip(array, -largest, largest), array)
+        return clipped.astype(np.float16).astype(array.dtype)
+
     def feed(self, arrays):
         """A new input. Lengths that are equal in each run mostly share a name."""
-        value = Value(next(self.names), [np.asarray(array) for array in arrays])
+        value = Value(next(self.names), [self.storable(np.asarray(array)) for array in arrays])
         shape = [
             n if isinstance(n, int) else "n" + "_".join(map(str, n)) if self.chance(0.85) else None
             for n in value.shape
@@ -176,7 +238,7 @@ class GraphWriter(random.Random):
         return value
 
     def constant(self, array, dtype=None):
-        array = np.asarray(array, dtype)
+        array = self.storable(np.asarray(array, dtype))
         value = Value(next(self.names), [array] * RUNS, is_constant=True)
         self.initializers.append(numpy_helper.from_array(array, value.name))
         return value
@@ -255,11 +317,11 @@ class GraphWriter(random.Random):
             need(all(a.ndim == v.rank <= 6 for v in values for a in v.arrays))
             if exact and all(x.is_exact for x in operands):
                 return values
-            for i in range(RUNS):
-                arrays = [(x.disturbed or x.arrays)[i] for x in operands]
+            for i in range(RUNS * DISTURBANCES):
+                arrays = [x.disturbed_at(i) for x in operands]
                 moved = run(arrays if exact else map(self.jitter, arrays))
-                moved = moved if exact else [self.blur(a) for a in moved]
-                need(mismatch(moved, results[i]) is None)
+                moved = moved if exact else [self.blur(a, node.op_type) for a in moved]
+                need(mismatch(self.as_compared(moved), self.as_compared(results[i % RUNS])) is None)
                 for value, array in zip(values, moved, strict=True):
                     if value.dtype.kind == "f":
                         value.disturbed = [*(value.disturbed or []), array]
@@ -271,20 +333,31 @@ class GraphWriter(random.Random):
         """Moves each float by a few roundings of itself."""
         if array.dtype.kind != "f":
             return array
-        shares = self.numbers.uniform(-1, 1, array.shape) * rounding_unit(array.dtype)
+        shares = self.numbers.uniform(-1, 1, array.shape) * self.rounding_unit(array.dtype)
         # The lowest number is a mask, and the same for everyone.
         shares = np.where(array == np.finfo(array.dtype).min, 0, shares)
         with np.errstate(over="ignore"):
             return np.asarray(array * (1 + shares), array.dtype)
 
-    def blur(self, array):
-        """Moves each float by a few roundings of the largest, as another order of summing would."""
+    def blur(self, array, kind):
+        """Moves a result as another implementation of the operator would."""
         if array.dtype.kind != "f":
             return array
         peak = float(np.max(np.abs(array), where=np.isfinite(array), initial=0))
-        need(peak < 1e4)
-        shares = self.numbers.uniform(-1, 1, array.shape) * rounding_unit(array.dtype)
-        return np.asarray(array + peak * shares, array.dtype)
+        need(peak < (1e4 if array.dtype == np.float16 else 1e15))
+        # A float16 that overflows here would not in a whole model, which keeps it in float32.
+        need(array.dtype != np.float16 or np.isfinite(array).all())
+        floor = peak if kind in COMPOUND else float(kind in SATURATING)
+        shares = self.numbers.uniform(-1, 1, array.shape) * self.rounding_unit(array.dtype)
+        return np.asarray(self.jitter(array) + floor * shares, array.dtype)
+
+    def rounding_unit(self, dtype):
+        return 4e-4 if self.is_short(dtype) else 2e-6
+
+    def as_compared(self, arrays):
+        """float16 has its own tolerance."""
+        with np.errstate(over="ignore"):
+            return [a.astype(np.float16) if self.is_short(a.dtype) else a for a in arrays]
 
     def session(self, node, operands, settings):
         outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
@@ -297,11 +370,7 @@ class GraphWriter(random.Random):
         context.ir_version, context.opset_imports = model.ir_version, {"": self.opset}
         if not any(attribute.HasField("g") for attribute in node.attribute):
             onnx.checker.check_node(node, context)
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, enable_fallback=0)
+        return peer_session(model)
 
     def model(self, nodes, inputs, outputs, initializers=()):
         graph = helper.make_graph(nodes, "random", inputs, outputs, initializers)
@@ -325,7 +394,12 @@ class GraphWriter(random.Random):
         if x is None:
             types = [self.float] * 6 + ["int32", "int64", "uint8", "int8", "bool"]
             dtype = self.choice([dtype for dtype in types if np.dtype(dtype).kind in kinds])
-            x = self.tensor(shape or self.shape(self.choice(ranks)), dtype, constant=0.04)
+            x = self.tensor(
+                shape or self.shape(self.choice(ranks)),
+                dtype,
+                constant=0.04,
+                make=lambda shape, _: self.activations(shape, np.dtype(dtype)),
+            )
         need(x.rank in ranks and x.dtype.kind in kinds)
         return x
 

@@ -1,11 +1,14 @@
 """Valid ONNX models from seeds, with inputs for several runs and ONNX Runtime's results."""
 
+import contextlib
+import copy
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from graph_writer import RUNS, GraphWriter, Value, need
+from graph_writer import REFUSALS, RUNS, GraphWriter, Value, need, peer_session
 from onnx import helper
+from onnxruntime.transformers.float16 import convert_float_to_float16
 from random_images import IMAGE_STEPS
 from random_layers import ANY_RANK, LAYERS, SOME_AXES
 from random_moves import ANY_KIND, MOVES
@@ -17,6 +20,8 @@ class RandomGraph:
     model: onnx.ModelProto
     # The inputs and the expected outputs of each run.
     runs: list
+    # For each run and output, how far rounding can move each element.
+    movements: list
 
 
 def extend(g, x, fits=lambda _: True):
@@ -110,6 +115,13 @@ def scan(g, x):
 STEPS = [*LAYERS, *IMAGE_STEPS, *MOVES, *RARITIES, branch, branch, loop, loop, scan]
 
 
+def whole_runs(model, feeds):
+    """ONNX Runtime rounds to float16 less often in a whole model than node by node."""
+    session = peer_session(model)
+    names = [value.name for value in model.graph.input]
+    return [(arrays, session.run(None, dict(zip(names, arrays, strict=True)))) for arrays in feeds]
+
+
 def random_graph(seed):
     g = GraphWriter(seed)
     # A graph made of few kinds of step is likelier to hold the patterns that passes look for.
@@ -128,8 +140,13 @@ def random_graph(seed):
         [value.declared() for value in outputs],
         [tensor for tensor in g.initializers if tensor.name in read],
     )
-    runs = [
-        ([value.arrays[i] for value, _ in inputs], [value.arrays[i] for value in outputs])
-        for i in range(RUNS)
-    ]
-    return RandomGraph(model, runs)
+    feeds = [[value.arrays[i] for value, _ in inputs] for i in range(RUNS)]
+    movements = [[value.movement(i) for value in outputs] for i in range(RUNS)]
+    if g.is_halved:
+        with contextlib.suppress(*REFUSALS):
+            halved = convert_float_to_float16(copy.deepcopy(model))
+            return RandomGraph(halved, whole_runs(halved, map(g.as_compared, feeds)), movements)
+    if g.float == np.float16:
+        return RandomGraph(model, whole_runs(model, feeds), movements)
+    expected = [[value.arrays[i] for value in outputs] for i in range(RUNS)]
+    return RandomGraph(model, list(zip(feeds, expected, strict=True)), movements)

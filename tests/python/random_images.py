@@ -72,6 +72,20 @@ def wide_convolution(g, x):
     return convolve(g, x, g.choice([x.shape[1], g.length(260, 16)]), [3, 3], pads=pads)
 
 
+def window_test(g, x):
+    """Asks of each window whether it holds anything, or how much."""
+    shape = [g.open_length(2), g.length(70, 8), g.open_length(50, 3), g.open_length(50, 3)]
+    x = image(g, g.operand(x, [4], shape=shape))
+    shape = [g.length(70, 8), fixed(x.shape[1]), 3, 3]
+    if x.is_exact and g.chance():
+        mask = g.cast(g.move("Greater", x, g.constant(g.choice([0, 3]), x.dtype)), x.dtype)
+        counts = g.move("Conv", mask, g.constant(np.ones(shape), x.dtype), pads=[1] * 4)
+        return g.cast(g.move("Greater", counts, g.constant(0, x.dtype)), x.dtype)
+    weights = g.constant(abs(g.noise(shape, x.dtype, 0.1)))
+    energy = g.op("Conv", g.op("Mul", x, x), weights, pads=[1] * 4)
+    return g.op("Sqrt", g.op("Add", energy, g.constant(1e-8, x.dtype)))
+
+
 def separable_convolution(g, x):
     shape = [g.open_length(2), g.length(130, 24), g.open_length(100, 31), g.open_length(70, 31)]
     x = image(g, g.operand(x, [3, 4], shape=shape))
@@ -191,6 +205,6 @@ def resize(g, x):
 
 IMAGE_STEPS = [
     *[convolution] * 3,
-    *[pool, quantized, resize] * 2,
-    *[wide_convolution, separable_convolution, transposed_convolution],
+    *[pool, quantized, resize, wide_convolution] * 2,
+    *[window_test, separable_convolution, transposed_convolution],
 ]

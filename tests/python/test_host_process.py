@@ -73,10 +73,14 @@ def test_writing_into_loaded_params_or_external_data_has_no_effect(tmp_path):
     model = onnx_model("g (float[2] x, float[2] w) => (float[2] y) { y = Add(x, w) }")
     relay_vm.compile(model).save(tmp_path / "add.rvm")
     module = {"name": "a", "path": tmp_path / "add.rvm", "params": params}
-    pipeline = relay_vm.Pipeline({"modules": [module], "inputs": {"x": "a.x"}, "outputs": {"y": "a"}})
+    pipeline = relay_vm.Pipeline(
+        {"modules": [module], "inputs": {"x": "a.x"}, "outputs": {"y": "a"}}
+    )
 
     model.graph.initializer.append(onnx.numpy_helper.from_array(f32([1, 2]), "w"))
-    onnx.save(model, tmp_path / "add.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    onnx.save(
+        model, tmp_path / "add.onnx", save_as_external_data=True, location="w.bin", size_threshold=0
+    )
     interpreter = relay_vm.interpreter(tmp_path / "add.onnx")
 
     for path in [params, tmp_path / "w.bin"]:

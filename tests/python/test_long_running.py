@@ -73,7 +73,7 @@ def test_a_cycle_lives_until_the_host_drops_it(machine):
 # The first needs an arena, the second many blocks of middling size, and the third many small ones.
 BATCHES = """
 def @wide(%n: int32) {
-  let %rows = full(1.0, expand_dims(%n * 10000, axis=0), dtype="float32");
+  let %rows = dyn.full(1.0, expand_dims(%n * 10000, axis=0), dtype="float32");
   sum(cumsum(cumsum(%rows, axis=0), axis=0))
 }
 def @blocks(%n: int32) -> List[Tensor[(25000), int32]] {

@@ -61,7 +61,13 @@ def program(request):
 
 @pytest.mark.parametrize(
     "name",
-    ["differences", "through_a_view", "through_a_list", "through_a_closure", "through_a_new_reference"],
+    [
+        "differences",
+        "through_a_view",
+        "through_a_list",
+        "through_a_closure",
+        "through_a_new_reference",
+    ],
 )
 def test_state_survives_the_reuse_of_a_buffer(program, name):
     step = program[name]()
@@ -114,7 +120,9 @@ def test_a_failed_run_leaves_a_copy_even_beyond_its_memory_limit(machine):
 
 
 def test_a_list_that_the_host_passes_back_keeps_each_input(machine):
-    push = machine("def @main(%x: Tensor[(1), float32], %xs: List[Tensor[(1), float32]]) { Cons(%x, %xs) }")
+    push = machine(
+        "def @main(%x: Tensor[(1), float32], %xs: List[Tensor[(1), float32]]) { Cons(%x, %xs) }"
+    )
     buffer, items = f32([0]), ADT("Nil")
     for value in [1, 2]:
         buffer[:] = value
@@ -131,7 +139,11 @@ def test_the_interpreter_copies_its_params():
 
 def test_a_pipelines_result_does_not_share_its_input(tmp_path):
     relay_vm.compile(PROGRAM).save(tmp_path / "same.rvm")
-    config = {"modules": [{"name": "a", "path": "same.rvm"}], "inputs": {"x": "a"}, "outputs": {"y": "a"}}
+    config = {
+        "modules": [{"name": "a", "path": "same.rvm"}],
+        "inputs": {"x": "a"},
+        "outputs": {"y": "a"},
+    }
     (tmp_path / "config.json").write_text(json.dumps(config))
     with relay_vm.Pipeline(tmp_path / "config.json") as pipeline:
         pipeline.set_input("x", f32([1, 2, 3, 4]))

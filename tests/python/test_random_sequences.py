@@ -22,7 +22,9 @@ NODES = {
 
 
 def model_of(operator, seed=None):
-    attribute = f"seed = {seed if operator == 'Dropout' else float(seed)}" if seed is not None else ""
+    attribute = (
+        f"seed = {seed if operator == 'Dropout' else float(seed)}" if seed is not None else ""
+    )
     nodes = NODES[operator].replace("SEED", attribute).replace(", >", ">").replace("<>", "")
     return onnx_model(f"g (float[1, 64] x) => (float[1, 64] y) {{ {nodes} }}")
 
@@ -53,7 +55,9 @@ def test_every_host_draws_the_same_sequence(tmp_path):
     session = relay_vm.InferenceSession(model, seed=9)
     assert three_runs(lambda: session.run(None, {"x": X})) == expected
     module = {"name": "a", "path": tmp_path / "noise.rvm", "seed": 9}
-    with relay_vm.Pipeline({"modules": [module], "inputs": {"x": "a"}, "outputs": {"y": "a"}}) as pipeline:
+    with relay_vm.Pipeline(
+        {"modules": [module], "inputs": {"x": "a"}, "outputs": {"y": "a"}}
+    ) as pipeline:
         for _ in range(3):
             pipeline.run(x=X)
         assert three_runs(pipeline.get_output) == expected

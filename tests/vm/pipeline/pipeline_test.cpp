@@ -56,13 +56,15 @@ TEST_F(PipelineTest, OneBufferMayBeReusedWithoutWaiting) {
   for (int32_t i = 0; i < 100; ++i) ASSERT_THAT(next_scalars(pipeline), ElementsAre(i));
 }
 
-TEST_F(PipelineTest, TensorsPassBetweenModulesWithoutACopy) {
+TEST_F(PipelineTest, WritingToAResultLeavesTheInputThatItCameFrom) {
   Pipeline pipeline = start(kVectorChain);
-  NDArray tensor = NDArray::zeros(DType::Int32, {1000});
-  const void* address = tensor.data();
-  pipeline.set_input("x", std::move(tensor));
-  pipeline.run();
-  EXPECT_EQ(NDArray(pipeline.get_output()->outputs.at(0)).data(), address);
+  pipeline.set_input("x", NDArray::zeros(DType::Int32, {1000}));
+  for (int item = 0; item < 2; ++item) {
+    pipeline.run();
+    const NDArray result(pipeline.get_output()->outputs.at(0));
+    EXPECT_EQ(*result.data_as<int32_t>(), 0);
+    *result.data_as<int32_t>() = 7;
+  }
 }
 
 TEST_F(PipelineTest, AHundredThousandItemsPassInOrderAndInFlatMemory) {
