@@ -1,7 +1,6 @@
 #include "compiler/driver/load.h"
 
 #include <charconv>
-#include <filesystem>
 #include <variant>
 
 #include "compiler/onnx/import.h"
@@ -39,7 +38,7 @@ Shape parse_sizes(std::string_view list, std::string_view input) {
 
 Module parse(std::string text, const std::string& name) {
   const auto import_model = [](Module& module, const std::string& path, const std::string& function) {
-    return import_onnx_file(module, function, path, {.is_exported = false});
+    return import_onnx_file(module, function, path, load_bytes(path), {.is_exported = false});
   };
   return parse_module(std::move(text), name, {import_model});
 }
@@ -53,15 +52,12 @@ bool is_onnx(const std::string& path, std::string_view contents) {
 std::variant<std::string, Module> read_source(const std::string& path, const LoadOptions& options) {
   if (has_extension(path, ".rvm")) fail("{} is already compiled\n  run it with `relay-vm run`", path);
   Ref<Storage> file = load_bytes(path);
-  const std::string_view contents = as_text(*file);
-  refuse_mistaken_file(path, contents);
-  if (!is_onnx(path, contents)) return std::string(contents);
-  std::error_code unknown_is_not_regular;
-  if (!std::filesystem::is_regular_file(path, unknown_is_not_regular))
-    return load_onnx_bytes(contents, options);
-  file = nullptr;  // The importer reads it again, and knows where its external data is.
+  if (const std::string_view contents = as_text(*file); !is_onnx(path, contents)) {
+    refuse_mistaken_file(path, contents);
+    return std::string(contents);
+  }
   Module module;
-  import_onnx_file(module, "main", path, {options.input_shapes, options.dims});
+  import_onnx_file(module, "main", path, std::move(file), {options.input_shapes, options.dims});
   widen_short_floats(module);
   return module;
 }

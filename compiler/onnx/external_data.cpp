@@ -38,6 +38,8 @@ std::string ExternalData::resolve(const std::string& location) const {
     fail("its data file '{}' is outside the model's folder", location);
   }
   std::error_code error;
+  if (!fs::is_regular_file(*model_path_, error))
+    fail("its data is in the file '{}', so the model cannot be read from a pipe", location);
   const fs::path folder = fs::absolute(*model_path_, error).parent_path();
   const fs::path file = fs::canonical(folder / relative, error);
   if (error) fail("cannot open its data file '{}' beside the model: {}", location, error.message());

@@ -26,8 +26,7 @@ FunctionId add_model(Module& module, const std::string& name, const std::string&
 }  // namespace onnx
 
 FunctionId import_onnx_file(Module& module, const std::string& name, const std::string& path,
-                            const OnnxOptions& options) {
-  Ref<Storage> file = load_bytes(path);
+                            Ref<Storage> file, const OnnxOptions& options) {
   refuse_mistaken_file(path, as_text(*file));
   const auto read = [&] {
     const Ref<Storage> freed_once_read = std::move(file);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "compiler/ir/module.h"
+#include "runtime/storage.h"
 
 namespace relay::compiler {
 
@@ -20,12 +21,12 @@ struct OnnxOptions {
   bool is_exported = true;
 };
 
-/// Adds the ONNX model at `path` to `module`, as a typed function called `name`. Its result is the
-/// model's one output, or a tuple of several. A model with sequences, optionals or loops also adds the data
-/// types that they need, and any model may add a private function. Throws an Error if the model is malformed
-/// or unsupported, or if the options name an input or a dimension that it lacks.
+/// Adds the ONNX model in `file`, which was read from `path`, to `module`, as a typed function called `name`.
+/// Its result is the model's one output, or a tuple of several. A model with sequences, optionals or loops
+/// also adds the data types that they need, and any model may add a private function. Throws an Error if the
+/// model is malformed or unsupported, or if the options name an input or a dimension that it lacks.
 FunctionId import_onnx_file(Module& module, const std::string& name, const std::string& path,
-                            const OnnxOptions& options = {});
+                            Ref<Storage> file, const OnnxOptions& options = {});
 
 /// The same for a model in memory, which need not outlive the call. It cannot have external data.
 FunctionId import_onnx_bytes(Module& module, const std::string& name, std::string_view bytes,

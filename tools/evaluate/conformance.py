@@ -70,6 +70,14 @@ def dropout_problem(inputs: list[Array], got: list[Array]) -> str | None:
     return None if plausible(kept, np.full(x.shape, 1 - ratio)) else "the wrong share is dropped"
 
 
+def beyond_own_tolerance(case: NodeTest, got: list[Array], expected: list[Array]) -> str | None:
+    """Some tests are stricter than our rule, to catch a formula that loses small results."""
+    for i, (a, b) in enumerate(zip(got, expected, strict=True)):
+        if b.dtype.kind == "f" and not np.allclose(a, b, case.rtol, case.atol, equal_nan=True):
+            return f"output {i} is outside the test's own tolerance"
+    return None
+
+
 def judge(case: NodeTest, inputs: list[Array], got: list[Array], expected: list[Array]) -> Result:
     drops = case.operator == "Dropout" and len(inputs) == 3 and inputs[1] > 0 and inputs[2]
     if drops or case.operator == "Bernoulli":
@@ -81,7 +89,8 @@ def judge(case: NodeTest, inputs: list[Array], got: list[Array], expected: list[
     elif case.name in FOLLOWS_ONNX_RUNTIME:
         passed, problem = Outcome.FOLLOWS, mismatch(got, onnx_runtime_results(case.model, inputs))
     else:
-        passed, problem = Outcome.EXACT, mismatch(got, expected)
+        passed = Outcome.EXACT
+        problem = mismatch(got, expected) or beyond_own_tolerance(case, got, expected)
     return Result(case, Outcome.FAULT, problem) if problem else Result(case, passed)
 
 
