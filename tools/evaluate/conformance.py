@@ -19,6 +19,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidGraph
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as MissingKernel
 
 from .command_line import ROOT, CommandError, compile_model, run
 from .compare import Array, close, mismatch, type_mismatch
@@ -70,12 +72,32 @@ def dropout_problem(inputs: list[Array], got: list[Array]) -> str | None:
     return None if plausible(kept, np.full(x.shape, 1 - ratio)) else "the wrong share is dropped"
 
 
-def beyond_own_tolerance(case: NodeTest, got: list[Array], expected: list[Array]) -> str | None:
-    """Some tests are stricter than our rule, to catch a formula that loses small results."""
-    for i, (a, b) in enumerate(zip(got, expected, strict=True)):
-        if b.dtype.kind == "f" and not np.allclose(a, b, case.rtol, case.atol, equal_nan=True):
-            return f"output {i} is outside the test's own tolerance"
-    return None
+def within_own_tolerance(case: NodeTest, got: list[Array], expected: list[Array]) -> bool:
+    pairs = zip(got, expected, strict=True)
+    return all(np.allclose(a, b, case.rtol, case.atol, equal_nan=True) for a, b in pairs)
+
+
+def onnx_runtime_misses(case: NodeTest, inputs: list[Array], expected: list[Array]) -> bool:
+    try:
+        return not within_own_tolerance(case, onnx_runtime_results(case.model, inputs), expected)
+    except (Fail, InvalidGraph, MissingKernel):
+        return False
+
+
+def value_problem(
+    case: NodeTest, inputs: list[Array], got: list[Array], expected: list[Array]
+) -> str | None:
+    """Holds results to the project's rule, and to the test's own tolerance, which may be stricter.
+
+    A few tests ask for more digits than their graph's arithmetic keeps. ONNX Runtime misses those too.
+    """
+    if problem := (type_mismatch if case.is_coarse else mismatch)(got, expected):
+        return problem
+    if within_own_tolerance(case, got, expected):
+        return None
+    if not case.is_coarse and onnx_runtime_misses(case, inputs, expected):
+        return None
+    return "a result is outside the test's own tolerance"
 
 
 def judge(case: NodeTest, inputs: list[Array], got: list[Array], expected: list[Array]) -> Result:
@@ -89,8 +111,7 @@ def judge(case: NodeTest, inputs: list[Array], got: list[Array], expected: list[
     elif case.name in FOLLOWS_ONNX_RUNTIME:
         passed, problem = Outcome.FOLLOWS, mismatch(got, onnx_runtime_results(case.model, inputs))
     else:
-        passed = Outcome.EXACT
-        problem = mismatch(got, expected) or beyond_own_tolerance(case, got, expected)
+        passed, problem = Outcome.EXACT, value_problem(case, inputs, got, expected)
     return Result(case, Outcome.FAULT, problem) if problem else Result(case, passed)
 
 
@@ -153,6 +174,8 @@ def support_page(results: list[Result], left_out: int) -> str:
         f"{outcomes.count(Outcome.RANDOM)} of random operators give the expected distribution, and "
         f"{outcomes.count(Outcome.FOLLOWS)} give ONNX Runtime's values.",
         f"Another {left_out} are not run, since `.npy` files cannot hold their inputs or outputs.",
+        "A result must be within the test's own tolerance, unless ONNX Runtime's is not either, and "
+        "within [ours](testing.md#when-results-agree). bfloat16 has only the former.",
         "",
         "## Operators that pass all their tests",
         "",

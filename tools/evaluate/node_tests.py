@@ -24,6 +24,10 @@ ROUNDED_CORNERS = (
 )
 # For each test that is judged by ONNX Runtime's result, how that differs from ONNX's reference.
 FOLLOWS_ONNX_RUNTIME = {
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "`count_include_pad` counts only the declared padding, as PyTorch does too. "
+        "The test also counts the part of a window that `ceil_mode` lets reach past it."
+    ),
     "maxunpool_export_with_output_shape": (
         "The indices are offsets into `output_shape`, which is what MaxPool gives for an input of "
         "that shape. The reference reads them in the smaller shape that it infers."
@@ -44,6 +48,8 @@ class NodeTest:
     # The test's own tolerances.
     rtol: float
     atol: float
+    # Whether a result is bfloat16, for which the project's own rule has no tolerance.
+    is_coarse: bool
 
 
 def fits_npy(graph: onnx.GraphProto) -> bool:
@@ -97,5 +103,5 @@ def load_node_tests() -> list[NodeTest]:
             for inputs, outputs in (case.data_sets if fits_npy(model.graph) else None) or []
         ]
         name = case.name.removeprefix("test_")
-        tests.append(NodeTest(name, operator, model, data_sets, rtol, case.atol))
+        tests.append(NodeTest(name, operator, model, data_sets, rtol, case.atol, is_coarse))
     return tests

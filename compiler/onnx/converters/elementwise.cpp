@@ -134,14 +134,25 @@ Var power(const NodeCall& call) {
   return base.call("onnx.power", {exponent});
 }
 
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::Float16: return 65504;
+    case DType::BFloat16: return 0x1.fep127;
+    case DType::Float32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+/// A bound that is left out is the type's finite limit, so it still clips an infinity.
 Var clip(const NodeCall& call) {
   Var x = call.input(0);
-  if (call.opset < 11) {
-    const double limit = std::numeric_limits<float>::max();
-    return minimum(maximum(x, x.number(call.number("min", -limit))), x.number(call.number("max", limit)));
-  }
-  if (const Var low = call.optional(1)) x = maximum(x, low.scalar());
-  if (const Var high = call.optional(2)) x = minimum(x, high.scalar());
+  const auto bound = [&](std::string_view name, size_t index, double sign) {
+    if (call.opset < 11) return x.number(call.number(name, sign * std::numeric_limits<float>::max()));
+    if (call.optional(index)) return call.input(index).scalar();
+    return is_float(x.dtype()) ? x.number(sign * largest_finite(x.dtype())) : Var();
+  };
+  if (const Var low = bound("min", 1, -1)) x = maximum(x, low);
+  if (const Var high = bound("max", 2, 1)) x = minimum(x, high);
   return x;
 }
 

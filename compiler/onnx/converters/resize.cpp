@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
@@ -69,7 +70,7 @@ Var with_type(Var x, DType dtype, const ResizeOptions& options) {
 }
 
 /// Scales that change no length leave the input as it is.
-void drop_idle_scales(Var x, std::vector<ResizedAxis>& axes) {
+void drop_idle_scales(Var x, std::span<ResizedAxis> axes) {
   Dim is_idle = 1;
   for (const ResizedAxis& entry : axes) {
     const double scale = entry.scale ? known_number(x.with(*entry.scale)).value_or(1) : 1;
@@ -86,7 +87,12 @@ void drop_idle_scales(Var x, std::vector<ResizedAxis>& axes) {
 
 Var resize_axes(Var x, std::vector<ResizedAxis> axes, ResizeOptions options) {
   options.rounds_ratio = true;
-  drop_idle_scales(x, axes);
+  if (options.antialias) {
+    // The filter skips each axis that keeps its length, as PyTorch's does too.
+    for (ResizedAxis& entry : axes) drop_idle_scales(x, {&entry, 1});
+  } else {
+    drop_idle_scales(x, axes);
+  }
   std::erase_if(axes, [&](const ResizedAxis& entry) {
     return entry.length == x.dim(entry.axis) && !entry.scale && !entry.crop_begin;
   });

@@ -48,7 +48,9 @@ Var transposed_convolution(const NodeCall& call) {
   for (size_t axis = 0; axis < count; ++axis) {
     if (!wanted.empty() || mode.starts_with("SAME")) {
       const Dim full = (input[axis] - 1) * window.strides[axis] + span_of(window, kernel, axis) + extra[axis];
-      const Dim cut = full - (wanted.empty() ? input[axis] * window.strides[axis] : wanted[axis]);
+      // As in ONNX Runtime, only `output_shape` can make the result longer than the full one.
+      const Dim cut =
+          wanted.empty() ? max(full - input[axis] * window.strides[axis], 0) : full - wanted[axis];
       window.before[axis] = max(mode == "SAME_UPPER" ? floor_div(cut, 2) : ceil_div(cut, 2), 0);
       window.after[axis] = cut - window.before[axis];
     }
@@ -92,8 +94,8 @@ struct Pooling {
     const Shape input = spatial_shape(call.input(0));
     window = window_over(call, input, kernel);
     for (size_t axis = 0; axis < input.size(); ++axis) {
-      const Dim length =
-          call.flag("ceil_mode") ? places_rounded_up(input, axis) : places_rounded_down(input, axis);
+      const Dim length = call.flag("ceil_mode") ? places_rounded_up(input, axis)
+                                                : places_rounded_down(input, axis, call.opset);
       call.b.require(length >= 0, "a window of {} does not fit in {}", kernel, input);
       lengths.push_back(length);
     }
@@ -119,14 +121,14 @@ struct Pooling {
     return min(ceil_div(slack(input, axis), stride) + 1, ceil_div(input[axis] + window.before[axis], stride));
   }
 
-  /// As in ONNX Runtime, a window that is too long by less than a stride still has one place. The padding
-  /// grows to hold it.
-  Dim places_rounded_down(const Shape& input, size_t axis) {
+  /// As in ONNX Runtime, a window that is too long by less than a stride still has one place. Before opset
+  /// 19, its overhang counts as padding.
+  Dim places_rounded_down(const Shape& input, size_t axis, int64_t opset) {
     const int64_t stride = window.strides[axis];
     const Dim room = slack(input, axis);
     const Dim places = floor_div(room, stride) + 1;
     if (stride == 1 || provably(room >= 0) || provably(room >= input[axis] - 1)) return places;
-    window.after[axis] = window.after[axis] + max(-room, 0);
+    if (opset < 19) window.after[axis] = window.after[axis] + max(-room, 0);
     return max(places, input[axis] > 0 && room > -stride);
   }
 };

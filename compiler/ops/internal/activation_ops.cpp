@@ -21,8 +21,22 @@ Expr expm1(const Expr& x) { return unary(ExprKind::Expm1, x); }
 
 Expr softplus(const Expr& x) { return max(x, 0.0) + unary(ExprKind::Log1p, exp(-abs(x))); }
 
+/// The chance that a standard normal variable is below `x`.
+Expr normal_distribution(const Expr& x) {
+  if (x.dtype() == DType::Float64) return (erf(x * (1 / std::numbers::sqrt2)) + 1.0) * 0.5;
+  // In float32, 1 + erf leaves only three digits at -4. This is a fit of the tail's logarithm, highest power
+  // first. The tail's relative error is 4e-6 up to 3, and 2e-4 up to 7.
+  constexpr double kCoefficients[] = {-7.45282931e-10, 3.67833694e-08,  -7.06539549e-07,   5.92884427e-06,
+                                      -5.30134071e-07, -0.000487563238, 0.00555453745,     -0.036980658,
+                                      -0.318044581,    -0.797922251,    -std::numbers::ln2};
+  Expr logarithm = Expr::number(x.dtype(), kCoefficients[0]);
+  for (size_t i = 1; i < std::size(kCoefficients); ++i) logarithm = logarithm * abs(x) + kCoefficients[i];
+  const Expr tail = exp(logarithm);
+  return select(x < 0.0, tail, 1.0 - tail);
+}
+
 Expr gelu(const Expr& x, const Attrs& attrs) {
-  if (!attrs.flag("tanh")) return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1.0);
+  if (!attrs.flag("tanh")) return x * normal_distribution(x);
   constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x * 0.5 * (tanh((x + x * x * x * 0.044715) * kRootOfTwoOverPi) + 1.0);
 }
