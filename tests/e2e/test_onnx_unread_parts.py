@@ -16,7 +16,7 @@ def one_node_test_per_operator():
     """Each operator's last node test of a single node, of those that compile."""
     refused = known_failures()
     return {
-        test.operator: test.model
+        test.model.graph.node[0].op_type: test.model
         for test in load_node_tests()
         if test.data_sets and len(test.model.graph.node) == 1 and test.name not in refused
     }
