@@ -349,7 +349,12 @@ class GraphWriter(random.Random):
         need(array.dtype != np.float16 or np.isfinite(array).all())
         floor = peak if kind in COMPOUND else float(kind in SATURATING)
         shares = self.numbers.uniform(-1, 1, array.shape) * self.rounding_unit(array.dtype)
-        return np.asarray(self.jitter(array) + floor * shares, array.dtype)
+        moved = self.jitter(array)
+        if array.dtype == np.float16:
+            # A jitter may round back, though the result itself was rounded.
+            away = np.copysign(np.inf, shares).astype(np.float16)
+            moved = np.where(array == 0, array, np.nextafter(array, away))
+        return np.asarray(moved + floor * shares, array.dtype)
 
     def rounding_unit(self, dtype):
         return 4e-4 if self.is_short(dtype) else 2e-6

@@ -133,6 +133,7 @@ def random_graph(seed):
     outputs = [
         v for v in dict.fromkeys(g.results) if v is x or g.chance(0.1 if v.name in read else 0.8)
     ]
+    read |= {value.name for value in outputs}
     inputs = [(value, declared) for value, declared in g.inputs if value.name in read]
     model = g.model(
         g.nodes,
