@@ -23,7 +23,6 @@ from tools.evaluate.compare import mismatch
 onnxruntime.disable_telemetry_events()
 
 RUNS = 3
-DISTURBANCES = 3
 # Implementations approximate these within a rounding of 1, however small the result.
 SATURATING = {
     *["Celu", "Cos", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish", "LogSoftmax", "Mish"],
@@ -120,7 +119,7 @@ class Value:
 
     def movement(self, run):
         """How far the disturbances moved each element."""
-        moved = [self.disturbed_at(i) for i in range(run, RUNS * DISTURBANCES, RUNS)]
+        moved = (self.disturbed or self.arrays)[run::RUNS]
         with np.errstate(invalid="ignore"):
             distances = np.abs(np.array(moved, np.float64) - self.arrays[run])
         return np.nan_to_num(distances).max(0)
@@ -140,6 +139,8 @@ class GraphWriter(random.Random):
         self.float = np.dtype(self.choice(["float32"] * 8 + ["float16", "float64"]))
         # Whether the model is written in float32 to be converted to float16, as users do.
         self.is_halved = self.float == np.float32 and self.chance(0.15)
+        # float16 is so coarse that disturbances often cancel exactly.
+        self.disturbances = 8 if self.float == np.float16 else 3
         self.texture = self.choice(["plain"] * 3 + ["zeros", "mask", "outliers", "outliers"])
         self.open_share = self.choice([0, 0.3, 0.7])
         self.names = (f"v{i}" for i in itertools.count())
@@ -317,7 +318,7 @@ class GraphWriter(random.Random):
             need(all(a.ndim == v.rank <= 6 for v in values for a in v.arrays))
             if exact and all(x.is_exact for x in operands):
                 return values
-            for i in range(RUNS * DISTURBANCES):
+            for i in range(RUNS * self.disturbances):
                 arrays = [x.disturbed_at(i) for x in operands]
                 moved = run(arrays if exact else map(self.jitter, arrays))
                 moved = moved if exact else [self.blur(a, node.op_type) for a in moved]
