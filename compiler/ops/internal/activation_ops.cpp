@@ -24,14 +24,16 @@ Expr softplus(const Expr& x) { return max(x, 0.0) + unary(ExprKind::Log1p, exp(-
 /// The chance that a standard normal variable is below `x`.
 Expr normal_distribution(const Expr& x) {
   if (x.dtype() == DType::Float64) return (erf(x * (1 / std::numbers::sqrt2)) + 1.0) * 0.5;
-  // In float32, 1 + erf leaves only three digits at -4. This is a fit of the tail's logarithm, highest power
-  // first. The tail's relative error is 4e-6 up to 3, and 2e-4 up to 7.
-  constexpr double kCoefficients[] = {-7.45282931e-10, 3.67833694e-08,  -7.06539549e-07,   5.92884427e-06,
-                                      -5.30134071e-07, -0.000487563238, 0.00555453745,     -0.036980658,
-                                      -0.318044581,    -0.797922251,    -std::numbers::ln2};
-  Expr logarithm = Expr::number(x.dtype(), kCoefficients[0]);
-  for (size_t i = 1; i < std::size(kCoefficients); ++i) logarithm = logarithm * abs(x) + kCoefficients[i];
-  const Expr tail = exp(logarithm);
+  // In float32, 1 + erf keeps only three digits at -4. This polynomial, highest power first, fits the 16th
+  // root of both tails' sum. The relative error is 3e-6 up to 3, and 2e-4 up to 7, where a tail is 1e-12.
+  constexpr double kCoefficients[] = {
+      1.1741348e-09,  -5.45735955e-08, 1.11985848e-06, -1.00588591e-05, -2.97753503e-06,
+      0.000618079231, -0.00132503449,  -0.0186411744,  -0.0498690878,   1};
+  const Expr distance = abs(x);
+  Expr both = Expr::number(x.dtype(), kCoefficients[0]);
+  for (size_t i = 1; i < std::size(kCoefficients); ++i) both = both * distance + kCoefficients[i];
+  for (int i = 0; i < 4; ++i) both = both * both;
+  const Expr tail = select(distance > 7.0, 0.0, both * 0.5);
   return select(x < 0.0, tail, 1.0 - tail);
 }
 

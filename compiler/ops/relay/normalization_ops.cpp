@@ -92,16 +92,13 @@ Value local_response_norm(Builder& b, const Values& args, const Attrs& attrs) {
 Value log_softmax(Builder& b, const Values& args, const Attrs& attrs) {
   const Value x = widen(b, args[0]);
   const core::Axes axes{normalize_axis(attrs.integer("axis"), b.rank(x))};
-  const Value greatest = core::reduce(b, x, "max", axes, true);
-  const Value shifted = b.call("subtract", {x, greatest});
-  // The greatest element adds 1 to the sum, which would round small terms away. log1p adds it instead.
-  const Dim length = b.shape(x)[axes[0]];
-  const Value positions = along_axis(b, core::iota(b, length), b.shape(x), axes[0]);
-  const Value candidates =
-      b.call("where", {b.call("equal", {x, greatest}), positions, b.from_dim(length - 1)});
-  const Value is_first = b.call("equal", {positions, core::reduce(b, candidates, "min", axes, true)});
-  const Value terms = b.call("subtract", {b.call("exp", {shifted}), core::cast(b, is_first, b.dtype(x))});
-  const Value logarithm = b.call("onnx.log1p", {core::reduce(b, terms, "sum", axes, true)});
+  const Value shifted = b.call("subtract", {x, core::reduce(b, x, "max", axes, true)});
+  // Each greatest element adds 1 to the sum, which would round small terms away. So they are counted apart.
+  const Value is_greatest = core::cast(b, with_number(b, "equal", shifted, 0), b.dtype(x));
+  const Value small =
+      core::reduce(b, b.call("subtract", {b.call("exp", {shifted}), is_greatest}), "sum", axes, true);
+  const Value ties = with_number(b, "subtract", core::reduce(b, is_greatest, "sum", axes, true), 1);
+  const Value logarithm = b.call("onnx.log1p", {b.call("add", {small, ties})});
   return core::cast(b, b.call("subtract", {shifted, logarithm}), b.dtype(args[0]));
 }
 
