@@ -12,6 +12,9 @@ namespace {
 using Body = std::function<Trip(const Dim&, const Vars&)>;
 using Types = std::vector<Type>;
 
+/// The body is built for each rank of a state, and one that gains an axis on every trip could have any.
+constexpr size_t kMaxStateRanks = 12;
+
 bool is_true(Var condition) {
   return !condition || condition.builder().known_integers(condition) == std::vector<int64_t>{1};
 }
@@ -47,6 +50,22 @@ TensorType seen_from_outside(TensorType type, const Dim& marker) {
   return type;
 }
 
+/// `wider`, without the ranks that it adds to `state` past the limit.
+Type within_rank_limit(Module& module, const Type& state, const Type& wider) {
+  std::vector<TensorType> cases = rank_cases(wider);
+  if (cases.size() <= kMaxStateRanks) return wider;
+  for (size_t i = cases.size(); i-- > 0 && cases.size() > kMaxStateRanks;) {
+    if (!has_case(state, cases[i].rank())) cases.erase(cases.begin() + static_cast<ptrdiff_t>(i));
+  }
+  return open_rank_type(module, cases);
+}
+
+Var as_state(Var value, const Type& type) {
+  if (!has_open_rank(type)) return coerce(value, type);
+  return with_open_rank(value, type,
+                        fmt::format("a loop's state may have at most {} different ranks", kMaxStateRanks));
+}
+
 /// Builds one trip from `state` and drops it, to see what it gives.
 Invariant try_trip(Builder& b, Module& module, const Types& state, const Body& body) {
   const Dim marker = Dim::size();
@@ -62,6 +81,7 @@ Invariant try_trip(Builder& b, Module& module, const Types& state, const Body& b
           fail("the loop's state {} starts as {} and becomes {}; only its shape may change", i,
                to_string(state[i]), to_string(trip.state[i].type()));
         }
+        next.state.back() = within_rank_limit(module, state[i], next.state.back());
       }
       for (const Var row : trip.rows)
         next.rows.push_back(has_open_rank(row.type()) ? row.type()
@@ -167,7 +187,7 @@ LoopResult build_loop(Builder& b, Module& module, const std::optional<Dim>& limi
       const Vars current = refined(b, values, carried);
       const Trip trip = body(number, Vars(current.begin(), current.begin() + std::ssize(initial)));
       Values next;
-      for (size_t i = 0; i < state_count; ++i) next.push_back(coerce(trip.state[i], carried[i]));
+      for (size_t i = 0; i < state_count; ++i) next.push_back(as_state(trip.state[i], carried[i]));
       for (size_t i = 0; i < trip.rows.size(); ++i)
         next.push_back(appended(module, current[state_count + i], number, trip.rows[i]));
       next.push_back(b.from_dim(number + 1));

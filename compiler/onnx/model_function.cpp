@@ -48,7 +48,7 @@ Var with_declared_rank(Var output, const Declaration& declaration) {
   const auto& declared = declaration.type.shape;
   if (!has_open_rank(output.type()) || !declared) return output;
   const int rank = static_cast<int>(declared->size());
-  if (std::ranges::count(rank_cases(output.type()), rank, &TensorType::rank) == 0) return output;
+  if (!has_case(output.type(), rank)) return output;
   return with_rank(
       output, rank,
       fmt::format("the output '{}' does not have its declared rank, {}", declaration.name, rank));

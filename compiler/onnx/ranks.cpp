@@ -46,6 +46,10 @@ std::vector<TensorType> rank_cases(const Type& type) {
   return cases;
 }
 
+bool has_case(const Type& type, int rank) {
+  return std::ranges::count(rank_cases(type), rank, &TensorType::rank) != 0;
+}
+
 Type open_rank_type(Module& module, const std::vector<TensorType>& cases, bool for_host) {
   TypeDefinition definition{.name = std::string(for_host ? kHostRankPrefix : kOpenRankPrefix),
                             .is_untagged = for_host};
@@ -61,13 +65,14 @@ Type open_rank_type(Module& module, const std::vector<TensorType>& cases, bool f
   return DataType{definition.name, std::move(arguments)};
 }
 
-Var with_open_rank(Var value, const Type& type) {
+Var with_open_rank(Var value, const Type& type, std::string_view failure) {
   Builder& b = value.builder();
   value = with_known_rank(value);
   if (const Type given = value.type(); has_open_rank(given)) {
     if (given.as<DataType>()->name == type.as<DataType>()->name) return value;
-    return match_rank(value, [&](Var tensor) { return with_open_rank(tensor, type); });
+    return match_rank(value, [&](Var tensor) { return with_open_rank(tensor, type, failure); });
   }
+  if (!has_case(type, value.rank())) return {b, b.failure(Message("{}", failure), type)};
   return {b, b.construct(constructor_for_rank(b, type, value.rank()), *type.as<DataType>(), {value})};
 }
 

@@ -15,13 +15,15 @@ bool has_open_rank(const Type& type);
 
 /// The tensor types that a value may have, by rising rank: one for a tensor, and none for a container.
 std::vector<TensorType> rank_cases(const Type& type);
+bool has_case(const Type& type, int rank);
 
 /// The type that has these cases, whose ranks rise. If it is `for_host`, its values are the tensors
 /// themselves, and nothing can ask for their rank.
 Type open_rank_type(Module& module, const std::vector<TensorType>& cases, bool for_host = false);
 
-/// A tensor or a value of open rank, as a value of `type`, which has a case for each of its ranks.
-Var with_open_rank(Var value, const Type& type);
+/// A tensor or a value of open rank, as a value of `type`. The run fails with `failure` if that has no case
+/// for its rank.
+Var with_open_rank(Var value, const Type& type, std::string_view failure = "a rank has changed");
 
 /// The rank of a value of open rank.
 Dim rank_of(Var value);

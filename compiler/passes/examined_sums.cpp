@@ -153,8 +153,12 @@ class SumMarker {
 
 void mark_examined_sums(Module& module) {
   std::vector<bool> is_called(module.functions.size());
-  for (Function& function : module.functions)
-    for_each_callee(function, [&](FunctionId callee) { is_called[callee] = true; });
+  for (Function& function : module.functions) {
+    for_each_callee(function, [&](FunctionId callee) {
+      // A model that the host calls hands its fallback's results straight back.
+      if (!function.has_loose_inputs || !module.functions[callee].is_fallback) is_called[callee] = true;
+    });
+  }
   for (size_t i = 0; i < module.functions.size(); ++i) {
     Function& function = module.functions[i];
     SumMarker(function).mark(function.body, is_called[i] ? Scrutiny::Exact : Scrutiny::None);

@@ -17,8 +17,8 @@ using fusion::Group;
 /// Decides, from each block's last binding to its first, which values are stored, and by which kernel.
 class Planner {
  public:
-  Planner(const Function& function, bool fuse)
-      : graph_(function),
+  Planner(const Module& module, const Function& function, bool fuse)
+      : graph_(module, function),
         fuse_(fuse),
         taken_(graph_.size()),
         stored_(graph_.size()),
@@ -38,7 +38,7 @@ class Planner {
       const Binding& binding = block.bindings[i];
       for_each_block(binding, [&](const Block& inner) { plan_block(inner); });
       const auto* call = binding.as<node::OpCall>();
-      if (call == nullptr || taken_[binding.result.id] || graph_.is_append(binding)) continue;
+      if (call == nullptr || taken_[binding.result.id] || graph_.is_left_to_vm(binding)) continue;
       if (call->op->loop_nest) {
         call_loop_nest(binding, *call);
       } else {
@@ -110,7 +110,7 @@ class Planner {
 
 void lower_to_kernels(Module& module, bool fuse) {
   for (Function& function : module.functions) {
-    std::unordered_map<int, Binding> calls = Planner(function, fuse).plan(function.body);
+    std::unordered_map<int, Binding> calls = Planner(module, function, fuse).plan(function.body);
     for_each_binding(function.body, [&](Binding& binding) {
       if (const auto found = calls.find(binding.result.id); found != calls.end())
         binding = std::move(found->second);

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -97,6 +98,14 @@ CASES = {
         "(float[a, b] x, float[c, d] v) => (float[] y) { y = Concat<axis = 1>(x, v) }",
         [noise(2, 3), noise(2, 1)],
         [noise(5, 0), noise(2, 1)],
+        [noise(2, 3), noise(0, 0)],
+    ),
+    "concatenation_skips_an_empty_result": (
+        """(float[2, b] x, float[c, d] v) => (float[] y, float[] z) {
+          p = Neg(x)  q = Abs(v)  y = Concat<axis = 0>(q, p)
+          r = Transpose(x)  z = Concat<axis = 0>(r, q) }""",
+        [noise(2, 2), noise(3, 2)],
+        [noise(2, 3), noise(0, 5)],
         [noise(2, 3), noise(0, 0)],
     ),
     "compress_with_a_condition_of_any_length": (
@@ -208,6 +217,23 @@ def test_the_body_for_differing_lengths_adds_no_weights_and_slows_no_usual_run(r
         return sum(kernel["calls"] for kernel in profile["kernels"])
 
     assert kernel_calls(named) == kernel_calls(fixed)
+
+
+def test_both_bodies_of_a_convolution_share_one_form_of_its_weights(relay):
+    def weight_bytes(axes):
+        graph = f"g (float[1, 32, {axes}] x) => (float[] y) {{ y = Conv(x, w) }}"
+        model = with_weights(graph, np.random.default_rng(0), w=(32, 32, 3, 3))
+        return json.loads(relay.vm("info", relay.compile(model), "--json"))["weight_bytes"]
+
+    assert weight_bytes("size, size") == weight_bytes("height, width")
+
+
+def test_kernels_read_inputs_of_one_name_with_one_set_of_lengths(relay):
+    model = onnx_model("""g (float[a, b, c] x, float[a, b, c] v) => (float[] y) {
+      y = Concat<axis = 2>(x, v) }""")
+    main = relay.vm("disasm", relay.compile(model)).split("def @main(")[1].split("def @")[0]
+    (sizes,) = re.findall(r"kernel .*\((.*)\)", main)
+    assert len(sizes.split(",")) == 3
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,17 @@ CASES = {
           best = ArgMax<axis = -1, keepdims = 0>(y) }""",
         *([noise(n, 4, 1, 1), noise(4, 3)] for n in (1, 2)),
     ),
+    "a_classifier_after_a_squeeze": (
+        """(float[n, 4, 1, 1] x, float[3, 4] w, float[3] b) => (float[] y) {
+          s = Squeeze(x)  y = Gemm<transB = 1>(s, w, b) }""",
+        *([noise(n, 4, 1, 1), noise(3, 4), noise(3)] for n in (1, 2)),
+    ),
+    "reductions_after_a_squeeze": (
+        """(float[n, 1] x) => (float[] y, float[] z, float[] w) <int64[1] first = {0}> {
+          s = Squeeze(x)  y = ReduceSum(s, first)
+          z = ReduceMean<axes = [-1], keepdims = 0>(s)  w = ReduceL2<axes = [0]>(s) }""",
+        *([-abs(noise(n, 1))] for n in (1, 2)),
+    ),
     "two_squeezes_meet": (
         """(float[a, 3] x, float[b, 1, 3] v) => (float[] y) {
           p = Squeeze(x)  q = Squeeze(v)  y = Mul(p, q) }""",
@@ -162,9 +173,9 @@ def test_too_many_combinations_of_ranks_are_refused(relay):
 
 def test_a_rank_that_a_later_node_cannot_take_fails_only_that_run(relay):
     model = onnx_model("""g (float[n, 3] x, float[3, 3] w) => (float[] y) {
-      s = Squeeze(x)  y = Gemm(s, w) }""")
+      s = Squeeze(x)  y = Gemm(w, s) }""")
     run = relay.load(model)
-    assert_agrees(run, model, [noise(2, 3), noise(3, 3)])
+    assert_agrees(run, model, [noise(3, 3), noise(3, 3)])
     assert "Gemm 'y'" in relay.refusal(run, noise(1, 3), noise(3, 3))
 
 
@@ -182,6 +193,12 @@ def test_a_branch_that_cannot_be_imported_is_refused_when_compiling(relay, node,
                  else_branch = e () => (float[] b) {{ b = Neg(x) }}> }}""")
     message = relay.refusal(relay.compile, model)
     assert cause in message and "shapes" not in message
+
+
+def test_a_state_with_too_many_ranks_fails_only_that_run(relay):
+    run = relay.load(onnx_model(f"g {CASES['a_state_gains_an_axis_on_each_trip'][0]}"))
+    assert_matches(run(i64(11), f32([1, 2])), [f32([12, 24]).reshape([1] * 11 + [2])])
+    assert "at most 12 different ranks" in relay.refusal(run, i64(12), f32([1, 2]))
 
 
 def test_a_list_past_the_limit_says_so(relay):

@@ -12,7 +12,10 @@ Var gemm(const NodeCall& call) {
   const auto oriented = [&](Var x, std::string_view transposes) {
     return call.integer(transposes, 0) != 0 && x.rank() > 1 ? x.move_axis(-1, -2) : x;
   };
-  const Var left = oriented(call.opset < 29 ? call.input(0, 2) : call.input(0), "transA");
+  Var left = call.input(0);
+  // ONNX Runtime takes a vector for one row, which is what a squeezed batch of one gives.
+  if (call.opset < 29) left = left.rank() == 1 ? left.unsqueeze(0) : call.input(0, 2);
+  left = oriented(left, "transA");
   const Var right = oriented(call.input(1, 2), "transB");
   expect_same_type(left.dtype(), right.dtype(), "the operands");
   Var result = scaled(matmul(left, right, widened(left.dtype())), call.number("alpha", 1));

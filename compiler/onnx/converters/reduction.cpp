@@ -12,6 +12,8 @@ Var reduce_node(const NodeCall& call, const Reducer& reducer) {
   const bool keep = call.flag("keepdims", true);
   Shape given = call.dims("axes", 1).value_or(Shape());
   if (!call.flag("noop_with_empty_axes") && given.empty()) given = to_shape(axis_range(0, x.rank()));
+  // In PyTorch and ONNX Runtime, a scalar has an axis 0 to reduce.
+  if (x.rank() == 0 && (given == Shape{0} || given == Shape{-1})) given.clear();
   const AxisSet axes(call.b, given, x.rank());
   if (const auto known = axes.known()) return reducer(x, *known, keep);
 

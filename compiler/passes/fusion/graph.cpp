@@ -16,14 +16,26 @@ bool is_uniform(const NDArray& array) {
          std::memcmp(array.data(), array.data_as<char>() + element, array.bytes() - element) == 0;
 }
 
-bool is_call(const Function&, const Binding& binding) { return binding.as<node::Call>() != nullptr; }
+/// Whether the function may be a loop. A fallback never calls back.
+bool may_recur(const Module& module, const Function& function) {
+  return has_binding(function, [&](const Function&, const Binding& binding) {
+    const auto* call = binding.as<node::Call>();
+    return call != nullptr && !module.functions[call->function].is_fallback;
+  });
+}
+
+/// Whether a reshape gives other symbols to inner lengths. Reading through it would divide by the old ones.
+bool renames_strides(const Shape& from, const Shape& to) {
+  return from.size() == to.size() && product(from) != product(to) &&
+         !std::equal(from.rbegin(), from.rend() - 1, to.rbegin());
+}
 
 }  // namespace
 
-Graph::Graph(const Function& function)
-    : function_(function), vertices_(function.values.size()), appends_(function.values.size()) {
+Graph::Graph(const Module& module, const Function& function)
+    : function_(function), vertices_(function.values.size()), left_to_vm_(function.values.size()) {
   int position = 0;
-  add_block(function.body, has_binding(function, is_call), position);
+  add_block(function.body, may_recur(module, function), position);
 }
 
 void Graph::add_block(const Block& block, bool repeats, int& position) {
@@ -40,9 +52,12 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
       const node::OpCall* concat = as_op(binding, "core.concat");
       if (repeats && concat != nullptr && binding.args.size() == 2 && is_carried(binding.args[0])) {
         const TensorType& first = type(binding.args[0]);
-        appends_[binding.result.id] =
+        left_to_vm_[binding.result.id] =
             !first.shape[normalize_axis(concat->attrs.integer("axis"), first.rank())].is_constant();
       }
+      if (as_op(binding, "core.reshape") != nullptr && is_carried(binding.args[0]))
+        left_to_vm_[binding.result.id] =
+            renames_strides(type(binding.args[0]).shape, type(binding.result).shape);
     }
     for (const Value arg : binding.args) {
       Vertex& used = vertices_[arg.id];
@@ -62,7 +77,7 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
 const Op* Graph::rule_of(Value value) const {
   const Binding* binding = (*this)[value].binding;
   const auto* call = binding != nullptr ? binding->as<node::OpCall>() : nullptr;
-  return call != nullptr && call->op->compute && !appends_[value.id] ? call->op : nullptr;
+  return call != nullptr && call->op->compute && !left_to_vm_[value.id] ? call->op : nullptr;
 }
 
 bool Graph::is_made_by(Value value, std::string_view op) const {
@@ -75,7 +90,9 @@ NDArray Graph::constant(Value value) const {
   return made != nullptr ? made->value : NDArray();
 }
 
-bool Graph::is_append(const Binding& binding) const { return binding.result && appends_[binding.result.id]; }
+bool Graph::is_left_to_vm(const Binding& binding) const {
+  return binding.result && left_to_vm_[binding.result.id];
+}
 
 Tensor Graph::stored(Value value) const {
   const auto& [dtype, shape] = type(value);

@@ -24,7 +24,7 @@ class Graph {
     bool escapes = false;
   };
 
-  explicit Graph(const Function& function);
+  Graph(const Module& module, const Function& function);
 
   const Vertex& operator[](Value value) const { return vertices_[value.id]; }
   size_t size() const { return vertices_.size(); }
@@ -34,8 +34,9 @@ class Graph {
   const Op* rule_of(Value value) const;
   bool is_made_by(Value value, std::string_view op) const;
   NDArray constant(Value value) const;
-  /// Whether it joins a new part to a tensor that a loop carries, which the VM can do in place.
-  bool is_append(const Binding& binding) const;
+  /// Whether the VM does it in place: it joins a new part to a tensor that a loop carries, or gives other
+  /// symbols to the lengths of an argument.
+  bool is_left_to_vm(const Binding& binding) const;
   /// Notes that a kernel reads the value's buffer, perhaps past the operators that `users` lists.
   void keep_stored(Value value) { vertices_[value.id].escapes = true; }
 
@@ -51,7 +52,7 @@ class Graph {
 
   const Function& function_;
   std::vector<Vertex> vertices_;
-  std::vector<bool> appends_;
+  std::vector<bool> left_to_vm_;
 };
 
 /// Whether the element is one load at symbolic indices, so that reading through it costs nothing.
