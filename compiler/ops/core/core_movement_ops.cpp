@@ -87,7 +87,7 @@ Tensor slice(TensorCall& call) {
         provably(shape[axis] > 1) && provably(step[axis] >= x.shape[axis] || step[axis] <= -x.shape[axis]);
     if (oversteps || (provably(shape[axis] > 0) &&
                       provably(min(begin[axis], last) < 0 || max(begin[axis], last) >= x.shape[axis]))) {
-      fail_shapes("cannot take {} from {} of {}", to_string(shape), to_string(begin), to_string(x.shape));
+      call.require(equal(product(shape), 0), "cannot take {} from {} of {}", shape, begin, x.shape);
     }
   }
   return {x.dtype, shape, [=](Indices at) {
