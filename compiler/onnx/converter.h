@@ -18,6 +18,14 @@ struct PartsRead {
   std::set<size_t> inputs;
 };
 
+/// A sequence whose tensors can be computed from their positions, without a walk along it.
+struct IndexedSequence {
+  Dim length;
+  std::function<Var(const Dim& position)> at;
+};
+/// By the id of the sequence's value.
+using IndexedSequences = std::map<int, IndexedSequence>;
+
 /// One node, as its converter sees it. A getter without a fallback throws an Error if there is nothing to
 /// get. The node is refused unless the getters have read all its inputs and attributes; see unread_parts.h.
 struct NodeCall {
@@ -34,6 +42,7 @@ struct NodeCall {
   /// Whether the converter may take a likely condition on sizes to hold. If it says yes, the runs on which
   /// the condition fails take another body, in which it says no.
   std::function<bool(const Dim& condition)> presume;
+  IndexedSequences* indexed = nullptr;
   /// Where the getters note what they read, if anywhere.
   PartsRead* read = nullptr;
 

@@ -344,6 +344,7 @@ class Importer {
     const Op* origin = origin_named(node.op());
     b_.set_origin(origin);
     call.presume = options_.presume;
+    call.indexed = &indexed_;
     call.run_graph = [&](const Graph& graph, const Vars& arguments) {
       const Location location = b_.location();
       const Override rule(needs_one_rank_, {});
@@ -420,6 +421,7 @@ class Importer {
   int open_forks_ = 0;
   /// For the results of the continuation that is being built.
   std::vector<bool> needs_one_rank_;
+  IndexedSequences indexed_;
   /// The nodes that have been converted in some case.
   std::unordered_set<const GraphNode*> converted_;
 };

@@ -1,12 +1,15 @@
-"""Freezes Relay programs in today's format: python -m tests.compatibility.freeze SOURCE...
+"""Freezes models in today's format: python -m tests.compatibility.freeze SOURCE...
 
 Beside each source go its executable, and the interpreter's answer to each `// call` line in it.
+An ONNX model has those lines in its doc string.
 """
 
 import json
 import re
 import sys
 from pathlib import Path
+
+import onnx
 
 from tools.evaluate.command_line import RELAYC, CommandError, call
 
@@ -30,7 +33,8 @@ def record(source, function, inputs):
 
 def freeze(source):
     call(RELAYC, source, "--target", BASELINES, "-o", source.with_suffix(".rvm"))
-    calls = re.findall(r"^// call (\w+) (.*)", source.read_text(), re.MULTILINE)
+    text = onnx.load(source).doc_string if source.suffix == ".onnx" else source.read_text()
+    calls = re.findall(r"^// call (\w+) (.*)", text, re.MULTILINE)
     lines = [json.dumps(record(source, name, json.loads(inputs))) for name, inputs in calls]
     source.with_suffix(".json").write_text("[" + ",\n ".join(lines) + "]\n")
 

@@ -33,7 +33,8 @@ def test_an_old_executable_gives_its_results(relay, executable):
 
 @pytest.mark.parametrize("executable", EXECUTABLES, ids=lambda path: path.stem)
 def test_its_source_still_compiles_to_the_same_results(relay, executable):
-    fresh = relay.compile(executable.with_suffix(".relay"))
+    (source,) = (p for p in map(executable.with_suffix, [".relay", ".onnx"]) if p.exists())
+    fresh = relay.compile(source)
     fresh.with_suffix(".json").write_bytes(executable.with_suffix(".json").read_bytes())
     assert_gives_its_results(relay, fresh, [RELAY_VM])
 

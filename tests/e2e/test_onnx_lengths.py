@@ -9,6 +9,7 @@ import pytest
 from harness import assert_matches, f32, i32, i64, onnx_model
 from networks import with_weights
 from onnx_oracle import assert_agrees, noise
+from test_reported_cases import MODELS
 
 INT32_MAX, INT64_MAX = 2**31 - 1, 2**63 - 1
 
@@ -120,6 +121,14 @@ CASES = {
         *([noise(2, 5), i64([2, 0, 3]), i64(at)] for at in (0, 1, -1)),
         [noise(2, 5), i64([5]), i64(0)],
     ),
+    "split_into_parts_that_shapes_give": (
+        """(float[n] x, float[m] v, int64[2] parts, int64 at) => (float[] y, float[] z) <int64[1] two = {2}> {
+          all = Concat<axis = 0>(x, v)  a = Shape(x)  b = Shape(v)  rest = Sub(b, two)
+          sizes = Concat<axis = 0>(a, two, rest)
+          s = SplitToSequence(all, sizes)  y = SequenceAt(s, at)
+          t = SplitToSequence(x, parts)  z = SequenceAt(t, at) }""",
+        *([noise(3), noise(6), i64([1, 2]), i64(at)] for at in (0, 1, -1)),
+    ),
     "split_into_parts_of_one_length": (
         """(float[n, 2] x, int64 each) => (float[] last, float[] row, int64 count) <int64 end = {-1}> {
           s = SplitToSequence(x, each)  last = SequenceAt(s, end)  count = SequenceLength(s)
@@ -189,6 +198,20 @@ def test_a_recurrent_layers_lengths_are_from_zero_to_its_steps(relay):
 def test_lengths_of_one_name_that_do_not_fit_fail_at_their_node(relay):
     run = relay.load(onnx_model("g (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }"))
     assert "Add 'y'" in relay.refusal(run, noise(2), noise(3))
+
+
+@pytest.mark.parametrize("parts", [[1, 2], [5, -1], [INT64_MAX, INT64_MAX, 6], []])
+def test_the_parts_of_a_split_must_make_up_its_axis(relay, parts):
+    model = onnx_model("""g (float[n] x, int64[k] parts) => (float[] y) {
+      s = SplitToSequence(x, parts)  y = ConcatFromSequence<axis = 0>(s) }""")
+    assert "SplitToSequence" in relay.refusal(relay.load(model), noise(4), i64(parts))
+
+
+def test_repeat_interleave_takes_time_in_proportion_to_its_input(relay):
+    executable = relay.compile(MODELS["repeat_interleave_by_durations"])
+    x, durations = noise(50_000, 3), np.arange(50_000) % 3
+    got = relay.run(executable, [x, durations], "--timeout", 20)
+    assert_matches(got, [np.repeat(x, durations, 0)])
 
 
 def test_a_scalar_takes_only_one_element(relay):

@@ -153,6 +153,19 @@ def test_a_pipeline_checks_an_open_rank_as_it_runs(relay):
     assert "(2, 3)" in relay.refusal(relay.vm, *command)
 
 
+def test_a_relay_program_sees_the_declared_rank_or_else_matches_on_it(relay):
+    declared = onnx_model("g (float[n, 3] x) => (float[n, 3] y) { y = Squeeze(x) }")
+    run = relay.load(f"""import "{relay.save(declared).name}" as @declared
+      import "{relay.save(SQUEEZE).name}" as @open
+      def @main(%a: Tensor[(?, 3), float32], %b: Tensor[(?, 3), float32]) {{
+        (-@declared(%a), match (@open(%b)) {{ OnnxRank1(%row) => %row, OnnxRank2(%all) => sum(%all, axis=[0]) }})
+      }}""")
+    one, two = noise(1, 3), noise(2, 3)
+    assert_matches(run(two, one), [-two, one[0]])
+    assert_matches(run(two, two), [-two, two.sum(0)])
+    assert "declared rank" in relay.refusal(run, one, one)
+
+
 def squeezes(count, combine):
     inputs = ", ".join(f"float[n{i}, 2] x{i}" for i in range(count))
     nodes = " ".join(f"s{i} = Squeeze(x{i})" for i in range(count))

@@ -44,7 +44,13 @@ Var push(const NodeCall& call, Var sequence, Var item) {
 /// The sequence without its last tensor, and that tensor.
 Vars pop(Var sequence) { return open_container(sequence, "the sequence is too short"); }
 
+const IndexedSequence* as_indexed(const NodeCall& call, Value sequence) {
+  const auto found = call.indexed->find(sequence.id);
+  return found != call.indexed->end() ? &found->second : nullptr;
+}
+
 Dim length_of(const NodeCall& call, Var sequence) {
+  if (const IndexedSequence* indexed = as_indexed(call, sequence)) return indexed->length;
   if (const auto items = known_items(sequence)) return items->size();
   const Vars start = {sequence, call.var(call.b.from_dim(0))};
   const LoopResult result = build_loop(
@@ -99,6 +105,8 @@ Var change_before(const NodeCall& call, Var sequence, const Dim& count,
 Var sequence_at(const NodeCall& call) {
   const Var sequence = sequence_input(call, 0);
   const Dim skipped = distance_to_end(call, sequence, call.input(1), 1) - 1;
+  if (const IndexedSequence* indexed = as_indexed(call, sequence))
+    return indexed->at(call.b.named(max(indexed->length - 1 - skipped, 0)));
   return pop(repeat(call, skipped, {sequence},
                     [](const Dim&, const Vars& state) { return Vars{pop(state[0])[0]}; })[0])[1];
 }
@@ -115,39 +123,73 @@ Var sequence_erase(const NodeCall& call) {
   return change_before(call, sequence, after, [](Var front) { return pop(front)[0]; });
 }
 
-/// The number that fills a tensor, if it is one constant spread over a shape.
-std::optional<int64_t> repeated_constant(Var x) {
+/// Whether the tensor is a 1 spread over a shape, as in PyTorch's `repeat_interleave`.
+bool is_all_ones(Var x) {
   const Binding* made = x.builder().definition(x);
-  if (made == nullptr || as_op(*made, "core.broadcast") == nullptr) return std::nullopt;
-  const auto numbers = x.builder().known_integers(made->args[0]);
-  return numbers && numbers->size() == 1 ? std::optional(numbers->front()) : std::nullopt;
+  return made != nullptr && as_op(*made, "core.broadcast") != nullptr &&
+         x.builder().known_integers(made->args[0]) == std::vector<int64_t>{1};
+}
+
+IndexedSequence parts_of_one_length(Var x, int axis, const Dim& size) {
+  const Dim length = x.dim(axis);
+  x.builder().require(size > 0, "cannot split into parts of {}", size);
+  return {ceil_div(length, size), [=](const Dim& index) {
+            return x.slice(axis, index * size,
+                           floor_mod(length, size) == 0 ? size : min(size, length - index * size));
+          }};
+}
+
+IndexedSequence listed_parts(Var x, int axis, Var list) {
+  Builder& b = x.builder();
+  const Dim length = x.dim(axis);
+  const auto require_total = [&](const Dim& total) {
+    b.require(equal(total, length), "the parts do not add up to the axis, of {}", length);
+  };
+  expect_integer(list.dtype(), "the parts");
+  if (is_all_ones(list)) {
+    require_total(list.size());
+    return parts_of_one_length(x, axis, 1);
+  }
+  const Var sizes = list.flattened().cast(DType::Int64);
+  if (const auto count = sizes.size().constant(); count && *count <= kMostUnrolled && b.known_dims(sizes)) {
+    // Known sizes need no kernel, and stay known.
+    const Shape parts = as_sizes(b, sizes.to_dims());
+    Shape begins = {0};
+    for (const Dim& part : parts) {
+      b.require(part <= length, "the parts are longer than the axis, of {}", length);
+      begins.push_back(begins.back() + part);
+    }
+    require_total(begins.back());
+    return {*count,
+            [=](const Dim& index) { return x.slice(axis, entry_at(begins, index), entry_at(parts, index)); }};
+  }
+  // Checked one by one, since their sum could wrap around.
+  const Var is_wrong = (sizes < sizes.number(0.0)).call("logical_or", {sizes.number(length) < sizes});
+  b.require(equal(is_wrong.cast(DType::Int64).reduce("sum", {0}).to_dim(), 0),
+            "each part must be from 0 to the length of the axis, {}", length);
+  require_total(sizes.reduce("sum", {0}).to_dim());
+  const Var begins = sizes.call("cumsum", {}, {{"axis", 0}, {"exclusive", true}});
+  return {sizes.size(), [=](const Dim& index) {
+            Builder& builder = x.builder();
+            return x.slice(axis, builder.to_size(begins.pick(0, index)),
+                           builder.to_size(sizes.pick(0, index)));
+          }};
 }
 
 Var split_to_sequence(const NodeCall& call) {
   const Var x = call.input(0);
   const int axis = x.axis(call.integer("axis", 0));
-  const Dim length = x.dim(axis);
   const Var split = call.optional(1);
-  if (split && split.rank() > 0) {
-    const std::optional<int64_t> each = repeated_constant(split);
-    const Vars start = {empty_sequence(call), call.var(call.b.from_dim(0))};
-    const Vars end = repeat(call, split.size(), start, [&](const Dim& index, const Vars& state) {
-      const Dim begin = state[1].to_dim();
-      const Dim size = as_size(call.b, each ? *each : split.pick(0, index).to_dim());
-      call.b.require(size <= length - begin, "the parts are longer than the axis, of {}", length);
-      return Vars{push(call, state[0], x.slice(axis, begin, size)), call.var(call.b.from_dim(begin + size))};
-    });
-    call.b.require(equal(end[1].to_dim(), length), "the parts do not add up to the axis, of {}", length);
-    return end[0];
-  }
-  const Dim size = split ? split.to_dim() : 1;
-  call.b.require(size > 0, "cannot split into parts of {}", size);
-  return repeat(
-      call, ceil_div(length, size), {empty_sequence(call)}, [&](const Dim& index, const Vars& state) {
-        const Var item = x.slice(axis, index * size,
-                                 floor_mod(length, size) == 0 ? size : min(size, length - index * size));
-        return Vars{push(call, state[0], split || call.flag("keepdims", true) ? item : item.squeeze(axis))};
-      })[0];
+  IndexedSequence parts = split && split.rank() > 0
+                              ? listed_parts(x, axis, split)
+                              : parts_of_one_length(x, axis, split ? split.to_dim() : 1);
+  if (!call.flag("keepdims", true) && !split)
+    parts.at = [=](const Dim& index) { return x.pick(axis, index); };
+  const Var sequence = repeat(
+      call, parts.length, {empty_sequence(call)},
+      [&](const Dim& index, const Vars& state) { return Vars{push(call, state[0], parts.at(index))}; })[0];
+  if (!known_items(sequence)) call.indexed->emplace(Value(sequence).id, std::move(parts));
+  return sequence;
 }
 
 Var concat_from_sequence(const NodeCall& call) {
