@@ -65,3 +65,12 @@ def test_the_backend_runs_models_and_nodes():
     node = onnx.helper.make_node("Sub", ["a", "b"], ["c"])
     assert_matches(backend.run_node(node, [f32([3]), f32([1])]), [f32([2])])
     assert backend.supports_device("CPU") and not backend.supports_device("CUDA")
+
+
+def test_a_session_takes_loose_inputs_and_gives_the_rank_of_each_run():
+    model = onnx_model("""g (float[n, n] x, float gain) => (float[] y) {
+      s = Squeeze(x)  y = Mul(s, gain) }""").SerializeToString()
+    ours, peer = relay_vm.InferenceSession(model), import_onnxruntime().InferenceSession(model)
+    for x, gain in [([[1, 2], [3, 4]], 2), ([[1, 2, 3]], [2]), ([[5]], 2)]:
+        feed = {"x": f32(x), "gain": f32(gain)}
+        assert_matches(ours.run(None, feed), peer.run(None, feed))

@@ -91,3 +91,9 @@ def test_draws_the_vms_random_numbers(seed):
     first, second = translate(model, **seed).main, translate(model, **seed).main
     for _ in range(3):
         assert_matches([first(x), second(x)], [vm.run(x)] * 2)
+
+
+def test_an_output_of_open_rank_is_a_plain_array():
+    squeeze = translate(onnx_model("g (float[n, 2] x) => (float[] y) { y = Squeeze(x) }")).main
+    for x in (f32([[1, 2]]), f32([[1, 2], [3, 4]])):
+        assert_matches([squeeze(x)], [x.squeeze()])

@@ -59,7 +59,8 @@ struct RelayType {
   RelayKind kind;
   const char* text; /* As Relay writes it, such as "Tensor[(n, 4), float32]". */
 
-  /* Of a tensor. An open dimension is -1; its name, or NULL, is in `dimension_names`. */
+  /* Of a tensor. An open dimension is -1; its name, or NULL, is in `dimension_names`. An output
+   * whose rank depends on the run has its highest rank here, and a `text` such as "Tensor[?, float32]". */
   DLDataType dtype;
   size_t rank;
   const int64_t* shape;
