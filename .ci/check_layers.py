@@ -17,6 +17,28 @@ RULES = {
     ("google/protobuf/", "onnx/"): ("compiler/onnx/",),
 }
 
+# The subfolders of compiler/, lowest first. Each may include its own headers and those of earlier
+# entries, but not those of a folder beside it.
+COMPILER_ORDER = [
+    ["support"],
+    ["shape"],
+    ["tir"],
+    ["ir"],
+    ["ops"],
+    ["types", "interpreter"],
+    ["text", "onnx"],
+    ["passes"],
+    ["schedule", "bytecode"],
+    ["llvm"],
+    ["tuning"],
+    ["driver"],
+]
+HEIGHTS = {folder: height for height, folders in enumerate(COMPILER_ORDER) for folder in folders}
+
+
+def compiler_folder(path: str) -> str | None:
+    return Path(path).parts[1] if path.startswith("compiler/") else None
+
 
 def includes(path: Path) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(path.read_text("utf-8").splitlines(), 1):
@@ -37,7 +59,14 @@ def reached_from(header: str) -> set[str]:
 
 
 def violations(file: str) -> Iterator[str]:
+    own = compiler_folder(file)
+    if own and own not in HEIGHTS:
+        yield f"{file}: give compiler/{own} a place in COMPILER_ORDER"
+        return
     for number, header in includes(Path(file)):
+        other = compiler_folder(header)
+        if own and other and other != own and HEIGHTS.get(other, len(HEIGHTS)) >= HEIGHTS[own]:
+            yield f"{file}:{number}: compiler/{other} is not below compiler/{own}"
         if ".." in Path(header).parts:
             yield f"{file}:{number}: name {header} from the root of the repository"
             continue

@@ -11,8 +11,8 @@ relay_library(relay_tir support shape tir)
 target_link_libraries(relay_tir PUBLIC relay_runtime)
 if(RELAY_QUICK_BUILD)
   # Every stage spends its time in these.
-  file(GLOB hot_sources shape/*.cpp support/fingerprint.cpp tir/scalar.cpp interpreter/expr_evaluator.cpp
-       interpreter/evaluate.cpp interpreter/interpreter.cpp ops/core/core_contraction_ops.cpp)
+  file(GLOB hot_sources shape/*.cpp support/fingerprint.cpp tir/scalar.cpp ir/expr_evaluator.cpp
+       ir/evaluate.cpp interpreter/interpreter.cpp ops/core/core_contraction_ops.cpp)
   set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 
@@ -28,29 +28,31 @@ relay_library(relay_onnx onnx)
 target_link_libraries(relay_onnx PUBLIC relay_ir PRIVATE onnx_proto)
 
 # Targets and schedules: the choices that are made for a kernel before its code is generated.
-relay_library(relay_kernels kernels)
-target_link_libraries(relay_kernels PUBLIC relay_tir relay_vm)
+relay_library(relay_schedule schedule)
+target_link_libraries(relay_schedule PUBLIC relay_passes)
 if(RELAY_QUICK_BUILD)
   # These pass over every weight.
-  set_source_files_properties(kernels/pack_weights.cpp kernels/winograd.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  file(GLOB packing_sources schedule/weight_matrix.cpp schedule/winograd*.cpp llvm/encodings/*.cpp)
+  set_source_files_properties(${packing_sources} PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 
 # The kernel generators. Nothing else may use LLVM.
 include(llvm)
 relay_library(relay_llvm llvm)
-target_link_libraries(relay_llvm PUBLIC relay_kernels PRIVATE llvm_and_lld)
+target_link_libraries(relay_llvm PUBLIC relay_schedule PRIVATE llvm_and_lld)
 
 # From the lowered IR to the VM's instructions.
 relay_library(relay_bytecode bytecode)
-target_link_libraries(relay_bytecode PUBLIC relay_ir relay_kernels)
+target_link_libraries(relay_bytecode PUBLIC relay_ir)
 
 # The passes, from a typed module to a lowered one.
 relay_library(relay_passes passes)
-target_link_libraries(relay_passes PUBLIC relay_ir relay_kernels)
+target_link_libraries(relay_passes PUBLIC relay_ir)
 
 # The whole pipeline.
 relay_library(relay_compiler driver tuning)
-target_link_libraries(relay_compiler PUBLIC relay_front relay_onnx relay_passes relay_bytecode relay_llvm)
+target_link_libraries(relay_compiler PUBLIC relay_front relay_onnx relay_passes relay_bytecode relay_llvm
+                      PRIVATE nlohmann_json::nlohmann_json)
 
 # Relay text: the parser, the prelude, the printer and type inference.
 relay_library(relay_front text types)

@@ -108,9 +108,10 @@ class Decoder {
   KernelSet read(const stored::KernelSet* in) {
     const Bytes library = locate(in->library(), checked_bytes_);
     charge(library.size());
-    return {read(in->target()), read(in->architecture()), read_all(in->features()),
-            std::string(reinterpret_cast<const char*>(library.data()), library.size()),
-            read_all(in->constants())};
+    return {
+        read(in->target()),        read(in->architecture()),
+        read_all(in->features()),  std::string(reinterpret_cast<const char*>(library.data()), library.size()),
+        read_all(in->constants()), in->rank()};
   }
 
   Bytes data_;

@@ -91,7 +91,7 @@ class Encoder {
     const auto architecture = add(set.architecture);
     const auto features = add_all(set.features);
     const auto constants = add_all(set.constants);
-    return stored::CreateKernelSet(out_, target, architecture, features, &library, constants);
+    return stored::CreateKernelSet(out_, target, architecture, features, &library, constants, set.rank);
   }
 
   stored::Extent extent_of(Bytes bytes) const { return {offset_of_(bytes), bytes.size()}; }

@@ -106,10 +106,10 @@ uint32_t Executable::find_function(std::string_view name) const {
 }
 
 const KernelSet* Executable::best_kernel_set() const {
+  const auto merit = [](const KernelSet& set) { return std::pair(set.rank, set.features.size()); };
   const KernelSet* best = nullptr;
   for (const KernelSet& set : program_.kernel_sets) {
-    if (shortfall(set).empty() && (best == nullptr || set.features.size() > best->features.size()))
-      best = &set;
+    if (shortfall(set).empty() && (best == nullptr || merit(set) > merit(*best))) best = &set;
   }
   return best;
 }

@@ -67,6 +67,7 @@ struct KernelSet {
   std::vector<std::string> features;  ///< See cpu_features.h.
   std::string library;                ///< The bytes of a shared object that exports kKernelTableSymbol.
   std::vector<ConstantOverride> constants;
+  int32_t rank = 0;
 };
 
 struct Program {
@@ -75,8 +76,8 @@ struct Program {
   std::vector<NDArray> constants;
   std::vector<std::string> strings;  ///< Messages and the names of sources.
   std::vector<KernelInfo> kernels;
-  /// Of those that a CPU can run, the one that needs the most features is loaded. There may be none if
-  /// there are no kernels.
+  /// Of those that a CPU can run, the one of the highest rank, and then with the most features, is loaded.
+  /// There may be none if there are no kernels.
   std::vector<KernelSet> kernel_sets;
 };
 

@@ -7,13 +7,8 @@
 #include "compiler/bytecode/plan_memory.h"
 #include "compiler/bytecode/remove_dead_code.h"
 #include "compiler/bytecode/select_instructions.h"
-#include "compiler/kernels/schedule.h"
 
 namespace relay::compiler {
-
-std::string code_identity(const Kernel& kernel) {
-  return describe(kernel) + (kernel.schedule ? to_string(*kernel.schedule) : "");
-}
 
 Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity) {
   using namespace bytecode;

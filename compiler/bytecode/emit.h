@@ -6,15 +6,13 @@
 #include <vector>
 
 #include "compiler/ir/module.h"
+#include "compiler/tir/kernel.h"
 #include "vm/program.h"
 
 namespace relay::compiler {
 
 /// Kernels for which this gives equal text share one entry of the table.
 using KernelIdentity = std::function<std::string(const Kernel& kernel)>;
-
-/// The kernel's description and its schedule.
-std::string code_identity(const Kernel& kernel);
 
 struct Bytecode {
   /// Complete but for its kernel sets.
@@ -25,6 +23,6 @@ struct Bytecode {
 
 /// Compiles the exported functions of a lowered module, and what they use. Besides core.reshape, the module
 /// may keep calls of core.concat, which extend their first operand in place when nothing else holds it.
-Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity = code_identity);
+Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity = describe);
 
 }  // namespace relay::compiler

@@ -6,8 +6,8 @@
 #include "compiler/bytecode/narrowing.h"
 #include "compiler/bytecode/patterns.h"
 #include "compiler/bytecode/scalar_kernels.h"
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/op.h"
 #include "compiler/tir/kernel.h"
 
 namespace relay::compiler::bytecode {

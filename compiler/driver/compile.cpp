@@ -1,75 +1,137 @@
 #include "compiler/driver/compile.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 
 #include "compiler/bytecode/emit.h"
 #include "compiler/driver/kernel_sets.h"
+#include "compiler/llvm/catalog.h"
 #include "compiler/passes/cache_layout.h"
-#include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/passes/drop_unused.h"
 #include "compiler/passes/examined_sums.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
+#include "compiler/passes/fuse.h"
 #include "compiler/passes/layout.h"
 #include "compiler/passes/likely_sizes.h"
-#include "compiler/passes/lower.h"
-#include "compiler/passes/pack_weights.h"
 #include "compiler/passes/partial_eval.h"
+#include "compiler/passes/share.h"
 #include "compiler/passes/split_softmax.h"
-#include "compiler/passes/unused_functions.h"
 #include "compiler/passes/verify_lowered.h"
+#include "compiler/schedule/pack_weights.h"
 #include "compiler/support/cancellation.h"
+#include "compiler/tuning/recorded_scheduler.h"
 #include "runtime/float_mode.h"
 
 namespace relay::compiler {
 namespace {
 
-void timed(std::string_view name, const Module& module, const CompileOptions& options,
-           const std::function<void()>& work) {
-  stop_if_cancelled();
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  if (options.after_pass) options.after_pass(name, module, taken.count());
-}
+/// How far the pipeline runs.
+enum class Stage : uint8_t { Optimized, Fused, Lowered, Generated };
 
-/// Every pass leaves dead bindings behind, and they would hide single uses from the next.
-void run(std::string_view name, Module& module, const CompileOptions& options,
-         const std::function<void(Module&)>& pass) {
-  timed(name, module, options, [&] {
-    pass(module);
-    eliminate_dead_code(module);
-  });
-}
+/// What the passes work on. Each stage fills in more of it.
+struct Compilation {
+  Module& module;
+  const CompileOptions& options;
+  TargetVariants variants;
+  Bytecode bytecode;
+};
 
 ScheduleOptions schedule_options(const CompileOptions& options) {
   return {options.weights, options.optimization_level};
 }
 
-void fuse(Module& module, const CompileOptions& options) {
-  run("split-softmax", module, options, split_strided_softmax);
-  run("fuse", module, options, [&](Module& changed) {
-    lower_to_kernels(changed, options.optimization_level >= 1);
-    eliminate_dead_code(changed);
-    mark_examined_sums(changed);
-  });
+void pack_for_targets(Compilation& work) {
+  const CompileOptions& options = work.options;
+  if (options.targets.empty()) fail("there is no target to compile for");
+  std::vector<RecordedScheduler> recorded;
+  for (const Target& target : options.targets)
+    recorded.emplace_back(catalog_for(target), schedule_options(options), options.records);
+  std::vector<Scheduler> schedulers;
+  for (RecordedScheduler& scheduler : recorded) schedulers.emplace_back(std::ref(scheduler));
+  work.variants = pack_weights(work.module, schedulers);
+  for (const RecordedScheduler& scheduler : recorded) {
+    for (const std::string& sentence : scheduler.unused_records()) {
+      if (options.warn) options.warn(sentence);
+    }
+  }
 }
 
-TargetVariants pack(Module& module, const CompileOptions& options) {
-  if (options.targets.empty()) fail("there is no target to compile for");
-  std::vector<Scheduler> schedulers;
-  for (const Target& target : options.targets) {
-    schedulers.emplace_back([&](Kernel& kernel, std::span<NDArray> constants) {
-      schedule_by_records(kernel, constants, target, schedule_options(options), options.records);
-    });
+void emit_for_targets(Compilation& work) {
+  verify_lowered(work.module);
+  work.bytecode = emit_bytecode(
+      work.module, [&](const Kernel& kernel) { return identity_on_all_targets(kernel, work.variants); });
+}
+
+void generate_for_targets(Compilation& work) {
+  for (size_t i = 0; i < work.options.targets.size() && !work.bytecode.kernels.empty(); ++i) {
+    work.bytecode.program.kernel_sets.push_back(
+        make_kernel_set(work.bytecode, work.variants, work.options.targets[i], i));
   }
-  TargetVariants variants;
-  run("pack-weights", module, options,
-      [&](Module& changed) { variants = pack_weights(changed, schedulers); });
-  verify_lowered(module);
-  return variants;
+}
+
+struct PipelineStep {
+  /// As --print-ir-after has it. The pass's file has the same name.
+  std::string_view name;
+  /// The least -O at which it runs.
+  int level;
+  /// The first stage that needs it.
+  Stage stage;
+  void (*run)(Compilation& work);
+};
+
+template <void kPass(Module&)>
+void on_module(Compilation& work) {
+  kPass(work.module);
+}
+
+/// The pipeline, in order.
+std::span<const PipelineStep> pipeline() {
+  using enum Stage;
+  static constexpr PipelineStep kSteps[] = {
+      {"drop-unused", 0, Optimized, on_module<drop_unused_functions>},
+      // Weights are folded first, so that a loop can be specialised on them.
+      {"fold-constants", 1, Optimized,
+       [](Compilation& work) {
+         if (std::ranges::count(work.module.functions, false, &Function::is_fallback) > 1)
+           fold_constants(work.module);
+       }},
+      {"partial-eval", 1, Optimized, on_module<partial_evaluate>},
+      {"share", 1, Optimized, on_module<share_common_subexpressions>},
+      {"cache-layout", 1, Optimized, on_module<grow_caches_outermost>},
+      {"layout", 1, Optimized, on_module<choose_layouts>},
+      {"fold-constants", 1, Optimized, on_module<fold_constants>},
+      {"fold-scales", 2, Optimized, on_module<fold_scales>},
+      {"fold-constants", 2, Optimized, on_module<fold_constants>},
+      {"share", 2, Optimized, on_module<share_common_subexpressions>},
+      // Last of its stage, since it doubles the work of whatever follows.
+      {"likely-sizes", 3, Optimized, on_module<specialize_on_likely_sizes>},
+      {"split-softmax", 0, Fused, on_module<split_strided_softmax>},
+      {"fuse", 0, Fused,
+       [](Compilation& work) { fuse_into_kernels(work.module, work.options.optimization_level >= 1); }},
+      {"examined-sums", 0, Fused, on_module<mark_examined_sums>},
+      {"pack-weights", 0, Lowered, pack_for_targets},
+      {"emit", 0, Generated, emit_for_targets},
+      {"generate", 0, Generated, generate_for_targets},
+  };
+  return kSteps;
+}
+
+Compilation run_pipeline(Module& module, const CompileOptions& options, Stage last) {
+  const StandardFloatMode float_mode;
+  Compilation work = {module, options};
+  for (const PipelineStep& step : pipeline()) {
+    if (step.stage > last || step.level > options.optimization_level) continue;
+    stop_if_cancelled();
+    const auto start = std::chrono::steady_clock::now();
+    step.run(work);
+    // Every pass leaves dead bindings behind, and they would hide single uses from the next.
+    if (step.stage != Stage::Generated) eliminate_dead_code(module);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    if (options.after_pass) options.after_pass(step.name, module, taken.count());
+  }
+  return work;
 }
 
 }  // namespace
@@ -85,51 +147,22 @@ std::vector<Target> parse_targets(std::string_view list) {
   return targets;
 }
 
-std::span<const std::string_view> pass_names() {
-  static constexpr std::array<std::string_view, 12> kNames = {
-      "drop-unused",  "partial-eval",  "share", "layout",       "fold-constants", "fold-scales",
-      "likely-sizes", "split-softmax", "fuse",  "pack-weights", "emit",           "generate"};
-  return kNames;
+std::vector<std::string_view> pass_names() {
+  std::vector<std::string_view> names;
+  for (const PipelineStep& step : pipeline()) {
+    if (std::ranges::count(names, step.name) == 0) names.push_back(step.name);
+  }
+  return names;
 }
 
 void optimize(Module& module, const CompileOptions& options) {
-  const StandardFloatMode float_mode;
-  run("drop-unused", module, options, drop_unused_functions);
-  if (options.optimization_level >= 1) {
-    run("partial-eval", module, options, [](Module& changed) {
-      // Weights are folded first, so that a loop can be specialised on them.
-      if (std::ranges::count(changed.functions, false, &Function::is_fallback) > 1) fold_constants(changed);
-      partial_evaluate(changed);
-    });
-    run("share", module, options, share_common_subexpressions);
-    run("layout", module, options, [](Module& changed) {
-      grow_caches_outermost(changed);
-      choose_layouts(changed);
-    });
-    run("fold-constants", module, options, fold_constants);
-  }
-  if (options.optimization_level >= 2) {
-    run("fold-scales", module, options, [](Module& changed) {
-      fold_scales(changed);
-      eliminate_dead_code(changed);
-      fold_constants(changed);
-      share_common_subexpressions(changed);
-    });
-  }
-  // Last, since it doubles the work of whatever follows.
-  if (options.optimization_level >= 3) run("likely-sizes", module, options, specialize_on_likely_sizes);
+  run_pipeline(module, options, Stage::Optimized);
 }
 
-void lower(Module& module, const CompileOptions& options) {
-  const StandardFloatMode float_mode;
-  fuse(module, options);
-  pack(module, options);
-}
+void lower(Module& module, const CompileOptions& options) { run_pipeline(module, options, Stage::Lowered); }
 
 std::vector<Task> list_tasks(Module module, const CompileOptions& options) {
-  const StandardFloatMode float_mode;
-  optimize(module, options);
-  fuse(module, options);
+  run_pipeline(module, options, Stage::Fused);
   return list_tasks(module, schedule_options(options));
 }
 
@@ -138,28 +171,13 @@ void tune(Module module, CompileOptions& options, const TuneOptions& tuning) {
   std::vector<Target> runnable = options.targets;
   std::erase_if(runnable, [](const Target& target) { return !target.runs_on_host(); });
   if (runnable.empty()) fail("cannot tune for {}, which this CPU cannot run", options.targets.at(0).name);
-  // This CPU would load only the target that uses the most of it.
-  const Target target =
-      std::ranges::max(runnable, {}, [](const Target& each) { return each.features.size(); });
-  tune(list_tasks(std::move(module), options), target, schedule_options(options), tuning, options.records);
+  const Target loaded = std::ranges::max(runnable, {}, &Target::rank);
+  tune(list_tasks(std::move(module), options), catalog_for(loaded), schedule_options(options), tuning,
+       options.records);
 }
 
 Program compile(Module module, const CompileOptions& options) {
-  const StandardFloatMode float_mode;
-  optimize(module, options);
-  fuse(module, options);
-  const TargetVariants variants = pack(module, options);
-  Bytecode bytecode;
-  timed("emit", module, options, [&] {
-    bytecode = emit_bytecode(module,
-                             [&](const Kernel& kernel) { return identity_on_all_targets(kernel, variants); });
-  });
-  timed("generate", module, options, [&] {
-    for (size_t i = 0; i < options.targets.size() && !bytecode.kernels.empty(); ++i) {
-      bytecode.program.kernel_sets.push_back(make_kernel_set(bytecode, variants, options.targets[i], i));
-    }
-  });
-  return std::move(bytecode.program);
+  return std::move(run_pipeline(module, options, Stage::Generated).bytecode.program);
 }
 
 }  // namespace relay::compiler

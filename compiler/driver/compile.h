@@ -3,12 +3,10 @@
 // From a typed module (see load.h) to a program.
 
 #include <functional>
-#include <span>
 #include <string_view>
 
 #include "compiler/ir/module.h"
-#include "compiler/kernels/schedule.h"
-#include "compiler/kernels/target.h"
+#include "compiler/schedule/target.h"
 #include "compiler/tuning/tune.h"
 #include "vm/program.h"
 
@@ -21,19 +19,22 @@ struct CompileOptions {
   /// changes that round differently: scales folded into weights, and Winograd convolution. 3 adds a second
   /// body for when unknown sizes that broadcast together are equal.
   int optimization_level = 3;
-  WeightFormat weights = WeightFormat::Float32;
+  /// The name of the encoding to which float32 weights may be rounded.
+  std::string weights = "float32";
   TuningRecords records;
   /// Called after each pass that runs.
   std::function<void(std::string_view pass, const Module& module, double seconds)> after_pass;
+  /// Called with what the user should know of, though the compile goes on.
+  std::function<void(const std::string& sentence)> warn;
 };
 
 /// Reads names that commas separate.
 std::vector<Target> parse_targets(std::string_view list);
 
 /// The names that `after_pass` may see, in order.
-std::span<const std::string_view> pass_names();
+std::vector<std::string_view> pass_names();
 
-/// The first two stages of `compile`, for listings.
+/// For listings: `compile` as far as fusion, and as far as bytecode.
 void optimize(Module& module, const CompileOptions& options);
 void lower(Module& module, const CompileOptions& options);
 

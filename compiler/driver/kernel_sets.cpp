@@ -4,6 +4,10 @@
 
 namespace relay::compiler {
 
+std::string code_identity(const Kernel& kernel) {
+  return describe(kernel) + (kernel.schedule ? to_string(*kernel.schedule) : "");
+}
+
 std::string identity_on_all_targets(const Kernel& kernel, const TargetVariants& variants) {
   const auto found = variants.kernels.find(&kernel);
   if (found == variants.kernels.end()) return code_identity(kernel);
@@ -20,6 +24,7 @@ KernelSet make_kernel_set(const Bytecode& bytecode, const TargetVariants& varian
     kernels.push_back(found == variants.kernels.end() ? kernel.get() : found->second[index].get());
   }
   KernelSet set = {target.name, target.architecture, target.features, generate_library(kernels, target)};
+  set.rank = target.rank;
   const std::vector<NDArray>& constants = bytecode.program.constants;
   for (uint32_t number = 0; number < constants.size(); ++number) {
     const auto found = variants.constants.find(constants[number].get());

@@ -1,6 +1,6 @@
 #include "compiler/driver/listing.h"
 
-#include "compiler/bytecode/emit.h"
+#include "compiler/driver/kernel_sets.h"
 #include "compiler/llvm/generate.h"
 #include "compiler/text/print.h"
 #include "runtime/float_mode.h"
@@ -10,11 +10,9 @@ namespace relay::compiler {
 std::string listing(Module module, std::string_view stage, const CompileOptions& options) {
   const StandardFloatMode float_mode;
   if (stage == "relay") return print_module(module);
-  optimize(module, options);
-  if (stage == "optimized") return print_module(module);
-  lower(module, options);
-  if (stage == "lowered") return print_module(module);
-  const Bytecode bytecode = emit_bytecode(module);
+  stage == "optimized" ? optimize(module, options) : lower(module, options);
+  if (stage == "optimized" || stage == "lowered") return print_module(module);
+  const Bytecode bytecode = emit_bytecode(module, code_identity);
   std::vector<const Kernel*> kernels;
   for (const auto& kernel : bytecode.kernels) kernels.push_back(kernel.get());
   return generate_listing(kernels, options.targets[0], stage == "llvm" ? Listing::LlvmIr : Listing::Assembly);

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "compiler/interpreter/closures.h"
-#include "compiler/interpreter/evaluate.h"
+#include "compiler/ir/evaluate.h"
 #include "compiler/support/overloaded.h"
 #include "compiler/tir/scalar.h"
 #include "runtime/adt.h"

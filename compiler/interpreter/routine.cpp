@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/op.h"
 
 namespace relay::compiler {
 namespace {

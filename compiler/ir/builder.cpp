@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "compiler/ir/builder_state.h"
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/op.h"
 #include "compiler/support/limits.h"
 
 namespace relay::compiler {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/op.h"
 
 namespace relay::compiler {
 namespace {

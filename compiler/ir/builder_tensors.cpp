@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "compiler/interpreter/evaluate.h"
 #include "compiler/ir/builder_state.h"
+#include "compiler/ir/core.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/expand.h"
 #include "compiler/ir/kernel_call.h"
 #include "compiler/ir/small_tensors.h"
-#include "compiler/ops/core.h"
-#include "compiler/ops/expand.h"
 #include "compiler/tir/scalar.h"
 #include "runtime/wording.h"
 

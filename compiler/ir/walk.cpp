@@ -1,6 +1,6 @@
 #include "compiler/ir/walk.h"
 
-#include "compiler/ops/op.h"
+#include "compiler/ir/op.h"
 
 namespace relay::compiler {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "compiler/kernels/target.h"
+#include "compiler/schedule/target.h"
 #include "compiler/tir/kernel.h"
 
 namespace relay::compiler {

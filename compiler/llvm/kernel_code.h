@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "compiler/kernels/target.h"
 #include "compiler/llvm/builder/memory.h"
 #include "compiler/llvm/expr/dependencies.h"
+#include "compiler/schedule/target.h"
 #include "compiler/tir/kernel.h"
 
 namespace relay::compiler::codegen {

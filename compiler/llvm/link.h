@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "compiler/kernels/target.h"
+#include "compiler/schedule/target.h"
 
 namespace relay::compiler::codegen {
 

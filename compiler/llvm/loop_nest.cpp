@@ -1,3 +1,10 @@
+// A loop nest, as a user's kernel or an operator such as sorting writes it. Statements are emitted one for
+// one.
+//
+//   the outermost parallel loop:  in parallel, for each range of its turns, if the work pays for threads
+//   a vector loop:                for each vector of its turns, with branches as masks, where that is safe
+//   any other loop:               as written, polling for cancellation if it may be long
+
 #include <set>
 
 #include "compiler/llvm/expr/costs.h"

@@ -49,10 +49,8 @@ Machine::Machine(const Target& target) {
 
   std::string features;
   for (const std::string& feature : target.features) features += (features.empty() ? "+" : ",+") + feature;
-  // LLVM knows the x86-64 levels by the same names, and schedules for a typical CPU of each.
-  machine_ =
-      LLVMCreateTargetMachine(architecture, triple_.c_str(), is_arm ? "generic" : target.name.c_str(),
-                              features.c_str(), LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+  machine_ = LLVMCreateTargetMachine(architecture, triple_.c_str(), target.llvm_cpu.c_str(), features.c_str(),
+                                     LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
 Machine::~Machine() { LLVMDisposeTargetMachine(machine_); }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/interpreter/evaluate.h"
-#include "compiler/ops/op.h"
-#include "compiler/passes/common_subexpressions.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/op.h"
 #include "compiler/passes/rewrite_module.h"
+#include "compiler/passes/share.h"
 
 namespace relay::compiler {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/ir/core.h"
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/core.h"
-#include "compiler/ops/op.h"
 #include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/core.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/core.h"
 #include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {

@@ -1,8 +1,8 @@
 #include "compiler/passes/split_softmax.h"
 
+#include "compiler/ir/core.h"
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/core.h"
-#include "compiler/ops/op.h"
 #include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/ir/core.h"
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/core.h"
-#include "compiler/ops/op.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/rewrite_module.h"
 

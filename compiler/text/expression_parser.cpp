@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "compiler/ops/op.h"
+#include "compiler/ir/op.h"
 #include "compiler/text/function_parser.h"
 #include "compiler/text/literal.h"
 #include "compiler/tir/kernel.h"

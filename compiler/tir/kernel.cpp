@@ -121,6 +121,14 @@ const Buffer& Kernel::buffer(int slot) const {
                                 : std::get<LoopNest>(body).temporaries.at(index - buffers.size()).buffer;
 }
 
+bool has_contraction_generator(DType left, DType right, DType accumulator) {
+  const auto fits_int16 = [](DType type) {
+    return type == DType::Int8 || type == DType::UInt8 || type == DType::Int16;
+  };
+  if (accumulator == DType::Int32) return fits_int16(left) && fits_int16(right);
+  return left == DType::Float32 && right == DType::Float32 && accumulator == DType::Float32;
+}
+
 Expr element_offset(const Kernel& kernel, int slot, std::span<const Expr> indices) {
   return indices.size() == 1 ? indices[0] : flat_offset(indices, kernel.buffer(slot).shape);
 }

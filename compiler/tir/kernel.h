@@ -98,7 +98,7 @@ struct AttentionKernel {
   Epilogue epilogue;
 };
 
-/// Tile sizes and the packed form of the weights; see compiler/kernels/schedule.h.
+/// Tile sizes and the packed form of the weights; see compiler/schedule/schedule.h.
 struct Schedule;
 
 struct Kernel {
@@ -121,6 +121,9 @@ struct Kernel {
   /// A buffer or a loop nest's temporary.
   const Buffer& buffer(int slot) const;
 };
+
+/// Whether a MatMulKernel or a ConvolutionKernel may have these types.
+bool has_contraction_generator(DType left, DType right, DType accumulator);
 
 /// The flat offset that a Load's or a Store's indices mean.
 Expr element_offset(const Kernel& kernel, int slot, std::span<const Expr> indices);

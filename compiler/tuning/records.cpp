@@ -1,9 +1,11 @@
 #include "compiler/tuning/records.h"
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
+#include <nlohmann/json.hpp>
 
-#include "compiler/tuning/tasks.h"
+#include "runtime/error.h"
 #include "runtime/file.h"
 #include "runtime/json.h"
 
@@ -43,14 +45,25 @@ void TuningRecords::read(const std::string& path) {
 }
 
 void TuningRecords::write(const std::string& path) const {
-  std::string lines;
+  nlohmann::ordered_json records = nlohmann::ordered_json::array();
   for (const auto& [key, choice] : choices_) {
-    lines += fmt::format(
-        R"({}  {{"cpu": {}, "target": {}, "task": {}, "schedule": {}, "kernel": {}, "speedup": {:.3f}}})",
-        lines.empty() ? "\n" : ",\n", json_quote(key.cpu), json_quote(key.target), json_quote(key.task),
-        json_quote(choice.schedule), json_quote(choice.summary), choice.speedup);
+    records.push_back({{"cpu", key.cpu},
+                       {"target", key.target},
+                       {"task", key.task},
+                       {"schedule", choice.schedule},
+                       {"kernel", choice.summary},
+                       {"speedup", std::round(choice.speedup * 1000) / 1000}});
   }
-  write_file(path, fmt::format("{{\"version\": {}, \"records\": [{}\n]}}\n", kRecordsVersion, lines));
+  const nlohmann::ordered_json file = {{"version", kRecordsVersion}, {"records", records}};
+  write_file(path, file.dump(1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n");
+}
+
+std::vector<std::string> TuningRecords::tasks_for(const Target& target) const {
+  std::vector<std::string> tasks;
+  for (const auto& [key, choice] : choices_) {
+    if (key.cpu == host_cpu() && key.target == target.name) tasks.push_back(key.task);
+  }
+  return tasks;
 }
 
 const TuningRecords::Choice* TuningRecords::find(const Target& target, const std::string& task) const {
@@ -73,19 +86,6 @@ const std::string& host_cpu() {
     return fields;
   }();
   return name;
-}
-
-void schedule_by_records(Kernel& kernel, std::span<NDArray> constants, const Target& target,
-                         const ScheduleOptions& options, const TuningRecords& records) {
-  if (const auto* choice = records.find(target, task_key(kernel, constants, options))) {
-    // Some schedules are right only for some weights or levels, and a record may be older than the
-    // generators.
-    for (const Schedule& candidate : candidate_schedules(kernel, constants, target, options)) {
-      if (candidate == parse_schedule(choice->schedule))
-        return apply_schedule(kernel, candidate, constants, target);
-    }
-  }
-  schedule_kernel(kernel, constants, target, options);
 }
 
 }  // namespace relay::compiler

@@ -2,10 +2,10 @@
 
 #include <compare>
 #include <map>
-#include <optional>
 #include <string>
+#include <vector>
 
-#include "compiler/kernels/schedule.h"
+#include "compiler/schedule/target.h"
 
 namespace relay::compiler {
 
@@ -35,6 +35,9 @@ class TuningRecords {
   void set(Key key, Choice choice) { choices_.insert_or_assign(std::move(key), std::move(choice)); }
   /// The choice for this CPU, or null.
   const Choice* find(const Target& target, const std::string& task) const;
+  /// The tasks that have a choice for this CPU.
+  std::vector<std::string> tasks_for(const Target& target) const;
+  bool empty() const { return choices_.empty(); }
 
  private:
   std::map<Key, Choice> choices_;
@@ -42,9 +45,5 @@ class TuningRecords {
 
 /// The maker and the model of this machine's CPU.
 const std::string& host_cpu();
-
-/// As schedule_kernel, but by the record for this kernel and CPU, if it names one of the kernel's candidates.
-void schedule_by_records(Kernel& kernel, std::span<NDArray> constants, const Target& target,
-                         const ScheduleOptions& options, const TuningRecords& records);
 
 }  // namespace relay::compiler

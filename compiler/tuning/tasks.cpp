@@ -1,25 +1,34 @@
 #include "compiler/tuning/tasks.h"
 
+#include <algorithm>
 #include <unordered_map>
 
-#include "compiler/passes/pack_weights.h"
+#include "compiler/schedule/pack_weights.h"
 
 namespace relay::compiler {
 
-std::string task_key(const Kernel& kernel, std::span<const NDArray> constants,
-                     const ScheduleOptions& options) {
-  Fingerprint key = Fingerprint().add(describe(kernel)).add(static_cast<uint64_t>(options.weights));
-  for (const NDArray& constant : constants) key.add(constant ? 1 : 0);
+std::string task_key(const Kernel& kernel, KnownInputs known, const ScheduleOptions& options) {
+  // Stored records hold keys, so what goes into one for these three must stay as it is.
+  constexpr std::string_view kNumbered[] = {"float32", "bf16", "int8"};
+  const auto number = static_cast<uint64_t>(std::ranges::find(kNumbered, options.weights) - kNumbered);
+  Fingerprint key = Fingerprint().add(describe(kernel)).add(number);
+  if (number == std::size(kNumbered)) key.add(options.weights);
+  for (size_t slot = 0; slot < known.size(); ++slot) {
+    key.add(known[slot] ? 1 : 0);
+    if (!known[slot] || known[slot].values.dtype() == kernel.buffers[slot].dtype) continue;
+    key.add(to_string(known[slot].values.dtype()))
+        .add(known[slot].quantization ? known[slot].quantization->bits : 0);
+  }
   return fmt::format("{:016x}", key.low);
 }
 
 std::vector<Task> list_tasks(const Module& module, const ScheduleOptions& options) {
   std::vector<Task> tasks;
   std::unordered_map<std::string, size_t> places;
-  for_each_contraction(module, [&](const Binding& call, std::span<const NDArray> constants) {
+  for_each_contraction(module, [&](const Binding& call, KnownInputs known) {
     const auto& kernel = call.as<node::CallTir>()->kernel;
-    const auto [place, is_new] = places.try_emplace(task_key(*kernel, constants, options), tasks.size());
-    if (is_new) tasks.push_back({place->first, kernel, {constants.begin(), constants.end()}});
+    const auto [place, is_new] = places.try_emplace(task_key(*kernel, known, options), tasks.size());
+    if (is_new) tasks.push_back({place->first, kernel, {known.begin(), known.end()}});
     ++tasks[place->second].calls;
   });
   return tasks;

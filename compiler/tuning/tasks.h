@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/ir/module.h"
-#include "compiler/kernels/schedule.h"
+#include "compiler/schedule/scheduler.h"
 
 namespace relay::compiler {
 
@@ -14,13 +14,12 @@ struct Task {
   std::string key;
   std::shared_ptr<const Kernel> kernel;
   /// The inputs that are known at compile time, at its first call.
-  std::vector<NDArray> constants;
+  std::vector<StoredWeights> known;
   int calls = 0;
 };
 
 /// Names the work, whatever the model, the operators' names and the weights' values.
-std::string task_key(const Kernel& kernel, std::span<const NDArray> constants,
-                     const ScheduleOptions& options);
+std::string task_key(const Kernel& kernel, KnownInputs known, const ScheduleOptions& options);
 
 /// The distinct contractions of a module that is fused but not yet packed, in order of first call.
 std::vector<Task> list_tasks(const Module& module, const ScheduleOptions& options);

@@ -70,17 +70,21 @@ std::vector<TrialPoint> trial_points(const Kernel& kernel) {
   return points;
 }
 
-KernelLibrary Trial::generate(Kernel& kernel, std::vector<NDArray>& constants, const Schedule& schedule,
-                              const Target& target) {
-  apply_schedule(kernel, schedule, constants, target);
-  const Kernel* const kernels[] = {&kernel};
-  return {generate_library(kernels, target), 1};
+std::vector<NDArray> Trial::schedule_task(Kernel& kernel, KnownInputs known, const Schedule& schedule,
+                                          const Target& target) {
+  std::vector<NDArray> constants = apply_schedule(kernel, schedule, known, target);
+  for (size_t slot = 0; slot < constants.size(); ++slot) {
+    const bool is_read_as_stored = known[slot] && known[slot].values.dtype() == kernel.buffers[slot].dtype;
+    is_packed_.push_back(static_cast<bool>(constants[slot]));
+    if (!constants[slot] && is_read_as_stored) constants[slot] = known[slot].values;
+  }
+  return constants;
 }
 
 Trial::Trial(const Task& task, const Schedule& schedule, const Target& target, int weight_copies)
     : kernel_(*task.kernel),
-      constants_(task.constants),
-      library_(generate(kernel_, constants_, schedule, target)),
+      constants_(schedule_task(kernel_, task.known, schedule, target)),
+      library_(generate_library(std::vector<const Kernel*>{&kernel_}, target), 1),
       copies_(weight_copies, constants_) {
   for (size_t copy = 1; copy < copies_.size(); ++copy) {
     for (NDArray& constant : copies_[copy]) constant = constant ? constant.clone() : constant;
@@ -93,7 +97,7 @@ double Trial::time(const TrialPoint& point, KernelHost& host) const {
   for (size_t slot = 0; slot < kernel_.buffers.size(); ++slot) {
     const bool is_weights =
         slot < constants_.size() && constants_[slot] && constants_[slot].size() >= point.elements[slot];
-    const bool is_packed = slot == 1 && kernel_.schedule->packed;
+    const bool is_packed = slot < is_packed_.size() && is_packed_[slot];
     tensors.push_back(is_weights || is_packed
                           ? NDArray()
                           : NDArray::empty(kernel_.buffers[slot].dtype, {point.elements[slot]}));

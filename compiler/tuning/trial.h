@@ -29,10 +29,12 @@ class Trial {
   double time(const TrialPoint& point, KernelHost& host) const;
 
  private:
-  static KernelLibrary generate(Kernel& kernel, std::vector<NDArray>& constants, const Schedule& schedule,
-                                const Target& target);
+  /// Gives each input's constant, or null.
+  std::vector<NDArray> schedule_task(Kernel& kernel, KnownInputs known, const Schedule& schedule,
+                                     const Target& target);
 
   Kernel kernel_;
+  std::vector<bool> is_packed_;
   std::vector<NDArray> constants_;
   KernelLibrary library_;
   std::vector<std::vector<NDArray>> copies_;

@@ -21,7 +21,7 @@ double now() {
 
 size_t weight_bytes(const Task& task) {
   size_t bytes = 0;
-  for (const NDArray& constant : task.constants) bytes += constant ? constant.bytes() : 0;
+  for (const StoredWeights& input : task.known) bytes += input ? input.values.bytes() : 0;
   return bytes;
 }
 
@@ -77,8 +77,9 @@ class Tuner {
 
 }  // namespace
 
-void tune(std::span<const Task> tasks, const Target& target, const ScheduleOptions& schedule_options,
+void tune(std::span<const Task> tasks, const Catalog& catalog, const ScheduleOptions& schedule_options,
           const TuneOptions& options, TuningRecords& records) {
+  const Target& target = catalog.target;
   std::vector<const Task*> order;
   size_t model_bytes = 0;
   double work_left = 0;
@@ -97,7 +98,7 @@ void tune(std::span<const Task> tasks, const Target& target, const ScheduleOptio
     const double share = work_left > 0 ? std::min(work_of(task) / work_left, 1.0) : 1;
     work_left -= work_of(task);
     const std::vector<Schedule> candidates =
-        candidate_schedules(*task.kernel, task.constants, target, schedule_options);
+        candidate_schedules(*task.kernel, task.known, catalog, schedule_options);
     size_t tried = 0;
     const auto choice = tuner.choose(task, candidates, now() + share * (end - now()), tried);
     // A task that was cut short with nothing to show is left for the next time.

@@ -18,7 +18,7 @@ struct TuneOptions {
 
 /// Times other schedules than the default for each task, the heaviest task first, and records the choice. One
 /// is chosen only if it wins every round of a rematch. The target must run on this CPU.
-void tune(std::span<const Task> tasks, const Target& target, const ScheduleOptions& schedule_options,
+void tune(std::span<const Task> tasks, const Catalog& catalog, const ScheduleOptions& schedule_options,
           const TuneOptions& options, TuningRecords& records);
 
 }  // namespace relay::compiler

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "compiler/tir/kernel.h"
-#include "compiler/types/pass.h"
+#include "compiler/types/instance_builder.h"
 
 namespace relay::compiler::types {
 namespace {
@@ -180,9 +180,9 @@ void Instances::settle(Instance& instance) {
   if (instance.running) return;
   const int outer = std::exchange(terms.reader, instance.id);
   instance.running = true;
-  // No pass can cure the error of too many copies.
+  // No attempt can cure the error of too many copies.
   while (std::exchange(instance.stale, false) && copies_ <= kMaxCopies) {
-    Outcome outcome = Pass(*this, instance).run();
+    Outcome outcome = InstanceBuilder(*this, instance).run();
     outcomes_[instance.id] = std::move(outcome);
   }
   instance.running = false;

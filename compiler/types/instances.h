@@ -1,10 +1,10 @@
 #pragma once
 
 // How inference works. An operator's result type is known only by building it, so a function is simply built,
-// in *passes*. What a pass must guess (a type argument, an omitted annotation, a recursive result) is a term
-// that outlives it. A pass skips what it cannot type yet, and is repeated when a term that it read changes.
-// Errors count only once nothing changes any more, since a length that widens later may cure them. A function
-// without such guesses, as a whole network is, takes one pass.
+// in *attempts*. What an attempt must guess (a type argument, an omitted annotation, a recursive result) is a
+// term that outlives it. An attempt skips what it cannot type yet, and is repeated when a term that it read
+// changes. Errors count only once nothing changes any more, since a length that widens later may cure them. A
+// function without such guesses, as a whole network is, takes one attempt.
 
 #include <deque>
 #include <exception>
@@ -80,20 +80,20 @@ struct Instance {
   bool running = false;
   /// Whether it was typed from the start.
   bool is_imported = false;
-  /// Whether a caller needed its result type before a pass could give it.
+  /// Whether a caller needed its result type before an attempt could give it.
   bool result_guessed = false;
-  /// Whether its result type is the one that a pass found, which may use its named sizes.
+  /// Whether its result type is the one that an attempt found, which may use its named sizes.
   bool result_exact = false;
   std::set<FunctionId> callers;
 
-  // Of a local: its closure, in the pass that built it where it is defined.
-  int pass = -1;
+  // Of a local: its closure, in the attempt that built it where it is defined.
+  int attempt = -1;
   Value closure;
 
   Term type_variable(const std::string& name) const;
 };
 
-/// What the last pass over a global left open.
+/// What the last attempt at a global left open.
 struct Outcome {
   std::exception_ptr error;
   /// Terms that it needed whole.
@@ -110,27 +110,27 @@ class Instances {
   Template& global(FunctionId function) { return globals_[function]; }
   /// Makes the one instance of an exported function.
   Instance& add_root(FunctionId function);
-  /// Runs passes until all is typed.
+  /// Runs attempts until all is typed.
   Module solve() &&;
 
-  // For passes.
+  // For attempts.
 
   Signature fresh_signature(Template& source);
   Instance& add_instance(Template& source, const Signature& signature, Instance* creator,
                          const Location& place);
   /// Gives the use an instance, if enough is known of its types by now.
   void attach(Use& use, Template& source, Instance& user, const Location& place);
-  /// Runs passes over a global now, so that its caller need not wait for another pass of its own.
+  /// Runs attempts at a global now, so that its caller need not wait for another attempt of its own.
   void settle(Instance& instance);
   void mark_stale(FunctionId id);
-  /// Passes recurse on blocks and on calls together. This tells whether there is room to start on a callee.
+  /// Attempts recurse on blocks and on calls together. This tells whether there is room to start on a callee.
   bool may_go_deeper() const;
 
   const Module& parsed;
   Module typed;
   Terms terms;
   int depth = 0;
-  int passes = 0;
+  int attempts = 0;
 
  private:
   Instance* recursive_instance(const Template& source, const Signature& signature, Instance& user);

@@ -1,7 +1,7 @@
 #include "tests/bytecode/lowered.h"
 
 #include "compiler/passes/dead_code.h"
-#include "compiler/passes/lower.h"
+#include "compiler/passes/fuse.h"
 #include "compiler/text/parse.h"
 #include "compiler/types/infer.h"
 
@@ -9,7 +9,7 @@ namespace relay::compiler {
 
 Module lowered(const std::string& text) {
   Module module = infer_types(parse_module(text, "test.relay"));
-  lower_to_kernels(module, false);
+  fuse_into_kernels(module, false);
   eliminate_dead_code(module);
   return module;
 }

@@ -3,7 +3,7 @@
 #include <random>
 #include <vector>
 
-#include "compiler/kernels/target.h"
+#include "compiler/schedule/target.h"
 #include "compiler/tir/kernel.h"
 #include "runtime/ndarray.h"
 #include "vm/kernel_library.h"

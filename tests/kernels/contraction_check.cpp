@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "runtime/float16.h"
+
 namespace relay::compiler {
 namespace {
 
@@ -33,6 +35,15 @@ double activate(double sum, Activation activation) {
   return activation == Activation::Gelu ? sum / 2 * (std::erf(sum / std::sqrt(2.0)) + 1) : sum;
 }
 
+std::pair<StoredWeights, NDArray> random_float16(const std::vector<int64_t>& shape) {
+  Dice dice;
+  const NDArray halves = random_tensor(DType::Float16, shape, dice.engine);
+  const NDArray values = NDArray::empty(DType::Float32, shape);
+  for (int64_t i = 0; i < halves.size(); ++i)
+    values.data_as<float>()[i] = from_float16(halves.data_as<uint16_t>()[i]);
+  return {halves, values};
+}
+
 OperandTypes random_integer_types(Dice& dice) {
   const auto types = {DType::Int8, DType::UInt8, DType::Int16};
   return {dice.pick(types), dice.pick(types), DType::Int32};
@@ -41,12 +52,15 @@ OperandTypes random_integer_types(Dice& dice) {
 ContractionCheck::ContractionCheck(const Example& example, const Target& target, Dice& dice, Options options)
     : dice_(dice), options_(std::move(options)) {
   Kernel kernel = example.kernel;
-  std::vector<NDArray> constants(kernel.input_count);
-  if (options_.constant_weights) constants[kWeightSlot] = weights_ = make_inputs(example)[kWeightSlot];
-  schedule_ = candidate_schedules(kernel, constants, target, options_.schedule).front();
+  std::vector<StoredWeights> known(kernel.input_count);
+  if (options_.narrow_weights) {
+    std::tie(known[kWeightSlot], weights_) = options_.narrow_weights(example.shape_of(kWeightSlot));
+  } else if (options_.constant_weights) {
+    known[kWeightSlot] = weights_ = make_inputs(example)[kWeightSlot];
+  }
+  schedule_ = candidate_schedules(kernel, known, catalog_for(target), options_.schedule).front();
   if (options_.adjust) options_.adjust(schedule_);
-  apply_schedule(kernel, schedule_, constants, target);
-  packed_ = constants[kWeightSlot];
+  packed_ = apply_schedule(kernel, schedule_, known, target)[kWeightSlot];
   compiled_ = std::make_unique<CompiledKernel>(std::move(kernel), target);
 }
 
@@ -83,12 +97,15 @@ void ContractionCheck::expect_agreement(const Example& example, const Reference&
 
 std::function<void(Schedule&)> small_blocks(Dice& dice) {
   return [&dice](Schedule& schedule) {
-    schedule.row_block = dice.between(1, 30);
-    schedule.panel_block = dice.between(1, 3);
-    schedule.rows_outermost = dice.one_in(3);
-    if (schedule.method == Schedule::Method::Attention) schedule.depth_block = dice.between(1, 30);
-    if (schedule.method == Schedule::Method::Product && schedule.format != WeightFormat::Int8) {
-      schedule.depth_block = dice.pick({0, 4, 20});
+    if (auto* attention = std::get_if<AttentionSchedule>(&schedule)) {
+      attention->panel_block = dice.between(1, 3);
+      attention->position_block = dice.between(1, 30);
+    } else if (auto* product = std::get_if<ProductSchedule>(&schedule)) {
+      product->row_block = dice.between(1, 30);
+      product->panel_block = dice.between(1, 3);
+      product->rows_outermost = dice.one_in(3);
+      const int unit = product->packing ? std::max(product->packing->encoding.group_depth, 4) : 4;
+      product->depth_block = unit * dice.pick({0, 1, 5});
     }
   };
 }

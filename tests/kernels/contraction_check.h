@@ -4,7 +4,8 @@
 
 #include <functional>
 
-#include "compiler/kernels/schedule.h"
+#include "compiler/llvm/catalog.h"
+#include "compiler/schedule/scheduler.h"
 #include "tests/kernels/compiled_kernel.h"
 #include "tools/kernel_benchmark/examples/examples.h"
 
@@ -30,6 +31,8 @@ using Reference = std::function<Numbers(const std::vector<Numbers>& inputs)>;
 
 double activate(double sum, Activation activation);
 OperandTypes random_integer_types(Dice& dice);
+/// For Options::narrow_weights.
+std::pair<StoredWeights, NDArray> random_float16(const std::vector<int64_t>& shape);
 
 /// A kernel, scheduled and compiled once, to be run at any sizes.
 class ContractionCheck {
@@ -41,11 +44,17 @@ class ContractionCheck {
     std::function<void(Schedule&)> adjust;
     /// Alters the random inputs. Constant weights are those of the first call.
     std::function<void(std::vector<NDArray>&)> prepare;
+    /// Gives constant weights of this shape in a narrow form, and the float32 values that they stand for.
+    std::function<std::pair<StoredWeights, NDArray>(const std::vector<int64_t>& shape)> narrow_weights;
   };
 
   ContractionCheck(const Example& example, const Target& target, Dice& dice, Options options);
 
-  const Schedule& schedule() const { return schedule_; }
+  template <typename Kind>
+  const Kind& schedule() const {
+    return std::get<Kind>(schedule_);
+  }
+  const NDArray& packed_weights() const { return packed_; }
   /// Expects the reference's values, and the same bits from one thread as from three. `example` may differ
   /// from the compiled one in its sizes.
   void expect_agreement(const Example& example, const Reference& reference) const;

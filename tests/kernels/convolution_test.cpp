@@ -138,7 +138,7 @@ TEST(Depthwise, MatchesPlainLoopsAtRandomSizes) {
       e.groups = e.input_channels = dice.pick<int64_t>({32, dice.between(2, 40)});
       e.output_channels = e.groups * dice.pick({1, 1, 1, 2, 3});
       const ContractionCheck check(e.build(), target, dice, {.constant_weights = !dice.one_in(3)});
-      EXPECT_EQ(check.schedule().method, Schedule::Method::Depthwise);
+      EXPECT_GE(check.schedule<DepthwiseSchedule>().pixels, 1);
       check_sizes(e, check, dice);
     }
   }
@@ -158,29 +158,35 @@ TEST(Winograd, MatchesPlainLoopsAtRandomSizes) {
       for (int axis = 0; axis < 2; ++axis)
         e.axes.push_back({dice.between(3, 20), 3, 1, 1, dice.between(0, 2), dice.between(0, 2)});
       const auto use_winograd = [&](Schedule& schedule) {
-        schedule.method = Schedule::Method::Winograd;
-        schedule.winograd_tile = i % 4 < 2 ? 4 : 2;
-        schedule.depth_block = transforms_weights ? 16 : 0;
-        schedule.row_block = dice.between(1, 30);
+        const auto direct = std::get<ProductSchedule>(schedule);
+        schedule = WinogradSchedule{.tile = direct.tile,
+                                    .packing = *direct.packing,
+                                    .square = i % 4 < 2 ? 4 : 2,
+                                    .square_block = dice.between(1, 30),
+                                    .channel_slice = transforms_weights ? 16 : 0};
       };
-      check_sizes(e, ContractionCheck(e.build(), target, dice, {.adjust = use_winograd}), dice);
+      ContractionCheck::Options options = {.schedule = {.optimization_level = 1}, .adjust = use_winograd};
+      if (transforms_weights && i >= 4) options.narrow_weights = random_float16;
+      check_sizes(e, ContractionCheck(e.build(), target, dice, options), dice);
     }
   }
 }
 
 TEST(Winograd, IsChosenForDeepLayersWithoutGrowingLargeWeights) {
   const Axis axis{14, 3, 1, 1, 1, 1};
-  Example example = ConvolutionExample{1, {axis, axis}, 256, 256}.build();
+  const Example example = ConvolutionExample{1, {axis, axis}, 256, 256}.build();
   Dice dice;
   const NDArray weights = random_tensor(DType::Float32, example.shape_of(1), dice.engine);
-  std::vector<NDArray> constants = {nullptr, weights, nullptr};
-  const Target target = Target::named("x86-64-v3");
-  EXPECT_EQ(candidate_schedules(example.kernel, constants, target, {.optimization_level = 1})[0].method,
-            Schedule::Method::Product);
-  schedule_kernel(example.kernel, constants, target);
-  EXPECT_EQ(example.kernel.schedule->method, Schedule::Method::Winograd);
+  const std::vector<StoredWeights> known = {nullptr, weights, nullptr};
+  const Catalog catalog = catalog_for(Target::named("x86-64-v3"));
+  const auto default_at = [&](int level) {
+    return candidate_schedules(example.kernel, known, catalog, {.optimization_level = level})[0];
+  };
+  EXPECT_TRUE(std::holds_alternative<ProductSchedule>(default_at(1)));
+  EXPECT_TRUE(std::holds_alternative<WinogradSchedule>(default_at(2)));
+  Kernel kernel = example.kernel;
   const int64_t gains = 256;
-  EXPECT_EQ(constants[1].size(), weights.size() + gains);
+  EXPECT_EQ(apply_schedule(kernel, default_at(2), known, catalog.target)[1].size(), weights.size() + gains);
 }
 
 TEST(Winograd, KeepsItsErrorSmallOverManyChannels) {
@@ -188,7 +194,7 @@ TEST(Winograd, KeepsItsErrorSmallOverManyChannels) {
   const Axis axis{8, 3, 1, 1, 1, 1};
   const ConvolutionExample e{1, {axis, axis}, 512, 64};
   const ContractionCheck check(e.build(), Target::native(), dice, {});
-  EXPECT_EQ(check.schedule().winograd_tile, 4);
+  EXPECT_EQ(check.schedule<WinogradSchedule>().square, 4);
   check_sizes(e, check, dice);
 }
 

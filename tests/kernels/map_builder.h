@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "compiler/interpreter/evaluate.h"
+#include "compiler/ir/evaluate.h"
 #include "compiler/tir/tensor.h"
 #include "tests/kernels/compiled_kernel.h"
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "compiler/schedule/pack_panels.h"
 #include "tests/kernels/contraction_check.h"
 
 namespace relay::compiler {
@@ -99,7 +100,8 @@ TEST(MatMul, MultipliesBytesOnlyWhereTheyCannotSaturate) {
                       .symbolic_rows = true,
                       .types = {DType::UInt8, DType::Int8, DType::Int32}};
       const ContractionCheck check(e.build(), target, dice, {.prepare = near_the_limit});
-      EXPECT_EQ(check.schedule().byte_products, limit == 64 && target.has("avx2"));
+      EXPECT_EQ(check.schedule<ProductSchedule>().tile.micro_kernel.name == "byte-quads",
+                limit == 64 && target.has("avx2"));
       for (const int64_t rows : {1, 14}) {
         e.rows = rows;
         check.expect_agreement(e.build(), plain_loops(e));
@@ -122,7 +124,7 @@ TEST(MatMul, TakesOneColumnAsDotProducts) {
   for (const Target& target : test_targets()) {
     const MatMulExample e{.rows = 37, .depth = 203, .columns = 1};
     const ContractionCheck check(e.build(), target, dice, {});
-    EXPECT_FALSE(check.schedule().packed);
+    EXPECT_EQ(check.schedule<RowByRowSchedule>().micro_kernel.name, "float32");
     check.expect_agreement(e.build(), plain_loops(e));
   }
 }
@@ -152,10 +154,10 @@ TEST(MatMul, LosesNothingOfWeightsThatASmallFormatCanHold) {
     }
   };
   for (const Target& target : test_targets()) {
-    for (const WeightFormat format : {WeightFormat::BFloat16, WeightFormat::Int8}) {
+    for (const char* format : {"bf16", "int8"}) {
       MatMulExample e{.depth = 45, .columns = 150, .symbolic_rows = true};
       const ContractionCheck check(e.build(), target, dice, {.schedule = {format}, .prepare = representable});
-      EXPECT_EQ(check.schedule().format, format);
+      EXPECT_EQ(check.schedule<ProductSchedule>().packing->encoding.name, format);
       for (const int64_t rows : {1, 3, 20}) {
         e.rows = rows;
         check.expect_agreement(e.build(), plain_loops(e));
@@ -164,14 +166,105 @@ TEST(MatMul, LosesNothingOfWeightsThatASmallFormatCanHold) {
   }
 }
 
-TEST(Schedules, ReadBackFromTheirText) {
-  const Example example = ConvolutionExample{1, {{28, 3}, {28, 3}}, 64, 64}.build();
-  const std::vector<NDArray> constants = {nullptr, NDArray::zeros(DType::Float32, example.shape_of(1)),
-                                          nullptr};
-  const std::vector<Schedule> schedules = candidate_schedules(example.kernel, constants, Target::native());
-  EXPECT_GT(schedules.size(), 2);
-  for (const Schedule& schedule : schedules) EXPECT_EQ(parse_schedule(to_string(schedule)), schedule);
-  EXPECT_EQ(parse_schedule("product tile 6"), std::nullopt);
+/// Random levels with a random scale and zero point for each box, or with the middle level for a zero point.
+struct RandomQuantization {
+  int bits;
+  DType type;
+  std::vector<int64_t> box;
+  bool is_symmetric = false;
+  bool has_short_scales = false;
+
+  /// For a matrix.
+  std::pair<StoredWeights, NDArray> operator()(const std::vector<int64_t>& shape) const {
+    Dice dice;
+    const int64_t rows = shape[shape.size() - 2];
+    const int64_t length = shape.back();
+    const int64_t boxes_in_row = (length + box[1] - 1) / box[1];
+    const int64_t boxes = (rows + box[0] - 1) / box[0] * boxes_in_row;
+    const int64_t lowest = is_signed(type) ? -(1 << (bits - 1)) : 0;
+    const auto level = [&] { return int(dice.between(lowest, lowest + (1 << bits) - 1)); };
+    Quantization how = {bits, std::vector<int64_t>(shape.size() - 2, 1),
+                        NDArray::empty(DType::Float32, {boxes}), NDArray::empty(type, {boxes})};
+    how.box.insert(how.box.end(), box.begin(), box.end());
+    std::vector<int> zeros;
+    for (int64_t i = 0; i < boxes; ++i) {
+      how.scales.data_as<float>()[i] = float(dice.between(1, 999)) / (has_short_scales ? 4096.0F : 3001.0F);
+      zeros.push_back(is_symmetric ? int(lowest) + (1 << (bits - 1)) : level());
+      how.zero_points.data_as<uint8_t>()[i] = uint8_t(zeros[i]);
+    }
+    const NDArray levels = NDArray::empty(type, shape);
+    const NDArray values = NDArray::empty(DType::Float32, shape);
+    for (int64_t i = 0; i < levels.size(); ++i) {
+      const int64_t place = i / length / box[0] * boxes_in_row + i % length / box[1];
+      const int chosen = level();
+      levels.data_as<uint8_t>()[i] = uint8_t(chosen);
+      values.data_as<float>()[i] = float(chosen - zeros[place]) * how.scales.data_as<float>()[place];
+    }
+    return {{levels, how}, values};
+  }
+};
+
+struct NarrowCase {
+  const char* encoding;
+  bool transposed;
+  decltype(ContractionCheck::Options::narrow_weights) weights;
+};
+
+/// For weights of depth 100 and 70 columns.
+std::vector<NarrowCase> narrow_cases() {
+  return {{"float16", false, random_float16},
+          {"int8", false, RandomQuantization{8, DType::Int8, {100, 1}, true}},
+          {"int8", true, RandomQuantization{8, DType::UInt8, {70, 100}, true}},
+          {"blocks8", true, RandomQuantization{8, DType::UInt8, {1, 100}}},
+          {"blocks8", false, RandomQuantization{8, DType::Int8, {32, 1}, true}},
+          {"blocks4", false, RandomQuantization{4, DType::Int8, {32, 1}}},
+          {"blocks4", true, RandomQuantization{4, DType::UInt8, {1, 16}}},
+          {"blocks4-half", true, RandomQuantization{4, DType::UInt8, {1, 100}, false, true}},
+          // No encoding has a scale for each depth.
+          {"float32", false, RandomQuantization{8, DType::Int8, {1, 70}}}};
+}
+
+TEST(MatMul, KeepsNarrowWeightsNarrow) {
+  Dice dice;
+  const std::vector<Target> targets = test_targets();
+  for (size_t turn = 0; const NarrowCase& narrow : narrow_cases()) {
+    for (const bool symbolic : {true, false}) {
+      MatMulExample e{.rows = 4,
+                      .depth = 100,
+                      .columns = 70,
+                      .right_transposed = narrow.transposed,
+                      .symbolic_rows = symbolic};
+      const ContractionCheck check(e.build(), targets[turn++ % targets.size()], dice,
+                                   {.adjust = small_blocks(dice), .narrow_weights = narrow.weights});
+      EXPECT_EQ(check.schedule<ProductSchedule>().packing->encoding.name, narrow.encoding);
+      for (const int64_t rows : {1, 3, 40}) {
+        if (symbolic) e.rows = rows;
+        check.expect_agreement(e.build(), plain_loops(e));
+      }
+    }
+  }
+}
+
+TEST(Encodings, UnpackToTheWeightsThatTheyHold) {
+  const Target target = Target::native();
+  for (const NarrowCase& narrow : narrow_cases()) {
+    Example example =
+        MatMulExample{.rows = 4, .depth = 100, .columns = 70, .right_transposed = narrow.transposed}.build();
+    const auto [stored, values] = narrow.weights(example.shape_of(1));
+    const std::vector<StoredWeights> known = {nullptr, stored, nullptr};
+    const Schedule schedule = candidate_schedules(example.kernel, known, catalog_for(target)).front();
+    const NDArray packed = apply_schedule(example.kernel, schedule, known, target)[1];
+    const auto& product = std::get<ProductSchedule>(schedule);
+    const PanelLayout layout(ProductShape(example.kernel, product), product, target);
+    for (int column = 0; column < 70; ++column) {
+      const Panel panel = layout.panel_at(packed.data_as<std::byte>() + column / layout.width * layout.bytes);
+      for (int depth = 0; depth < 100; ++depth) {
+        ASSERT_EQ(layout.encoding.unpack(panel, depth, column % layout.width),
+                  values.data_as<float>()[narrow.transposed ? column * 100 + depth : depth * 70 + column])
+            << narrow.encoding;
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include <map>
 
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
-#include "compiler/ops/op.h"
 #include "compiler/passes/dead_code.h"
 #include "tests/programs/run_everywhere.h"
 

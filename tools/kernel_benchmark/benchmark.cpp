@@ -1,14 +1,13 @@
 #include "tools/kernel_benchmark/benchmark.h"
 
-#include <sys/prctl.h>
-
 #include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <sstream>
 
-#include "compiler/kernels/schedule.h"
+#include "compiler/llvm/catalog.h"
 #include "compiler/llvm/generate.h"
+#include "compiler/schedule/scheduler.h"
 #include "runtime/error.h"
 #include "tools/kernel_benchmark/examples/examples.h"
 #include "tools/kernel_benchmark/peak.h"
@@ -80,12 +79,13 @@ NDArray filled(DType dtype, const std::vector<int64_t>& shape) {
 /// One schedule, compiled.
 class Contender {
  public:
-  Contender(const Example& example, const Schedule& schedule, std::vector<NDArray> tensors,
+  Contender(const Example& example, const Schedule& schedule, std::vector<NDArray> tensors, KnownInputs known,
             const Target& target, bool cold)
       : schedule_(schedule), sizes_(example.sizes), tensors_(std::move(tensors)) {
     Kernel kernel = example.kernel;
     const auto start = Clock::now();
-    apply_schedule(kernel, schedule, tensors_, target);
+    if (NDArray packed = apply_schedule(kernel, schedule, known, target)[kWeightSlot])
+      tensors_[kWeightSlot] = packed;
     const Kernel* const kernels[] = {&kernel};
     library_ = std::make_unique<KernelLibrary>(generate_library(kernels, target), 1);
     compiling_ = seconds_since(start);
@@ -133,18 +133,12 @@ void run_shape(const std::string& shape, const BenchmarkOptions& options, const 
   for (const Buffer& buffer : example.kernel.buffers) {
     given.push_back(filled(buffer.dtype, example.shape_of(static_cast<int>(given.size()))));
   }
-  std::vector<NDArray> constants(example.kernel.input_count);
-  if (options.weights != "run-time") constants[kWeightSlot] = given[kWeightSlot];
-  const WeightFormat format = options.weights == "bf16"   ? WeightFormat::BFloat16
-                              : options.weights == "int8" ? WeightFormat::Int8
-                                                          : WeightFormat::Float32;
-  std::vector<Schedule> schedules = candidate_schedules(example.kernel, constants, target, {format});
+  std::vector<StoredWeights> known(example.kernel.input_count);
+  if (options.weights != "run-time") known[kWeightSlot] = given[kWeightSlot];
+  const bool rounds = options.weights == "bf16" || options.weights == "int8";
+  std::vector<Schedule> schedules =
+      candidate_schedules(example.kernel, known, catalog_for(target), {rounds ? options.weights : "float32"});
   if (!options.candidates) schedules.resize(1);
-  for (const std::string& text : options.schedules) {
-    const std::optional<Schedule> schedule = parse_schedule(text);
-    if (!schedule) fail("'{}' is not a schedule", text);
-    schedules.push_back(*schedule);
-  }
   Dim operations = cost_of(example.kernel).operations;
   for (size_t i = 0; i < example.sizes.size(); ++i) {
     operations = substitute(operations, example.kernel.sizes[i], example.sizes[i]);
@@ -152,14 +146,14 @@ void run_shape(const std::string& shape, const BenchmarkOptions& options, const 
 
   if (options.assembly) {
     Kernel kernel = example.kernel;
-    apply_schedule(kernel, schedules.back(), given, target);
+    apply_schedule(kernel, schedules.back(), known, target);
     const Kernel* const kernels[] = {&kernel};
     return fmt::print("{}", generate_listing(kernels, target, Listing::Assembly));
   }
 
   std::vector<Contender> contenders;
   for (const Schedule& schedule : schedules)
-    contenders.emplace_back(example, schedule, given, target, options.cold);
+    contenders.emplace_back(example, schedule, given, known, target, options.cold);
   KernelHost host(options.threads, {});
   for (const auto start = Clock::now(); seconds_since(start) < options.seconds * double(contenders.size());) {
     for (Contender& contender : contenders) contender.take_turn(host);
@@ -171,8 +165,6 @@ void run_shape(const std::string& shape, const BenchmarkOptions& options, const 
 }  // namespace
 
 void run_benchmark(const BenchmarkOptions& options) {
-  // A model's weights are mapped from its file, in small pages.
-  if (options.cold) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   const Target target = Target::native();
   const double peak = measure_peak(target.lanes);
   fmt::print(

@@ -14,7 +14,6 @@ struct BenchmarkOptions {
   bool dynamic = false;
   bool cold = false;
   bool candidates = false;
-  std::vector<std::string> schedules;
   bool assembly = false;
 };
 

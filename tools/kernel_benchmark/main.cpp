@@ -20,9 +20,6 @@ int main(int argc, char** argv) {
                "Leave the rows, the image's size or the lengths unknown to the compiler");
   app.add_flag("--cold", options.cold, "Read the weights from memory on every call, as a large model does");
   app.add_flag("--candidates", options.candidates, "Time every candidate schedule");
-  app.add_option("--schedule", options.schedules,
-                 "Time this schedule too. It is not checked against the shape")
-      ->allow_extra_args(false);
   app.add_flag("--asm", options.assembly, "Print the assembly instead");
   CLI11_PARSE(app, argc, argv);
   try {

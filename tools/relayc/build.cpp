@@ -43,6 +43,7 @@ void build_command(const ModelOptions& model, BuildOptions options) {
     if (std::ranges::count(options.print_ir_after, pass) == 0) return;
     note(fmt::format("// after {}\n{}", pass, compiler::print_module(module)));
   };
+  options.compile.warn = [](const std::string& sentence) { note("relayc: warning: " + sentence + "\n"); };
   const auto stage = [&](std::string_view name, const std::function<void()>& work) {
     const auto start = std::chrono::steady_clock::now();
     work();

@@ -74,26 +74,20 @@ class CommandLine {
     add_parsed(
         group, "--target",
         [&options](const std::string& name) { options.targets = compiler::parse_targets(name); },
-        "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64; or a list")
+        "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or aarch64+i8mm; or a list")
         ->type_name("CPU[,CPU...]");
     group.add_option("-O", options.optimization_level, "How much to optimise (default 3)")
         ->transform(number_between(0, 3))
         ->type_name("0..3");
-    static const std::map<std::string, compiler::WeightFormat> formats = {
-        {"float32", compiler::WeightFormat::Float32},
-        {"bf16", compiler::WeightFormat::BFloat16},
-        {"int8", compiler::WeightFormat::Int8}};
-    group
-        .add_option_function<std::string>(
-            "--weights", [&options](const std::string& name) { options.weights = formats.at(name); },
-            "Store weights smaller; arithmetic stays float32")
-        ->check(CLI::IsMember(formats).description(""))
+    group.add_option("--weights", options.weights, "Store weights smaller; arithmetic stays float32")
+        ->check(CLI::IsMember({"float32", "bf16", "int8"}).description(""))
         ->type_name("float32|bf16|int8");
     group.add_option("--emit", build_.emit, "Write a listing instead of a .rvm file")
         ->check(CLI::IsMember({"relay", "optimized", "lowered", "llvm", "asm"}).description(""))
         ->type_name("relay|optimized|lowered|llvm|asm")
         ->excludes(interpret);
-    const std::vector<std::string> passes(compiler::pass_names().begin(), compiler::pass_names().end());
+    const std::vector<std::string_view> names = compiler::pass_names();
+    const std::vector<std::string> passes(names.begin(), names.end());
     group.add_option("--print-ir-after", build_.print_ir_after, "Show the program after a pass")
         ->check(CLI::IsMember(passes).description(""))
         ->type_name("PASS")

@@ -6,8 +6,8 @@
 
 #include <string>
 
-#include "compiler/kernels/target.h"
 #include "compiler/llvm/builder/control.h"
+#include "compiler/schedule/target.h"
 
 namespace relay::compiler::codegen {
 

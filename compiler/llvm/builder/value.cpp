@@ -174,6 +174,14 @@ Value intrinsic(std::string_view name, DType result, int lanes, std::span<const 
   return {Unit::current().call_intrinsic(name, {llvm_type(result, lanes)}, std::move(raw)), result, lanes};
 }
 
+Value intrinsic_of_operand(std::string_view name, std::span<const Value> arguments) {
+  std::vector<LLVMValueRef> raw;
+  for (const Value& argument : arguments) raw.push_back(argument.raw());
+  LLVMValueRef result =
+      Unit::current().call_intrinsic(name, {LLVMTypeOf(raw.front()), LLVMTypeOf(raw.back())}, raw);
+  return {result, arguments[0].dtype(), arguments[0].lanes()};
+}
+
 Value call_library(const std::string& name, DType result, std::span<const Value> arguments) {
   const Unit& unit = Unit::current();
   std::vector<LLVMValueRef> raw;

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/kernels/target.h"
+#include "compiler/schedule/target.h"
 #include "runtime/dtype.h"
 
 struct LLVMOpaqueValue;
@@ -120,6 +120,8 @@ Value any_lane(Value mask);
 
 /// Calls an LLVM intrinsic that is overloaded on its result's type alone, or not at all: "llvm.sqrt".
 Value intrinsic(std::string_view name, DType result, int lanes, std::span<const Value> arguments);
+/// Calls one that gives the type of its first argument, and is overloaded on that and on its last argument's.
+Value intrinsic_of_operand(std::string_view name, std::span<const Value> arguments);
 /// Calls a C function on scalars. It must be one of the imports that link.cpp lists.
 Value call_library(const std::string& name, DType result, std::span<const Value> arguments);
 

@@ -4,6 +4,7 @@
 
 #include "compiler/llvm/contraction/matvec.h"
 #include "compiler/llvm/generators.h"
+#include "compiler/schedule/plan.h"
 
 namespace relay::compiler::codegen {
 namespace {
@@ -16,6 +17,8 @@ constexpr int kMaxSingleQueries = 3;
 Attention::Attention(Scope& scope, const AttentionKernel& kernel)
     : scope(scope),
       kernel(kernel),
+      schedule(std::get<AttentionSchedule>(*scope.code().kernel().schedule)),
+      micro(schedule.tile.micro_kernel),
       target(scope.code().target()),
       score(with_reciprocals(kernel.score)),
       query(kernel.query, kernel.row, kernel.depth),

@@ -21,6 +21,8 @@ struct Attention {
 
   Scope& scope;
   const AttentionKernel& kernel;
+  const AttentionSchedule& schedule;
+  const MicroKernel& micro;
   const Target& target;
   const Expr score;
   const StridedMatrix query;

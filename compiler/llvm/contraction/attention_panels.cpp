@@ -1,11 +1,21 @@
 // Attention for many queries: positions are taken a block at a time, and the softmax is corrected as its
-// maximum grows.
+// maximum grows. A *panel* is the queries that one tile covers.
+//
+//   in parallel, for each batch and block of panels:
+//     copy the queries, transposed
+//     for each block of positions, for each panel:
+//       scores = score(keys * queries), and peak = the largest so far
+//       weights = exp(scores - peak), and correction = exp(the last peak - peak)
+//       total = total * correction + the sum of the weights
+//       sums = sums * correction + values * weights
+//     store epilogue(sums / total), transposed back
 //
 // Both products are computed transposed, so that a vector's lanes are queries. Then keys and values are the
 // operands that are broadcast, which may have any strides; the softmax needs no sum across lanes; and the
 // scores come out laid out as the second product reads them.
 
 #include "compiler/llvm/contraction/attention.h"
+#include "compiler/llvm/contraction/even_split.h"
 #include "compiler/llvm/expr/math.h"
 
 namespace relay::compiler::codegen {
@@ -21,22 +31,22 @@ class QueryPanels : Attention {
  public:
   explicit QueryPanels(const Attention& attention)
       : Attention(attention),
-        schedule_(*scope.code().kernel().schedule),
-        width_(schedule_.vectors * target.lanes),
+        width_(schedule.tile.vectors * target.lanes),
         padded_columns_(ceil_div(columns, target.lanes) * target.lanes),
-        position_tiles_(positions, schedule_.rows),
-        position_blocks_(position_tiles_.count(), divide_up(schedule_.depth_block, schedule_.rows)),
-        column_tiles_(columns, schedule_.rows) {}
+        position_tiles_(positions, schedule.tile.rows),
+        position_blocks_(position_tiles_.count(), divide_up(schedule.position_block, schedule.tile.rows)),
+        column_tiles_(columns, schedule.tile.rows) {}
 
   void emit() {
     const Value panels = ceil_div(rows, width_);
-    const Value block_panels = min(panels, schedule_.panel_block);
-    const Value block_positions = min(positions, round_up(schedule_.depth_block, schedule_.rows));
+    const Value block_panels = min(panels, schedule.panel_block);
+    const Value block_positions = min(positions, round_up(schedule.position_block, schedule.tile.rows));
     states_ = scratch_.reserve(kFloat, block_panels * state_size());
     scores_ = scratch_.reserve(kFloat, (block_positions + kInterleavedVectors) * width_);
     values_ = scratch_.reserve(kFloat, max(block_positions, width_) * padded_columns_);
     scratch_.allocate();
-    const Value cycles = batches * panels * (positions + 8) * (depth + columns + 16) * schedule_.vectors / 2;
+    const Value cycles =
+        batches * panels * (positions + 8) * (depth + columns + 16) * schedule.tile.vectors / 2;
     parallel_ranges(batches * panels, cycles, [&](Value begin, Value end, Value worker) {
       worker_ = worker;
       for_each_stretch(begin, end, panels, [&](Value index, Value first, Value stop) {
@@ -58,6 +68,10 @@ class QueryPanels : Attention {
     Pointer sums;
     Pointer queries;
   };
+
+  Columns columns_of(Pointer rows_of_width) const {
+    return columns_in_place(spaced(rows_of_width, target.lanes, schedule.tile.vectors), width_);
+  }
 
   Value state_size() const { return (padded_columns_ + depth + 2) * width_; }
 
@@ -83,7 +97,7 @@ class QueryPanels : Attention {
     };
 
     for_each_panel([&](const Panel& panel) {
-      for (const Pointer& peak : spaced(panel.peak, target.lanes, schedule_.vectors))
+      for (const Pointer& peak : spaced(panel.peak, target.lanes, schedule.tile.vectors))
         peak.store(minus_infinity(target.lanes));
       zero_elements(panel.total, (padded_columns_ + 1 + select(panel.rows < width_, depth, 0)) * width_);
       copy_matrix(panel.queries, width_, queries.from(panel.first_row, 0).transposed(), depth, panel.rows,
@@ -111,11 +125,11 @@ class QueryPanels : Attention {
     loop(first_tile, end_tile, 1, [&](Value index) {
       const Value position = position_tiles_.begin(index);
       for_size(position_tiles_.size(index), sizes, [&](int size) {
-        const Tile tile(target, kFloat, size, schedule_.vectors);
-        tile.accumulate({.left = spaced(keys.at(position, 0), keys.row_stride, size),
+        const Tile tile(micro.accumulator, size, schedule.tile.vectors);
+        tile.accumulate(micro,
+                        {.left = spaced(keys.at(position, 0), keys.row_stride, size),
                          .left_step = keys.column_stride,
-                         .right = spaced(panel.queries, target.lanes, schedule_.vectors),
-                         .right_step = width_},
+                         .right = columns_of(panel.queries)},
                         depth, size + 1 >= sizes[0]);
         tile.store(scratch_.at(scores_, worker_) + (position - first) * width_, width_);
       });
@@ -145,7 +159,7 @@ class QueryPanels : Attention {
   /// Turns a block's scores into weights in place. Returns the factors that correct the earlier blocks' sums.
   Pointer exponentiate(const Panel& panel, Value count, Value peak) const {
     const Pointer scores = scratch_.at(scores_, worker_);
-    const int together = std::max(kInterleavedVectors / schedule_.vectors, 1);
+    const int together = std::max(kInterleavedVectors / schedule.tile.vectors, 1);
     for (int i = 0; i + 1 < together; ++i) (scores + (count + i) * width_).store(minus_infinity(width_));
     const Value shift = shift_for(peak);
     const Value shifts = concatenate(std::vector(together, shift));
@@ -186,13 +200,14 @@ class QueryPanels : Attention {
           select(copied, scratch_.at(values_, worker_) + column * count, values.at(0, column));
       const std::vector<int> sizes = column_tiles_.sizes();
       for_size(column_tiles_.size(index), sizes, [&](int size) {
-        const Tile tile(target, kFloat, size, schedule_.vectors);
+        const Tile tile(micro.accumulator, size, schedule.tile.vectors);
         tile.load(panel.sums + column * width_, width_);
-        tile.scale_columns(spaced(corrections, target.lanes, schedule_.vectors));
-        tile.accumulate({.left = spaced(first, 1, size),
+        tile.scale_columns(
+            [&](int vector) { return (corrections + vector * target.lanes).load(target.lanes); });
+        tile.accumulate(micro,
+                        {.left = spaced(first, 1, size),
                          .left_step = select(copied, size, values.row_stride),
-                         .right = spaced(scratch_.at(scores_, worker_), target.lanes, schedule_.vectors),
-                         .right_step = width_},
+                         .right = columns_of(scratch_.at(scores_, worker_))},
                         count, size + 1 >= sizes[0]);
         tile.store(panel.sums + column * width_, width_);
       });
@@ -215,7 +230,6 @@ class QueryPanels : Attention {
                        0);
   }
 
-  const Schedule& schedule_;
   const int width_;
   const Value padded_columns_;
   const EvenSplit position_tiles_;

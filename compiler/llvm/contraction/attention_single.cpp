@@ -1,4 +1,10 @@
 // Attention for a few queries: each is two products of a vector with a matrix in place, bound by memory.
+//
+//   in parallel, for each few queries:
+//     for each few positions, for each query: products = query * keys
+//     for each query: weights = exp(score(products) - their maximum)
+//     for each few positions, for each query: sums += weights * values
+//     for each query: store epilogue(sums / the total of its weights)
 
 #include "compiler/llvm/contraction/attention.h"
 #include "compiler/llvm/contraction/matvec.h"
@@ -60,7 +66,7 @@ class SingleQueries : Attention {
     loop(0, positions, key_width_, [&](Value first) {
       for_each_query([&](const Query& each) {
         const Matrix queries = locate(each.batch, query);
-        emit_matvec(target, queries.at(each.row, 0), queries.column_stride,
+        emit_matvec(micro, queries.at(each.row, 0), queries.column_stride,
                     locate(each.batch, key).from(0, first), depth, min(positions - first, key_width_),
                     key_width_, each.scores + first);
       });
@@ -109,7 +115,7 @@ class SingleQueries : Attention {
     const Matrix values = locate(each.batch, value);
     const bool all_whole = floor_mod(kernel.column.extent(), value_width_) == Dim(0);
     loop(0, columns, value_width_, [&](Value column) {
-      emit_matvec(target, each.scores + first, 1, values.from(first, column), count,
+      emit_matvec(micro, each.scores + first, 1, values.from(first, column), count,
                   all_whole ? Value(value_width_) : min(columns - column, value_width_), value_width_, part);
       for (int i = 0; i < value_width_; i += target.lanes) {
         const Pointer sums = each.sums + (column + i);

@@ -1,5 +1,11 @@
-// A convolution as a product whose rows are windows of the input. No window is ever copied out: a row is an
-// address, and each tap is an offset from it that all rows share.
+// A convolution as a product whose rows are windows of the input; product.cpp has the loop nest. A *tap* is
+// one position in the window. No window is ever copied out: a row is an address, and each tap is an offset
+// from it that all rows share.
+//
+//   for each block of rows:
+//     if the input needs padding or converting, copy the stretch of it that the block's windows cover
+//     note where each row's window starts
+//     for each tile, for each line of taps: sums += the rows, from that line's offset * the line's weights
 
 #include "compiler/llvm/contraction/convolution.h"
 
@@ -29,12 +35,14 @@ bool reads_padding(const Axis& axis) {
 /// covers.
 class WindowRows final : public LeftOperand {
  public:
-  WindowRows(Scope& scope, const ConvolutionKernel& convolution, const ProductShape& shape)
+  WindowRows(Scope& scope, const ConvolutionKernel& convolution, const ProductShape& shape,
+             const Encoding& encoding)
       : convolution_(convolution),
         shape_(shape),
-        channels_(*shape.tap_steps().constant() * shape.step_depth()),
+        encoding_(encoding),
+        channels_(*shape.padded_channels().constant()),
         copied_(convolution.groups > 1 || channels_ != convolution.input_channels ||
-                scope.code().buffer(0).dtype() != shape.tile_type) {
+                scope.code().buffer(0).dtype() != encoding.stored) {
     for (const Axis& axis : convolution.axes) copied_ |= reads_padding(axis);
     Dim pitch = 1;
     Dim pixels = 1;
@@ -70,7 +78,7 @@ class WindowRows final : public LeftOperand {
   void reserve(WorkerScratch& scratch, Value rows) override {
     if (copied_) scratch.reserve_label();
     if (!is_regular_) offsets_ = scratch.reserve(DType::Int64, rows);
-    if (copied_) copy_ = scratch.reserve(shape_.tile_type, most_positions(rows) * channels_);
+    if (copied_) copy_ = scratch.reserve(encoding_.stored, most_positions(rows) * channels_);
   }
 
   Block prepare(Scope& outer, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
@@ -85,7 +93,7 @@ class WindowRows final : public LeftOperand {
     const int64_t spacing = convolution_.axes.back().stride * channels_;
     if (is_regular_) {
       return {[=](Value row, int count) { return spaced(start + row * spacing, spacing, count); },
-              shape_.step_depth(), !copied_ && spacing == channels_ * shape_.taps};
+              shape_.step_depth, !copied_ && spacing == channels_ * shape_.taps};
     }
 
     const Pointer offsets = scratch.at(offsets_, worker);
@@ -100,7 +108,7 @@ class WindowRows final : public LeftOperand {
       for (int i = 0; i < count; ++i) starts.push_back(start + (offsets + (row + i)).load());
       return starts;
     };
-    return {look_up, shape_.step_depth()};
+    return {look_up, shape_.step_depth};
   }
 
  private:
@@ -173,10 +181,11 @@ class WindowRows final : public LeftOperand {
 
       zero_elements(copy + first * channels_, (low - first) * channels_);
       if (channels_ == all_channels && convolution_.groups == 1) {
-        copy_run(copy + low * channels_, from + low * channels_, (high - low) * channels_, lanes);
+        copy_run({copy + low * channels_, encoding_}, from + low * channels_, (high - low) * channels_,
+                 lanes);
       } else {
         loop(low, high, 1, [&](Value x) {
-          copy_run(copy + x * channels_, from + x * all_channels, group_channels, lanes);
+          copy_run({copy + x * channels_, encoding_}, from + x * all_channels, group_channels, lanes);
           if (channels_ > group_channels)
             zero_elements(copy + (x * channels_ + group_channels), channels_ - group_channels);
         });
@@ -187,6 +196,8 @@ class WindowRows final : public LeftOperand {
 
   const ConvolutionKernel& convolution_;
   const ProductShape& shape_;
+  const Encoding& encoding_;
+  /// With their padding.
   int64_t channels_;
   bool copied_;
   /// Whether all windows are evenly spaced, as those of a pointwise convolution are.
@@ -203,14 +214,17 @@ class WindowRows final : public LeftOperand {
 
 void generate(Scope& scope, const ConvolutionKernel& convolution) {
   const Kernel& kernel = scope.code().kernel();
-  if (!convolution.depthwise.empty()) return emit_separable(scope, convolution);
-  if (kernel.schedule->method == Schedule::Method::Depthwise) return emit_depthwise(scope, convolution);
-  if (kernel.schedule->method == Schedule::Method::Winograd) return emit_winograd(scope, convolution);
-  const ProductShape shape(kernel);
-  WindowRows rows(scope, convolution, shape);
+  if (const auto* depthwise = std::get_if<DepthwiseSchedule>(kernel.schedule.get()))
+    return emit_depthwise(scope, convolution, *depthwise);
+  if (const auto* winograd = std::get_if<WinogradSchedule>(kernel.schedule.get()))
+    return emit_winograd(scope, convolution, *winograd);
+  const auto& schedule = std::get<ProductSchedule>(*kernel.schedule);
+  if (!convolution.depthwise.empty()) return emit_separable(scope, convolution, schedule);
+  const ProductShape shape(kernel, schedule);
+  WindowRows rows(scope, convolution, shape, schedule.activations);
   const Dim first_channel = shape.batch[0] * shape.columns;
   emit_product(
-      scope, shape, rows,
+      scope, schedule, shape, rows,
       Output(convolution.epilogue, convolution.pixel, convolution.channel, shape.columns, first_channel));
 }
 

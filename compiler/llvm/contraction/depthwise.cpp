@@ -1,11 +1,19 @@
-// A depthwise convolution: vectors run across channels, and a tile is some neighbouring pixels of one line.
+// A depthwise convolution. Vectors run across channels. A *line* is a row of pixels along the last axis, a
+// *tile* is some neighbouring pixels of one line, and a *tap* is one position in the window.
+//
+//   in parallel, for each line of the output and tile of it:
+//     for each vector of channels:
+//       for each line of the window that lies inside the input:
+//         load that line's weights
+//         for each input pixel under the tile: load it once, and add it to every sum whose window holds it
+//       store epilogue(sums)
 
 #include <algorithm>
 #include <map>
 
-#include "compiler/kernels/plan.h"
 #include "compiler/llvm/contraction/convolution.h"
 #include "compiler/llvm/contraction/product.h"
+#include "compiler/schedule/plan.h"
 
 namespace relay::compiler::codegen {
 namespace {
@@ -32,8 +40,9 @@ class DepthwiseNest {
     }
   }
 
-  void emit() {
-    find_weights();
+  void emit(bool has_packed_weights) {
+    weights_ = scope_.code().buffer(1);
+    if (!has_packed_weights) transpose_weights();
     const Value pixels = scope_.emit(convolution_.pixel.extent());
     const Value tiles = ceil_div(axes_.back().output, tile_pixels_);
     const Value lines = pixels / max(axes_.back().output, 1);
@@ -83,9 +92,7 @@ class DepthwiseNest {
   };
 
   /// Weights are (tap, channel), in the accumulator's type.
-  void find_weights() {
-    weights_ = scope_.code().buffer(1);
-    if (scope_.code().kernel().schedule->packed) return;
+  void transpose_weights() {
     const Matrix given{weights_, 1, taps_};
     weights_ = scratch(convolution_.accumulator, taps_ * channels_);
     copy_matrix(weights_, channels_, given, taps_, channels_, lanes_);
@@ -205,7 +212,7 @@ class DepthwiseNest {
   using AddLine = std::function<void(Value pixel, Value tap, const Lanes& lanes, const Tile& sums)>;
   void emit_pixels(const Line& line, Value x, int pixels, const AddLine& add_line) const {
     output_.for_each_vector(0, channels_, lanes_, [&](Value channel, Value mask) {
-      const Tile sums(scope_.code().target(), convolution_.accumulator, pixels, 1);
+      const Tile sums(convolution_.accumulator, pixels, 1);
       for_each_window_line(line, 0, line.image, 0,
                            [&](Value pixel, Value tap) { add_line(pixel, tap, {channel, mask}, sums); });
       output_.store_vectors(scope_, channel, lanes_, mask, [&](const Output::StoreRow& store_row) {
@@ -283,7 +290,8 @@ class DepthwiseNest {
 class DepthwiseRows final : public LeftOperand {
  public:
   DepthwiseRows(const ConvolutionKernel& depthwise, const Target& target)
-      : depthwise_(depthwise), tile_pixels_(plan_depthwise({.body = depthwise}, {}, target).front().rows) {}
+      : depthwise_(depthwise),
+        tile_pixels_(std::get<DepthwiseSchedule>(plan_depthwise(depthwise, true, target).front()).pixels) {}
 
   /// Whole tiles reach past both ends of a block.
   void reserve(WorkerScratch& scratch, Value rows) override {
@@ -316,14 +324,14 @@ class DepthwiseRows final : public LeftOperand {
 
 }  // namespace
 
-void emit_depthwise(Scope& scope, const ConvolutionKernel& convolution) {
-  DepthwiseNest(scope, convolution, scope.code().kernel().schedule->rows).emit();
+void emit_depthwise(Scope& scope, const ConvolutionKernel& convolution, const DepthwiseSchedule& schedule) {
+  DepthwiseNest(scope, convolution, schedule.pixels).emit(schedule.packed);
 }
 
-void emit_separable(Scope& scope, const ConvolutionKernel& pointwise) {
-  const ProductShape shape(scope.code().kernel());
+void emit_separable(Scope& scope, const ConvolutionKernel& pointwise, const ProductSchedule& schedule) {
+  const ProductShape shape(scope.code().kernel(), schedule);
   DepthwiseRows rows(pointwise.depthwise[0], scope.code().target());
-  emit_product(scope, shape, rows,
+  emit_product(scope, schedule, shape, rows,
                Output(pointwise.epilogue, pointwise.pixel, pointwise.channel, shape.columns));
 }
 

@@ -8,22 +8,20 @@ namespace {
 /// Wider squares need more shuffles for each element.
 constexpr int kMaxTransposeSide = 8;
 
-void copy_one_by_one(Pointer to, Value stride, const Matrix& from, Value rows, Value columns) {
+void copy_one_by_one(Destination to, Value stride, const Matrix& from, Value rows, Value columns) {
   if (rows.constant() == 0 || columns.constant() == 0) return;
   loop(rows, [&](Value row) {
-    loop(columns, [&](Value column) {
-      (to + (row * stride + column)).store(cast(to.dtype(), from.at(row, column).load()));
-    });
+    loop(columns, [&](Value column) { (to + (row * stride + column)).store(from.at(row, column).load()); });
   });
 }
 
-void copy_transposing(Pointer to, Value stride, const Matrix& from, Value rows, Value columns, int side) {
+void copy_transposing(Destination to, Value stride, const Matrix& from, Value rows, Value columns, int side) {
   const Value whole_rows = rows / side * side;
   const Value whole_columns = columns / side * side;
   loop(0, whole_columns, side, [&](Value column) {
     loop(0, whole_rows, side, [&](Value row) {
       std::vector<Value> square;
-      for (int i = 0; i < side; ++i) square.push_back(cast(to.dtype(), from.at(row, column + i).load(side)));
+      for (int i = 0; i < side; ++i) square.push_back(from.at(row, column + i).load(side));
       square = transpose(square);
       for (int i = 0; i < side; ++i) (to + ((row + i) * stride + column)).store(square[i]);
     });
@@ -53,18 +51,22 @@ void bind_batch(Scope& scope, std::span<const Dim> symbols, Value index) {
   for (size_t i = 0; i < symbols.size(); ++i) scope.bind(symbols[i], indices[i]);
 }
 
-void copy_run(Pointer to, Pointer from, Value count, int lanes) {
-  const auto copy = [&](Value first, int width) {
-    (to + first).store(cast(to.dtype(), (from + first).load(width)));
-  };
-  const int wide = lanes * size_of(DType::Float32) / size_of(to.dtype());
+Destination Destination::operator+(Value elements) const {
+  Destination moved = *this;
+  moved.first = first + elements;
+  return moved;
+}
+
+void copy_run(Destination to, Pointer from, Value count, int lanes) {
+  const auto copy = [&](Value first, int width) { (to + first).store((from + first).load(width)); };
+  const int wide = lanes * size_of(DType::Float32) / size_of(to.first.dtype());
   const Value whole = count / wide * wide;
   loop(0, whole, wide, [&](Value first) { copy(first, wide); });
   if ((count - whole).constant() == 0) return;
   loop(whole, count, 1, [&](Value first) { copy(first, 1); });
 }
 
-void copy_matrix(Pointer to, Value stride, const Matrix& from, Value rows, Value columns, int lanes) {
+void copy_matrix(Destination to, Value stride, const Matrix& from, Value rows, Value columns, int lanes) {
   if (from.column_stride.constant() == 1) {
     loop(rows, [&](Value row) { copy_run(to + row * stride, from.at(row, 0), columns, lanes); });
   } else if (from.row_stride.constant() == 1) {

@@ -2,8 +2,8 @@
 
 // Matrices in memory, batches of them, and the scratch that they are copied to.
 
-#include "compiler/kernels/product_shape.h"
 #include "compiler/llvm/expr/scope.h"
+#include "compiler/schedule/product_shape.h"
 
 namespace relay::compiler::codegen {
 
@@ -23,10 +23,23 @@ Matrix locate(Scope& scope, const StridedMatrix& matrix);
 /// Binds the symbols to the row-major `index` of their extents, none of which is 0.
 void bind_batch(Scope& scope, std::span<const Dim> symbols, Value index);
 
-/// Copies consecutive elements, converting them to the type of `to`.
-void copy_run(Pointer to, Pointer from, Value count, int lanes);
-/// Copies to rows that are `stride` elements apart, converting likewise.
-void copy_matrix(Pointer to, Value stride, const Matrix& from, Value rows, Value columns, int lanes);
+/// Where a copy goes, and in what form.
+struct Destination {
+  /// The elements are converted to the pointer's type.
+  Destination(Pointer to) : first(to) {}
+  Destination(Pointer to, const Encoding& encoding) : first(to), encode(encoding.encode) {}
+
+  Destination operator+(Value elements) const;
+  void store(Value elements) const { first.store(encode ? encode(elements) : cast(first.dtype(), elements)); }
+
+  Pointer first;
+  Value (*encode)(Value elements) = nullptr;
+};
+
+/// Copies consecutive elements.
+void copy_run(Destination to, Pointer from, Value count, int lanes);
+/// Copies to rows that are `stride` elements apart.
+void copy_matrix(Destination to, Value stride, const Matrix& from, Value rows, Value columns, int lanes);
 
 /// Calls `body` for each stretch of `begin` to `end` - 1 that lies within one multiple of `inner`, with that
 /// multiple's number and the stretch's bounds within it.

@@ -1,3 +1,11 @@
+// The lanes run along whichever of the matrix's axes is contiguous.
+//
+//   along the depth:                                along the columns, as a tile of one row:
+//     for each few columns:                           for each element of the vector:
+//       for each vector of depth:                       sums += element * the matrix's row
+//         for each column: its sums += x * column
+//       add up each column's lanes
+
 #include "compiler/llvm/contraction/matvec.h"
 
 #include <algorithm>
@@ -67,15 +75,7 @@ Value dot_columns(int lanes, Pointer vector, const Matrix& matrix, Value depth, 
   return count == 1 ? sum_lanes(totals[0]) : sum_each(totals);
 }
 
-bool runs_along_depth(const Dim& vector_stride, const StridedMatrix& matrix) {
-  return matrix.row_stride == Dim(1) && vector_stride == Dim(1);
-}
-
 }  // namespace
-
-bool suits_matvec(const Dim& vector_stride, const StridedMatrix& matrix) {
-  return runs_along_depth(vector_stride, matrix) || matrix.column_stride == Dim(1);
-}
 
 int matvec_width(const StridedMatrix& matrix, const Dim& columns, const Target& target) {
   const int64_t most = matrix.row_stride == Dim(1) ? 2 * target.lanes : kSums * target.lanes;
@@ -83,9 +83,9 @@ int matvec_width(const StridedMatrix& matrix, const Dim& columns, const Target& 
       std::clamp<int64_t>(round_up(columns.constant().value_or(most), target.lanes), target.lanes, most));
 }
 
-void emit_matvec(const Target& target, Pointer vector, Value vector_stride, const Matrix& matrix, Value depth,
-                 Value columns, int most_columns, Pointer sums) {
-  const int lanes = target.lanes;
+void emit_matvec(const MicroKernel& micro, Pointer vector, Value vector_stride, const Matrix& matrix,
+                 Value depth, Value columns, int most_columns, Pointer sums) {
+  const int lanes = current_target().lanes;
   if (matrix.row_stride.constant() == 1 && vector_stride.constant() == 1) {
     int count = std::min(kSums, lanes);
     while (count / 2 >= columns.constant().value_or(most_columns) && count > 1) count /= 2;
@@ -97,14 +97,11 @@ void emit_matvec(const Target& target, Pointer vector, Value vector_stride, cons
 
   const auto vectors = static_cast<int>(divide_up(most_columns, lanes));
   const auto scale_rows = [&](bool masked) {
-    TileOperands operands{.left = {vector},
-                          .left_step = vector_stride,
-                          .right = spaced(matrix.first, lanes, vectors),
-                          .right_step = matrix.row_stride};
-    for (int i = 0; masked && i < vectors; ++i)
-      operands.masks.push_back(first_lanes(columns - i * lanes, lanes));
-    const Tile tile(target, DType::Float32, 1, vectors);
-    tile.accumulate(operands, depth, false);
+    std::vector<Value> masks;
+    for (int i = 0; masked && i < vectors; ++i) masks.push_back(first_lanes(columns - i * lanes, lanes));
+    const Columns rows = columns_in_place(spaced(matrix.first, lanes, vectors), matrix.row_stride, masks);
+    const Tile tile(micro.accumulator, 1, vectors);
+    tile.accumulate(micro, {{vector}, vector_stride, rows}, depth, false);
     tile.store(sums, 0);
   };
   when(columns == vectors * lanes, [&] { scale_rows(false); }, [&] { scale_rows(true); });

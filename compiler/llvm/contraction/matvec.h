@@ -7,16 +7,13 @@
 
 namespace relay::compiler::codegen {
 
-/// Whether one of the matrix's axes is contiguous, and the vector too where that axis is the depth.
-bool suits_matvec(const Dim& vector_stride, const StridedMatrix& matrix);
-
 /// The columns that emit_matvec is best given at a time; a multiple of the lanes.
 int matvec_width(const StridedMatrix& matrix, const Dim& columns, const Target& target);
 
 /// Stores at `sums` the products of a vector of `depth` elements with the first `columns` columns of
 /// `matrix`, which is (depth, column). There are from 1 to `most_columns` of them, and `sums` has room for
 /// `most_columns` rounded up to whole vectors.
-void emit_matvec(const Target& target, Pointer vector, Value vector_stride, const Matrix& matrix, Value depth,
-                 Value columns, int most_columns, Pointer sums);
+void emit_matvec(const MicroKernel& micro, Pointer vector, Value vector_stride, const Matrix& matrix,
+                 Value depth, Value columns, int most_columns, Pointer sums);
 
 }  // namespace relay::compiler::codegen

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <deque>
 
-#include "compiler/kernels/product_shape.h"
+#include "compiler/schedule/product_shape.h"
 
 namespace relay::compiler::codegen {
 namespace {

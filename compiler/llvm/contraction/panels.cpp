@@ -1,81 +1,84 @@
 #include "compiler/llvm/contraction/panels.h"
 
-#include <array>
-
 namespace relay::compiler::codegen {
 
-Panels::Panels(Scope& scope, const ProductShape& shape, WorkerScratch& scratch, Value block_panels,
-               Value block_steps)
-    : shape_(shape), scratch_(scratch) {
-  const Schedule& schedule = *scope.code().kernel().schedule;
-  width_ = schedule.vectors * scope.code().target().lanes;
-  if (schedule.packed) {
-    layout_.emplace(shape, schedule, scope.code().target());
-  } else {
-    region_ = scratch.reserve(shape.tile_type, block_panels * block_steps * step());
-  }
+Panels::Panels(const ProductShape& shape, const ProductSchedule& schedule, bool in_place,
+               WorkerScratch& scratch, Value block_panels, Value block_steps)
+    : shape_(shape),
+      scratch_encoding_(schedule.scratch_panels),
+      scratch_(scratch),
+      in_place_(in_place),
+      width_(schedule.tile.vectors * current_target().lanes),
+      layout_(schedule.packing ? std::optional(PanelLayout(shape, schedule, current_target()))
+                               : std::nullopt),
+      reader_(in_place ? PanelReader(*layout_) : PanelReader(scratch_encoding_, {width_, shape.step_depth})) {
+  if (!in_place) region_ = scratch.reserve(DType::UInt8, block_panels * block_steps * reader_.step_bytes());
 }
 
 Panels::Block Panels::prepare(Scope& outer, Value first_panel, Value panels, Value first_step, Value steps,
                               Value worker) const {
   Scope scope(outer);
-  if (layout_) {
-    const std::vector<Dim> batch = shape_.right_batch();
-    const Value panel = scope.emit(linearize(batch, extents_of(batch))) * layout_->panels + first_panel;
-    return {scope.code().buffer(shape_.right.buffer) +
-                (panel * layout_->panel_size + layout_->header + first_step * step()),
-            layout_->panel_size};
-  }
+  const Block packed = layout_ ? packed_block(scope, first_panel, first_step) : Block();
+  if (in_place_) return packed;
 
-  const Block block{scratch_.at(region_, worker), steps * step()};
-  const Matrix right = locate(scope, shape_.right);
-  const Value all_columns = scope.emit(shape_.columns);
-  const bool all_whole = floor_mod(shape_.columns, width_) == Dim(0);
+  const Block block{scratch_.at(region_, worker), steps * reader_.step_bytes()};
   loop(panels, [&](Value index) {
-    const Pointer panel = block.first + index * block.stride;
-    const Value column = (first_panel + index) * width_;
-    const Value columns = all_whole ? Value(width_) : min(all_columns - column, width_);
-    // Stale bytes could be subnormal numbers, which are slow.
-    when(columns < width_, [&] { zero_elements(panel, block.stride); });
-    if (shape_.step_depth() == 2)
-      return pack_pairs(scope, panel, right.from(0, column), columns, first_step, steps);
-    copy_matrix(panel, width_, right.from(first_step, column), steps, columns, scope.code().target().lanes);
+    const Pointer panel = (block.first + index * block.stride).as(scratch_encoding_.stored);
+    if (!layout_) return copy_panel(scope, panel, first_panel + index, first_step, steps);
+    PanelReader(*layout_).decode(panel, packed.first + index * packed.stride, first_step, steps);
   });
   return block;
 }
 
-void Panels::pack_pairs(Scope& outer, Pointer panel, const Matrix& from, Value columns, Value first_step,
-                        Value steps) const {
+Panels::Block Panels::packed_block(Scope& scope, Value first_panel, Value first_step) const {
+  const std::vector<Dim> batch = shape_.right_batch();
+  const Value panel = scope.emit(linearize(batch, extents_of(batch))) * layout_->panels + first_panel;
+  const Value offset =
+      panel * layout_->bytes + layout_->side_bytes + first_step * step_bytes(layout_->encoding, *layout_);
+  return {scope.code().buffer(shape_.right.buffer).as(DType::UInt8) + offset, layout_->bytes};
+}
+
+void Panels::copy_panel(Scope& outer, Pointer panel, Value index, Value first_step, Value steps) const {
+  Scope scope(outer);
+  const Value column = index * width_;
+  const bool all_whole = floor_mod(shape_.columns, width_) == Dim(0);
+  const Value columns = all_whole ? Value(width_) : min(scope.emit(shape_.columns) - column, width_);
+  const Matrix from = locate(scope, shape_.right).from(0, column);
+  // Stale bytes could be subnormal numbers, which are slow.
+  when(columns < width_, [&] { zero_elements(panel, steps * (width_ * shape_.step_depth)); });
+  if (shape_.step_depth > 1) return copy_interleaving(scope, panel, from, columns, first_step, steps);
+  copy_matrix({panel, scratch_encoding_}, width_, from.from(first_step, 0), steps, columns,
+              current_target().lanes);
+}
+
+void Panels::copy_interleaving(Scope& outer, Pointer panel, const Matrix& from, Value columns,
+                               Value first_step, Value steps) const {
   Scope scope(outer);
   const Value channels = scope.emit(shape_.channels);
   const Value tap_steps = max(scope.emit(shape_.tap_steps()), 1);
-  const int lanes = scope.code().target().lanes;
+  const int lanes = current_target().lanes;
+  const int step_depth = shape_.step_depth;
   loop(steps, [&](Value index) {
     const Value tap = shape_.taps == 1 ? Value(0) : (first_step + index) / tap_steps;
-    const Value channel = (first_step + index - tap * tap_steps) * 2;
-    const Value depth = tap * channels + channel;
-    // The left operand has a zero where an odd depth is padded, so any weight may stand there.
-    const Value second = select(channel + 1 < channels, depth + 1, depth);
-    const auto pack = [&](Value column, int count) {
-      const std::array pair{cast(DType::Int16, from.at(depth, column).load(count)),
-                            cast(DType::Int16, from.at(second, column).load(count))};
-      const Pointer to = panel + (index * step() + column * 2);
-      if (count > 1) return to.store(interleave(pair));
-      to.store(pair[0]);
-      (to + 1).store(pair[1]);
+    const Value channel = (first_step + index - tap * tap_steps) * step_depth;
+    // The left operand has zeros where the depth is padded, so any integer may stand there.
+    std::vector<Value> depths = {tap * channels + channel};
+    for (int i = 1; i < step_depth; ++i) depths.push_back(tap * channels + min(channel + i, channels - 1));
+    const auto copy = [&](Value column, int count) {
+      std::vector<Value> parts;
+      for (const Value depth : depths)
+        parts.push_back(scratch_encoding_.encode(from.at(depth, column).load(count)));
+      const Pointer to = panel + (index * width_ + column) * step_depth;
+      if (count > 1) return to.store(interleave(parts));
+      for (int i = 0; i < step_depth; ++i) (to + i).store(parts[i]);
     };
     Value done = 0;
     if (from.column_stride.constant() == 1) {
       done = columns / lanes * lanes;
-      loop(0, done, lanes, [&](Value column) { pack(column, lanes); });
+      loop(0, done, lanes, [&](Value column) { copy(column, lanes); });
     }
-    loop(done, columns, 1, [&](Value column) { pack(column, 1); });
+    loop(done, columns, 1, [&](Value column) { copy(column, 1); });
   });
-}
-
-std::optional<Pointer> Panels::scales(Pointer panel) const {
-  if (!layout_ || layout_->header == 0) return std::nullopt;
-  return (panel + -layout_->header).as(DType::Float32);
 }
 
 }  // namespace relay::compiler::codegen

@@ -3,40 +3,44 @@
 #include <optional>
 
 #include "compiler/llvm/contraction/matrix.h"
+#include "compiler/llvm/contraction/panel_reader.h"
 
 namespace relay::compiler::codegen {
 
-/// The right operand of a product as panels: packed at compile time, or else into scratch a block at a time.
+/// The right operand of a product, as panels. Packed weights may be read in place. Otherwise a block of
+/// panels at a time is made in scratch, by copying the operand or decoding its packed form.
 class Panels {
  public:
-  /// Reserves scratch for a block of `block_panels` by `block_steps`, if it needs any.
-  Panels(Scope& scope, const ProductShape& shape, WorkerScratch& scratch, Value block_panels,
-         Value block_steps);
+  /// Reserves scratch for a block of `block_panels` by `block_steps`, unless `in_place`.
+  Panels(const ProductShape& shape, const ProductSchedule& schedule, bool in_place, WorkerScratch& scratch,
+         Value block_panels, Value block_steps);
 
-  /// Elements from one step of a panel to the next.
-  int64_t step() const { return int64_t{width_} * shape_.step_depth(); }
+  /// For the panels that `prepare` gives.
+  const PanelReader& reader() const { return reader_; }
 
   struct Block {
     /// The first step of the block's first panel.
     Pointer first;
-    /// Elements from one panel to the next.
+    /// Bytes from one panel to the next.
     Value stride;
   };
   /// The scope knows the batch symbols.
   Block prepare(Scope& scope, Value first_panel, Value panels, Value first_step, Value steps,
                 Value worker) const;
 
-  /// The scales of the panel whose first step is at `panel`, if the format has any.
-  std::optional<Pointer> scales(Pointer panel) const;
-
  private:
-  void pack_pairs(Scope& scope, Pointer panel, const Matrix& from, Value columns, Value first_step,
-                  Value steps) const;
+  Block packed_block(Scope& scope, Value first_panel, Value first_step) const;
+  void copy_panel(Scope& scope, Pointer panel, Value index, Value first_step, Value steps) const;
+  void copy_interleaving(Scope& scope, Pointer panel, const Matrix& from, Value columns, Value first_step,
+                         Value steps) const;
 
   const ProductShape& shape_;
+  const Encoding& scratch_encoding_;
   const WorkerScratch& scratch_;
-  int width_;
-  std::optional<PanelLayout> layout_;
+  const bool in_place_;
+  const int width_;
+  const std::optional<PanelLayout> layout_;
+  const PanelReader reader_;
   WorkerScratch::Region region_;
 };
 

@@ -1,7 +1,24 @@
+// The loop nest of matrix products and convolutions.
+//
+// A *tile* is the sums that stay in registers: a few rows by one strip. A *panel* is the packed columns of
+// the right operand that a tile of many rows covers. A *strip* is one panel, or several for a tile of so few
+// rows that it would leave the multipliers idle. A *pass* is a stretch of the depth.
+//
+//   in parallel, for each batch and block of rows:
+//     make the rows readable
+//     for each block of strips:
+//       for each pass:
+//         make the panels readable
+//         for each strip, for each tile of rows (or the other way round):
+//           sums = 0 in the first pass, else those that the last pass left in scratch
+//           sums += rows * strip, by the micro-kernel
+//           in the last pass store epilogue(sums), else leave them in scratch
+
 #include "compiler/llvm/contraction/product.h"
 
 #include <algorithm>
 
+#include "compiler/llvm/contraction/even_split.h"
 #include "compiler/llvm/contraction/panels.h"
 
 namespace relay::compiler::codegen {
@@ -9,51 +26,51 @@ namespace {
 
 /// Two multiply-adds start in each cycle and take four, so fewer sums than this leave the multipliers idle.
 constexpr int kBusySums = 8;
-/// Memory delivers several sequences at once faster than one.
-constexpr int kPrefetchStreams = 4;
-/// Of one row.
-constexpr int kStepBytes = 4;
 /// With fewer rows than this for each, threads would wait for the weights if all of them read the whole.
 constexpr int64_t kMinRowsPerThread = 48;
 /// Past this depth, a tile's trip through memory on its way out is lost in the time that its sums take.
 constexpr int64_t kMaxStepsForDirectOutput = 512;
 
-/// The work is a list of (batch, block of rows, strip of columns), which threads divide among them. With one
-/// block of rows they divide the weights, and each meets its own share again on the next call.
+/// The work is a list of (batch, block of rows, strip), which threads divide among them. With one block of
+/// rows they divide the weights, and each meets its own share again on the next call.
 class ProductNest {
  public:
-  /// A strip is `strip_panels` panels, which one tile covers at once. A tile has at least `least_rows` rows.
-  ProductNest(Scope& scope, const ProductShape& shape, LeftOperand& left, const Output& output, Value rows,
-              int least_rows, int strip_panels)
+  /// A strip is `strip_panels` panels. A tile has at least `least_rows` rows.
+  ProductNest(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape, LeftOperand& left,
+              const Output& output, Value rows, int least_rows, int strip_panels)
       : scope_(scope),
-        target_(scope.code().target()),
-        schedule_(*scope.code().kernel().schedule),
+        lanes_(scope.code().target().lanes),
+        schedule_(schedule),
+        micro_(schedule.tile.micro_kernel),
+        tile_rows_(schedule.tile.rows),
         shape_(shape),
         left_(left),
         output_(output),
         strip_panels_(strip_panels),
-        width_(strip_panels * schedule_.vectors * target_.lanes),
+        width_(strip_panels * schedule.tile.vectors * lanes_),
         rows_(rows),
         columns_(scope.emit(shape.columns)),
         steps_(scope.emit(shape.steps())),
         strips_(ceil_div(columns_, width_)),
-        tiles_(rows, schedule_.rows),
+        tiles_(rows, tile_rows_),
         tile_sizes_(tiles_.sizes(least_rows)),
+        in_place_(shares_packed_panels(schedule) || (schedule.packing && has_one_tile())),
         blocks_(split_rows()),
-        block_tiles_(min(tiles_.count(), divide_up(schedule_.row_block, schedule_.rows))),
+        block_tiles_(min(tiles_.count(), divide_up(schedule.row_block, tile_rows_))),
         pass_steps_(steps_per_pass()),
-        block_strips_(has_passes() || !schedule_.packed ? min(strips_, schedule_.panel_block) : strips_),
-        panels_(scope, shape, scratch_, block_strips_, has_passes() ? min(steps_, pass_steps_) : steps_) {}
+        block_strips_(has_passes() || !in_place_ ? min(strips_, schedule.panel_block) : strips_),
+        panels_(shape, schedule, in_place_, scratch_, block_strips_,
+                has_passes() ? min(steps_, pass_steps_) : steps_) {}
 
   void emit() {
-    left_.reserve(scratch_, min(rows_, block_tiles_ * schedule_.rows));
+    left_.reserve(scratch_, min(rows_, block_tiles_ * tile_rows_));
     if (has_passes())
       partial_sums_ = scratch_.reserve(shape_.accumulator, block_strips_ * block_tiles_ * tile_size());
     scratch_.allocate();
 
     const Value batches = scope_.emit(product(extents_of(shape_.batch)));
     // With few rows the time goes to reading the weights, and with little depth to writing the output.
-    const Value cycles = batches * max(rows_, 4) * strips_ * (steps_ + 4) * (width_ / target_.lanes) / 2;
+    const Value cycles = batches * max(rows_, 4) * strips_ * (steps_ + 4) * (width_ / lanes_) / 2;
     parallel_ranges(batches * blocks_.count() * strips_, cycles, [&](Value begin, Value end, Value worker) {
       worker_ = worker;
       for_each_stretch(begin, end, strips_, [&](Value index, Value first_strip, Value end_strip) {
@@ -81,23 +98,24 @@ class ProductNest {
   };
 
   EvenSplit split_rows() const {
-    const int64_t most = divide_up(schedule_.row_block, schedule_.rows);
-    // Each block would pack the weights anew.
-    if (!schedule_.packed) return {tiles_.count(), most};
-    return split_among_threads(tiles_.count(), most, divide_up(kMinRowsPerThread, schedule_.rows));
+    const int64_t most = divide_up(schedule_.row_block, tile_rows_);
+    // Each block would make the panels anew.
+    if (!in_place_) return {tiles_.count(), most};
+    return split_among_threads(tiles_.count(), most, divide_up(kMinRowsPerThread, tile_rows_));
   }
 
   int panel_width() const { return width_ / strip_panels_; }
+  int64_t step_bytes() const { return panels_.reader().step_bytes(); }
   int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
+  bool has_one_tile() const { return tiles_.count().constant() == 1; }
   bool has_passes() const { return pass_steps_ != 0; }
   int64_t segment_steps() const { return *steps_.constant() / left_.segments(); }
 
   /// 0 for the whole depth. A pass takes whole segments. A lone tile reads each weight once, so it has no use
-  /// for passes unless the weights are packed as it goes.
+  /// for passes unless the panels are made as it goes.
   int64_t steps_per_pass() const {
     int64_t steps = schedule_.depth_block;
-    if (steps == 0 || steps_.constant() == 0 || (schedule_.packed && tiles_.count().constant() == 1))
-      return 0;
+    if (steps == 0 || steps_.constant() == 0 || (in_place_ && has_one_tile())) return 0;
     if (left_.segments() > 1) steps = round_up(steps, segment_steps());
     return steps_.constant() && *steps_.constant() <= steps ? 0 : steps;
   }
@@ -129,39 +147,37 @@ class ProductNest {
     pass.steps = steps;
     pass.is_last = is_last;
     pass.right = panels_.prepare(scope, pass.first_strip, pass.strips, first_step, steps, worker_);
-    if (schedule_.rows_outermost) {
-      // Rows come from memory. While a tile works on its own, each strip fetches a share of the next tile's.
-      const Value share = ceil_div(schedule_.rows * kStepBytes, max(pass.strips, 1));
-      loop(pass.tiles, [&](Value tile) {
-        const Pointer next =
-            pass.left.is_dense && !has_passes()
-                ? pass.left.rows(tiles_.begin(pass.first_tile + tile + 1) - pass.first_row, 1)[0].as(
-                      DType::UInt8)
-                : Pointer();
-        loop(pass.strips, [&](Value strip) {
-          TileOperands operands;
-          if (next.defined()) operands = {.prefetch = next + strip * share * steps, .prefetch_step = share};
-          emit_tile(scope, pass, tile, strip, operands);
-        });
-      });
-      return;
-    }
-    // Weights come from memory. While the tiles work on one panel, each fetches its share of the next.
-    const bool prefetch = schedule_.packed && strip_panels_ == 1;
-    const int64_t step_bytes = panels_.step() * size_of(pass.right.first.dtype());
-    const int streams = shape_.accumulator == DType::Float32 ? kPrefetchStreams : 1;
-    const Value share = ceil_div(step_bytes, max(pass.tiles, 1) * streams);
-    loop(pass.strips, [&](Value strip) {
-      const Pointer next = next_panel(pass, strip).as(DType::UInt8);
+    schedule_.rows_outermost ? emit_rows_outermost(scope, pass) : emit_strips_outermost(scope, pass);
+  }
 
+  /// Rows come from memory. While a tile works on its own, each strip fetches a share of the next tile's.
+  void emit_rows_outermost(Scope& scope, const Pass& pass) const {
+    const bool fetches_rows = pass.left.is_dense && !has_passes();
+    const Value share = ceil_div(tile_rows_ * micro_.row_step_bytes(), max(pass.strips, 1));
+    loop(pass.tiles, [&](Value tile) {
+      const Pointer next =
+          fetches_rows ? pass.left.rows(tiles_.begin(pass.first_tile + tile + 1) - pass.first_row, 1)[0].as(
+                             DType::UInt8)
+                       : Pointer();
+      loop(pass.strips, [&](Value strip) {
+        emit_tile(scope, pass, tile, strip,
+                  fetches_rows ? Prefetch{next + strip * share * pass.steps, share} : Prefetch());
+      });
+    });
+  }
+
+  /// Weights come from memory. While the tiles work on one panel, each fetches its share of the next.
+  void emit_strips_outermost(Scope& scope, const Pass& pass) const {
+    const bool fetches_panel = in_place_ && strip_panels_ == 1;
+    const int streams = micro_.prefetch_streams;
+    const Value share = ceil_div(step_bytes(), max(pass.tiles, 1) * streams);
+    loop(pass.strips, [&](Value strip) {
+      const Pointer next = next_panel(pass, strip);
       loop(pass.tiles, [&](Value tile) {
-        TileOperands operands;
-        if (prefetch)
-          operands = {.prefetch = next + tile * share * steps,
-                      .prefetch_step = share,
-                      .streams = streams,
-                      .stream_gap = steps * (step_bytes / streams)};
-        emit_tile(scope, pass, tile, strip, operands);
+        Prefetch prefetch;
+        if (fetches_panel)
+          prefetch = {next + tile * share * pass.steps, share, streams, pass.steps * step_bytes() / streams};
+        emit_tile(scope, pass, tile, strip, prefetch);
       });
     });
   }
@@ -170,7 +186,7 @@ class ProductNest {
     const Value beside = (strip + 1) * pass.right.stride;
     if (!has_passes()) return pass.right.first + beside;
     const Value after_block =
-        select(pass.is_last, beside - pass.first_step * panels_.step(), pass.steps * panels_.step());
+        select(pass.is_last, beside - pass.first_step * step_bytes(), pass.steps * step_bytes());
     return pass.right.first + select(strip + 1 < pass.strips, beside, after_block);
   }
 
@@ -186,24 +202,19 @@ class ProductNest {
     return panels;
   }
 
-  void accumulate(const Tile& tile, const Pass& pass, Value row, Value strip, TileOperands operands) const {
+  void accumulate(const Tile& tile, const Pass& pass, Value row, Value strip,
+                  const Prefetch& prefetch) const {
     const std::vector<Pointer> rows = pass.left.rows(row - pass.first_row, tile.rows());
-    std::vector<Pointer> scales;
-    for (const Pointer& panel : panels_of(pass, strip)) {
-      for (int vector = 0; vector < schedule_.vectors; ++vector) {
-        operands.right.push_back(panel + vector * target_.lanes * shape_.step_depth());
-        if (const auto first = panels_.scales(panel)) scales.push_back(*first + vector * target_.lanes);
-      }
-    }
-    operands.left_step = pass.left.step;
-    operands.right_step = panels_.step();
-    const bool unroll = tile.rows() + 1 >= tile_sizes_[0] && strip_panels_ == 1;
+    const std::vector<Pointer> panels = panels_of(pass, strip);
+    const bool does_much_work = tile.rows() + 1 >= tile_sizes_[0] && strip_panels_ == 1;
     const auto add_run = [&](Value left_offset, Value step_in_pass, Value steps) {
-      TileOperands run = operands;
+      TileOperands run = {.left_step = pass.left.step, .prefetch = prefetch};
       for (const Pointer& start : rows) run.left.push_back(start + left_offset);
-      for (Pointer& vector : run.right) vector = vector + step_in_pass * run.right_step;
-      if (run.prefetch.defined()) run.prefetch = run.prefetch + step_in_pass * run.prefetch_step;
-      tile.accumulate(run, steps, unroll);
+      std::vector<Pointer> bodies;
+      for (const Pointer& panel : panels) bodies.push_back(panel + step_in_pass * step_bytes());
+      run.right = panels_.reader().columns(std::move(bodies), pass.first_step + step_in_pass);
+      if (prefetch.first.defined()) run.prefetch.first = prefetch.first + step_in_pass * prefetch.step;
+      tile.accumulate(micro_, run, steps, does_much_work);
     };
 
     if (left_.segments() == 1) {
@@ -213,12 +224,25 @@ class ProductNest {
       loop(pass.steps / run,
            [&](Value segment) { add_run(left_.segment_offset(first + segment), segment * run, run); });
     }
-    if (!scales.empty()) tile.scale_columns(scales);
+    when(pass.is_last, [&] { panels_.reader().finish(tile, panels, pass.first_step); });
+  }
+
+  /// Tiles have one of two heights if the rows are known, and otherwise mostly the greatest.
+  int commonest_height() const {
+    if (!rows_.constant()) return tile_sizes_.front();
+    const int64_t tiles = *tiles_.count().constant();
+    const int64_t taller_tiles = *rows_.constant() % std::max<int64_t>(tiles, 1);
+    return 2 * taller_tiles < tiles ? tile_sizes_.back() : tile_sizes_.front();
+  }
+
+  /// Whether a copy of the epilogue for each register is worth its code.
+  bool may_store_from_registers() const {
+    return strip_panels_ == 1 && !has_passes() && output_.is_cheap() &&
+           estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
   }
 
   /// `tile` and `strip` count from the pass's first.
-  void emit_tile(Scope& scope, const Pass& pass, Value tile, Value strip,
-                 const TileOperands& prefetch) const {
+  void emit_tile(Scope& scope, const Pass& pass, Value tile, Value strip, const Prefetch& prefetch) const {
     const Value row = tiles_.begin(pass.first_tile + tile);
     const Value rows = tiles_.size(pass.first_tile + tile);
     const Value column = (pass.first_strip + strip) * panel_width();
@@ -226,46 +250,48 @@ class ProductNest {
         has_passes() ? scratch_.at(partial_sums_, worker_) + (strip * block_tiles_ + tile) * tile_size()
                      : Pointer::on_stack(shape_.accumulator, tile_size());
 
-    // Only the commonest tile has its own copies of the epilogue. The others share a rolled loop.
-    const int common = rows_.constant() && *rows_.constant() % *max(tiles_.count(), 1).constant() * 2 <
-                                               *tiles_.count().constant()
-                           ? tile_sizes_.back()
-                           : tile_sizes_.front();
-    const bool direct = strip_panels_ == 1 && !has_passes() && output_.is_cheap() &&
-                        estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
-    const Value whole =
-        floor_mod(shape_.columns, width_) == Dim(0) ? Value(true) : column + width_ <= columns_;
-    const Value stored = !direct ? Value(false) : tile_sizes_.size() == 1 ? whole : whole & (rows == common);
+    // Only a whole tile of the commonest height is stored from its registers. The others go through memory,
+    // and share a rolled loop.
+    const int common_height = commonest_height();
+    const bool has_only_whole_strips = floor_mod(shape_.columns, width_) == Dim(0);
+    const Value is_whole = has_only_whole_strips ? Value(true) : column + width_ <= columns_;
+    const Value is_common = tile_sizes_.size() == 1 ? Value(true) : rows == common_height;
+    const Value stores_if_common = may_store_from_registers() ? is_whole : Value(false);
 
-    if (tiles_.count().constant() != 1) {
-      when(pass.is_last, [&] {
-        // Rows outermost, the next tile's are far enough ahead. Otherwise a tile is deep enough to fetch its
-        // own.
-        output_.prefetch(scope, schedule_.rows_outermost ? row + rows : row, tile_sizes_[0], column, width_);
-      });
+    if (!has_one_tile()) {
+      // Rows outermost, the next tile's are far enough ahead. Otherwise a tile is deep enough to fetch its
+      // own.
+      const Value fetched_row = schedule_.rows_outermost ? row + rows : row;
+      when(pass.is_last, [&] { output_.prefetch(scope, fetched_row, tile_sizes_[0], column, width_); });
     }
-    for_size(rows, tile_sizes_, [&](int size) {
-      const Tile registers(target_, shape_.accumulator, size, width_ / target_.lanes);
+    for_size(rows, tile_sizes_, [&](int height) {
+      const Tile registers(shape_.accumulator, height, width_ / lanes_);
       when(pass.first_step > 0, [&] { registers.load(sums, width_); });
       accumulate(registers, pass, row, strip, prefetch);
       when(
-          direct && size == common ? whole : Value(false),
+          height == common_height ? stores_if_common : Value(false),
           [&] { output_.store_tile(scope, registers, row, column); }, [&] { registers.store(sums, width_); });
     });
-    when(pass.is_last & ~stored, [&] {
-      loop(strip_panels_, [&](Value i) {
-        const Value first = column + i * strips_ * panel_width();
-        when(strip_panels_ == 1 ? Value(true) : first < columns_, [&] {
-          output_.store_block(scope, {sums + i * panel_width(), width_, rows, panel_width()}, panel_width(),
-                              row, first);
-        });
+    const Value is_stored = may_store_from_registers() ? is_whole & is_common : Value(false);
+    when(pass.is_last & ~is_stored, [&] { store_from_memory(scope, sums, row, rows, column); });
+  }
+
+  void store_from_memory(Scope& scope, Pointer sums, Value row, Value rows, Value column) const {
+    loop(strip_panels_, [&](Value i) {
+      const Value first = column + i * strips_ * panel_width();
+      when(strip_panels_ == 1 ? Value(true) : first < columns_, [&] {
+        output_.store_block(scope, {sums + i * panel_width(), width_, rows, panel_width()}, panel_width(),
+                            row, first);
       });
     });
   }
 
   Scope& scope_;
-  const Target& target_;
-  const Schedule& schedule_;
+  const int lanes_;
+  const ProductSchedule& schedule_;
+  const MicroKernel& micro_;
+  /// The most that a tile has.
+  const int tile_rows_;
   const ProductShape& shape_;
   LeftOperand& left_;
   const Output& output_;
@@ -277,6 +303,8 @@ class ProductNest {
   const Value strips_;
   const EvenSplit tiles_;
   const std::vector<int> tile_sizes_;
+  /// Whether tiles read the packed weights themselves, instead of panels in scratch.
+  const bool in_place_;
   /// Splits the tiles.
   const EvenSplit blocks_;
   const Value block_tiles_;
@@ -289,9 +317,10 @@ class ProductNest {
 };
 
 /// How many panels a tile of so few rows takes at once, to have enough sums and enough streams from memory.
-int panels_at_once(int64_t rows, const ProductShape& shape, const Schedule& schedule, const Target& target) {
-  if (!schedule.packed || rows < 1 || rows > schedule.rows) return 1;
-  const int64_t sums = rows * schedule.vectors;
+int panels_at_once(int64_t rows, const ProductShape& shape, const ProductSchedule& schedule,
+                   const Target& target) {
+  if (!schedule.packing || rows < 1 || rows > schedule.tile.rows) return 1;
+  const int64_t sums = round_up(rows, schedule.tile.micro_kernel.row_group) * schedule.tile.vectors;
   const int64_t fitting = (target.registers - rows - 1) / sums;
   const int64_t panels = PanelLayout(shape, schedule, target).panels;
   return static_cast<int>(std::max<int64_t>(std::min({divide_up(kBusySums, sums), fitting, panels}), 1));
@@ -299,18 +328,18 @@ int panels_at_once(int64_t rows, const ProductShape& shape, const Schedule& sche
 
 }  // namespace
 
-void emit_product(Scope& scope, const ProductShape& shape, LeftOperand& left, const Output& output,
-                  int least_rows) {
-  const Kernel& kernel = scope.code().kernel();
+void emit_product(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape, LeftOperand& left,
+                  const Output& output) {
   const Value rows = scope.emit(shape.rows);
+  const int least_rows = schedule.most_single_rows + 1;
   const auto emit_for = [&](Value count, int least) {
     Scope branch(scope);
-    const int panels =
-        panels_at_once(count.constant().value_or(0), shape, *kernel.schedule, scope.code().target());
-    ProductNest(branch, shape, left, output, count, least, panels).emit();
+    const int panels = panels_at_once(count.constant().value_or(0), shape, schedule, scope.code().target());
+    ProductNest(branch, schedule, shape, left, output, count, least, panels).emit();
   };
-  const bool may_be_one_row = least_rows <= 1 && std::holds_alternative<MatMulKernel>(kernel.body);
-  if (rows.constant() || !may_be_one_row || !kernel.schedule->packed) return emit_for(rows, least_rows);
+  const bool is_matrix_product = std::holds_alternative<MatMulKernel>(scope.code().kernel().body);
+  const bool has_nest_for_one_row = is_matrix_product && schedule.packing && !rows.constant();
+  if (!has_nest_for_one_row) return emit_for(rows, least_rows);
   when(rows == 1, [&] { emit_for(1, 1); }, [&] { emit_for(rows, 2); });
 }
 

@@ -28,15 +28,16 @@ class LeftOperand {
     /// Whether the rows follow one another in an input, with no gaps.
     bool is_dense = false;
   };
-  /// Makes a block of rows ready to read, in the shape's tile_type. The scope knows the batch symbols.
-  /// Copying belongs in `once`, which skips it if the worker's scratch already holds this block.
+  /// Makes a block of rows ready to read, in the schedule's encoding of activations. The scope knows the
+  /// batch symbols. Copying belongs in `once`, which skips it if the worker's scratch already holds this
+  /// block.
   using Once = std::function<void(const Body& fill)>;
   virtual Block prepare(Scope& scope, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
                         const Once& once) const = 0;
 };
 
-/// Emits the whole product. The caller may have dealt with fewer than `least_rows` rows.
-void emit_product(Scope& scope, const ProductShape& shape, LeftOperand& left, const Output& output,
-                  int least_rows = 1);
+/// Emits the whole product. The caller deals with the calls that the schedule sends row by row.
+void emit_product(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape, LeftOperand& left,
+                  const Output& output);
 
 }  // namespace relay::compiler::codegen

@@ -1,31 +1,50 @@
 #pragma once
 
-// The innermost loop of every contraction: a tile of sums that stays in registers.
+// The innermost loop of every contraction. A *tile* is a few rows by a few vectors of sums, which stay in
+// registers. A *step* is the depth that the micro-kernel takes at once.
+//
+//   for each step:
+//     fetch a little of what a later tile will read
+//     for each row and vector: sums[row, vector] += left[row, step] * right[step, vector]
 
 #include <functional>
 #include <vector>
 
-#include "compiler/kernels/target.h"
 #include "compiler/llvm/builder/control.h"
+#include "compiler/schedule/micro_kernel.h"
 
 namespace relay::compiler::codegen {
 
-/// Where a tile's operands are at step 0, and how many elements they move on by with each step.
-struct TileOperands {
-  /// One for each row: float32, a pair of int16, or four uint8.
-  std::vector<Pointer> left;
-  Value left_step = 1;
-  /// One for each vector: of float32 or a narrower format, or of integers grouped likewise.
-  std::vector<Pointer> right;
-  Value right_step;
-  /// Optional, one for each vector.
-  std::vector<Value> masks;
-  /// Optional: memory to fetch for a later tile meanwhile. This step is in bytes.
-  Pointer prefetch;
-  Value prefetch_step;
-  /// It may be fetched at several places at once, this many bytes apart.
+/// A tile's right operand.
+struct Columns {
+  /// Gives one vector's elements at the step `group + in_group`.
+  std::function<Value(int vector, Value group, int in_group)> load;
+  /// `group` is a multiple of this. If it is more than 1, `in_group` is less.
+  int group_steps = 1;
+  /// What one vector reads in a step.
+  int64_t step_bytes = 0;
+};
+
+/// Columns of float32 that start at `vectors`, and move on by `stride` elements with each step. `masks` is
+/// empty, or has one for each vector.
+Columns columns_in_place(std::vector<Pointer> vectors, Value stride, std::vector<Value> masks = {});
+
+/// Memory to fetch for a later tile, while this one works.
+struct Prefetch {
+  /// May be undefined. Distances are in bytes.
+  Pointer first;
+  Value step;
+  /// It may be fetched at several places at once, this far apart.
   int streams = 1;
   Value stream_gap = 0;
+};
+
+struct TileOperands {
+  /// Where each row is at step 0, and how many elements it moves on by with each step.
+  std::vector<Pointer> left;
+  Value left_step = 1;
+  Columns right;
+  Prefetch prefetch;
 };
 
 /// `count` pointers, `stride` elements apart.
@@ -34,7 +53,7 @@ std::vector<Pointer> spaced(Pointer first, Value stride, int count);
 class Tile {
  public:
   /// Every sum starts at 0.
-  Tile(const Target& target, DType accumulator, int rows, int vectors);
+  Tile(DType accumulator, int rows, int vectors);
 
   int rows() const { return rows_; }
   int vectors() const { return vectors_; }
@@ -44,50 +63,60 @@ class Tile {
   /// Rows are `stride` elements apart.
   void load(Pointer from, Value stride) const;
   void store(Pointer to, Value stride) const;
-  /// Multiplies each row by the same vectors.
-  void scale_columns(std::span<const Pointer> factors) const;
+  /// Multiplies each row's vectors by factors(vector).
+  void scale_columns(const std::function<Value(int vector)>& factors) const;
 
   /// Adds the products of `steps` steps, in order. Unrolling is for tiles that do much of a kernel's work.
-  void accumulate(const TileOperands& operands, Value steps, bool unroll) const;
+  void accumulate(const MicroKernel& micro, const TileOperands& operands, Value steps, bool unroll) const;
 
  private:
-  void add_step(const TileOperands& operands, Value step) const;
-  Value add_product(Value left, Value right, Value sum) const;
-
-  const Target& target_;
-  DType accumulator_;
+  int lanes_;
   int rows_;
   int vectors_;
   std::vector<Variable> sums_;
 };
 
-/// Cuts a length into the fewest parts of at most a given size, as evenly as can be. No tile is then left
-/// with too few rows to keep the multipliers busy.
-class EvenSplit {
+/// The operands of one step, as a micro-kernel sees them.
+class TileStep {
  public:
-  EvenSplit(Value length, Value most);
+  TileStep(const MicroKernel& micro, const TileOperands& operands, Value group, int in_group);
 
-  Value count() const { return count_; }
-  /// `part` may be count().
-  Value begin(Value part) const { return part * small_ + min(part, large_count_); }
-  Value size(Value part) const;
-
-  /// The sizes that can occur, the largest first, given that the length is at least `least`. `most` must be
-  /// a constant.
-  std::vector<int> sizes(int least = 1) const;
+  /// The address of the step's elements in one row.
+  Pointer left(int row) const { return operands_.left[row] + left_offset_; }
+  /// The step's elements in one vector's columns, as (column, depth), in the micro-kernel's type.
+  Value right(int vector) const {
+    return cast(micro_.right, operands_.right.load(vector, group_, in_group_));
+  }
 
  private:
-  Value most_;
-  Value count_;
-  Value small_;
-  Value large_count_;
+  const MicroKernel& micro_;
+  const TileOperands& operands_;
+  Value group_;
+  int in_group_;
+  Value left_offset_;
 };
 
-/// Splits tiles into blocks of at most `most`. Where blocks of `least` allow it, each thread gets the same
-/// number, so that rows stay in one core's cache from kernel to kernel.
-EvenSplit split_among_threads(Value tiles, int64_t most, int64_t least);
+/// What a micro-kernel is asked to emit: a run of steps, added to a tile.
+class TileRun {
+ public:
+  TileRun(const Tile& tile, const MicroKernel& micro, const TileOperands& operands, Value steps, bool unroll)
+      : tile_(tile), micro_(micro), operands_(operands), steps_(steps), unroll_(unroll) {}
 
-/// Emits `body` for each of `sizes`, and runs the one that `size` equals.
-void for_size(Value size, std::span<const int> sizes, const std::function<void(int size)>& body);
+  const Tile& tile() const { return tile_; }
+
+  /// Emits the loop over the steps, with its prefetches.
+  void for_each_step(const std::function<void(const TileStep& step)>& body) const;
+
+  /// The whole of a micro-kernel whose step of a row fills one lane. That is repeated in every lane, and
+  /// `add` gives the new sums from it, a vector of columns and the old sums.
+  void add_outer_products(Value (*add)(Value left, Value right, Value sums)) const;
+
+ private:
+  const Tile& tile_;
+  const MicroKernel& micro_;
+  const TileOperands& operands_;
+  Value steps_;
+  bool unroll_;
+};
 
 }  // namespace relay::compiler::codegen

@@ -1,6 +1,6 @@
 #pragma once
 
-// The test that each tile must pass for Winograd's method; compiler/kernels/winograd_weights.h says why.
+// The test that each square must pass for Winograd's method; compiler/schedule/winograd_weights.h says why.
 
 #include <functional>
 
@@ -8,9 +8,9 @@
 
 namespace relay::compiler::codegen {
 
-struct InputTile {
-  /// The side of the output tile. The input tile is two pixels larger.
-  int tile;
+struct InputSquare {
+  /// The side of the output square. The input square is two pixels larger.
+  int square;
   int64_t channels;
   /// The outputs that lie inside the image.
   Value rows;
@@ -19,8 +19,8 @@ struct InputTile {
   std::function<Pointer(Value row, Value column)> pixel;
 };
 
-/// Whether the tile is finite, and the centre of each of its windows is within a small factor of its largest
-/// input. Inputs are weighed by `gains`, as channel_gains gives them. A tile of zeros passes.
-Value is_evenly_scaled(const InputTile& tile, Pointer gains);
+/// Whether the square is finite, and the centre of each of its windows is within a small factor of its
+/// largest input. Inputs are weighed by `gains`, as channel_gains gives them. A square of zeros passes.
+Value is_evenly_scaled(const InputSquare& square, Pointer gains);
 
 }  // namespace relay::compiler::codegen

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/kernels/winograd.h"
+#include "compiler/schedule/winograd.h"
 
 namespace relay::compiler::codegen {
 namespace {
@@ -51,8 +51,8 @@ double normalizer(const std::vector<double>& points, double point) {
 
 }  // namespace
 
-std::vector<Value> transform_inputs(int tile, std::span<const Value> inputs) {
-  const std::vector<double> points = winograd_points(tile);
+std::vector<Value> transform_inputs(int square, std::span<const Value> inputs) {
+  const std::vector<double> points = winograd_points(square);
   const auto every_other = [&](double omitted, size_t first) {
     std::vector<Term> terms;
     for (const double factor : vanishing_polynomial(points, omitted)) {
@@ -70,9 +70,9 @@ std::vector<Value> transform_inputs(int tile, std::span<const Value> inputs) {
   return results;
 }
 
-std::vector<Value> transform_weights(int tile, std::span<const Value> weights) {
+std::vector<Value> transform_weights(int square, std::span<const Value> weights) {
   std::vector<Value> results = {weights[0]};
-  for (const double point : winograd_points(tile)) {
+  for (const double point : winograd_points(square)) {
     const Value even = sum_of({{1, weights[0]}, {point * point, weights[2]}});
     for (const double factor : {point, -point}) results.push_back(sum_of({{1, even}, {factor, weights[1]}}));
   }
@@ -80,16 +80,16 @@ std::vector<Value> transform_weights(int tile, std::span<const Value> weights) {
   return results;
 }
 
-std::vector<Value> transform_products(int tile, std::span<const Value> products) {
-  const std::vector<double> points = winograd_points(tile);
-  std::vector<std::vector<Term>> terms(tile);
+std::vector<Value> transform_products(int square, std::span<const Value> products) {
+  const std::vector<double> points = winograd_points(square);
+  std::vector<std::vector<Term>> terms(square);
   terms.front().push_back({1 / normalizer(points, 0), products.front()});
   terms.back().push_back({1, products.back()});
   for (size_t pair = 0; pair < points.size(); ++pair) {
     const Value even = products[2 * pair + 1] + products[2 * pair + 2];
     const Value odd = products[2 * pair + 1] - products[2 * pair + 2];
     double factor = 1 / normalizer(points, points[pair]);
-    for (int output = 0; output < tile; ++output, factor *= points[pair]) {
+    for (int output = 0; output < square; ++output, factor *= points[pair]) {
       terms[output].push_back({factor, output % 2 == 0 ? even : odd});
     }
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-// Winograd's three transforms along one axis; see compiler/kernels/winograd.h. `tile` is an output tile's
-// side.
+// Winograd's three transforms along one axis; see compiler/schedule/winograd.h. `square` is an output
+// square's side.
 
 #include <vector>
 
@@ -9,11 +9,11 @@
 
 namespace relay::compiler::codegen {
 
-/// `tile` + 2 inputs become as many points.
-std::vector<Value> transform_inputs(int tile, std::span<const Value> inputs);
-/// 3 weights become `tile` + 2 points.
-std::vector<Value> transform_weights(int tile, std::span<const Value> weights);
-/// `tile` + 2 products become `tile` outputs.
-std::vector<Value> transform_products(int tile, std::span<const Value> products);
+/// `square` + 2 inputs become as many points.
+std::vector<Value> transform_inputs(int square, std::span<const Value> inputs);
+/// 3 weights become `square` + 2 points.
+std::vector<Value> transform_weights(int square, std::span<const Value> weights);
+/// `square` + 2 products become `square` outputs.
+std::vector<Value> transform_products(int square, std::span<const Value> products);
 
 }  // namespace relay::compiler::codegen

@@ -1,3 +1,12 @@
+// A map: one expression, computed at each point of the output. plan.cpp orders the loops, and picks the one
+// that gets a vector's lanes. A *row* is the innermost loops, over which a reduction's result stays the same.
+//
+//   compute what depends on no loop
+//   in parallel, for each turn of the outer loops:
+//     compute what depends on those loops alone, such as a row's maximum or sum
+//     for each vector of the innermost loop, the last one masked:
+//       store the expression's value, transposed in registers if the lanes are not along the last axis
+
 #include "compiler/llvm/generators.h"
 #include "compiler/llvm/map/plan.h"
 #include "compiler/llvm/map/row_cache.h"

@@ -1,7 +1,7 @@
 #include <limits>
 
+#include "compiler/ir/op.h"
 #include "compiler/onnx/converter.h"
-#include "compiler/ops/op.h"
 
 namespace relay::compiler::onnx {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "compiler/ops/op.h"
+#include "compiler/ir/op.h"
 
 namespace relay::compiler {
 namespace {

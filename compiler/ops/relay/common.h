@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ops/core.h"
-#include "compiler/ops/op.h"
+#include "compiler/ir/core.h"
+#include "compiler/ir/op.h"
 #include "runtime/error.h"
 
 namespace relay::compiler {

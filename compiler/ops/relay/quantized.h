@@ -3,7 +3,7 @@
 // Products of integers less their zero points, in int32. The operands reach core.matmul and core.conv as they
 // are, so that 8-bit kernels apply, and the zero points become corrections to the result.
 
-#include "compiler/ops/core.h"
+#include "compiler/ir/core.h"
 
 namespace relay::compiler {
 

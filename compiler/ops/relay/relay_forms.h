@@ -2,8 +2,8 @@
 
 // What the quantised operators share with the plain ones: attributes, and how they are read.
 
-#include "compiler/ops/core.h"
-#include "compiler/ops/op.h"
+#include "compiler/ir/core.h"
+#include "compiler/ir/op.h"
 
 namespace relay::compiler {
 

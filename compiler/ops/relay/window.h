@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "compiler/ops/core.h"
+#include "compiler/ir/core.h"
 
 namespace relay::compiler {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/kernels/schedule.h"
 #include "compiler/passes/fusion/epilogue.h"
 #include "compiler/passes/fusion/separable.h"
 #include "compiler/passes/rewrite_module.h"

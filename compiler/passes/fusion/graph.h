@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/ir/expand.h"
 #include "compiler/ir/module.h"
-#include "compiler/ops/expand.h"
 
 namespace relay::compiler::fusion {
 

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "compiler/ops/op.h"
+#include "compiler/ir/op.h"
 #include "compiler/passes/partial_eval/known_values.h"
 #include "compiler/support/limits.h"
 

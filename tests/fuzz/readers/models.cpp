@@ -32,7 +32,6 @@ void try_model(const std::function<Module()>& load) {
   print_module(module);
   interpret(module);
   const CompileOptions options = {.targets = {Target::named("x86-64-v3")}};
-  optimize(module, options);
   lower(module, options);
   emit_bytecode(module);
 }

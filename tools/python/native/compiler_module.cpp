@@ -108,11 +108,15 @@ nb::list bind(Module& module, const nb::dict& tensors, bool copy, const Cancella
 
 CompileOptions compile_options(const std::string& target, int level, const std::string& weights,
                                const std::vector<std::string>& print_ir_after, bool time_passes) {
-  using compiler::WeightFormat;
   CompileOptions options;
   options.targets = compiler::parse_targets(target);
   options.optimization_level = level;
-  if (weights != "float32") options.weights = weights == "bf16" ? WeightFormat::BFloat16 : WeightFormat::Int8;
+  options.weights = weights;
+  options.warn = [](const std::string& sentence) {
+    compiler::stop_if_cancelled();
+    const WithGil acquired;
+    nb::module_::import_("warnings").attr("warn")(text(sentence));
+  };
   options.after_pass = [=](std::string_view pass, const Module& module, double seconds) {
     std::string report = time_passes ? fmt::format("{:<16}{:9.1f} ms\n", pass, seconds * 1000) : "";
     if (std::ranges::count(print_ir_after, pass) != 0)

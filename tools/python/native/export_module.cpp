@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ops/op.h"
+#include "compiler/ir/op.h"
 #include "compiler/support/overloaded.h"
 #include "compiler/text/print_names.h"
 #include "compiler/tir/kernel.h"

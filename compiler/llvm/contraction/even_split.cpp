@@ -1,0 +1,43 @@
+#include "compiler/llvm/contraction/even_split.h"
+
+#include <algorithm>
+
+namespace relay::compiler::codegen {
+
+EvenSplit::EvenSplit(Value length, Value most)
+    : most_(most),
+      count_(ceil_div(length, most)),
+      small_(length / max(count_, 1)),
+      large_count_(length - small_ * count_) {}
+
+Value EvenSplit::size(Value part) const {
+  if (large_count_.constant() == 0) return small_;
+  return small_ + cast(DType::Int64, part < large_count_);
+}
+
+std::vector<int> EvenSplit::sizes(int least) const {
+  std::vector<int> sizes;
+  if (small_.constant() && large_count_.constant()) {
+    const auto small = static_cast<int>(std::max<int64_t>(*small_.constant(), 1));
+    if (large_count_.constant() != 0) sizes.push_back(small + 1);
+    sizes.push_back(small);
+    return sizes;
+  }
+  const auto most = static_cast<int>(*most_.constant());
+  for (int size = most; size >= std::min(least, (most + 1) / 2); --size) sizes.push_back(size);
+  return sizes;
+}
+
+EvenSplit split_among_threads(Value tiles, int64_t most, int64_t least) {
+  if ((tiles < 2 * least).constant() == 1) return {tiles, most};
+  const Value threads = thread_count();
+  const Value blocks = ceil_div(ceil_div(tiles, most), threads) * threads;
+  return {tiles, select((blocks > 0) & (tiles >= blocks * least), ceil_div(tiles, max(blocks, 1)), most)};
+}
+
+void for_size(Value size, std::span<const int> sizes, const std::function<void(int size)>& body) {
+  if (sizes.size() == 1) return body(sizes[0]);
+  when(size == sizes[0], [&] { body(sizes[0]); }, [&] { for_size(size, sizes.subspan(1), body); });
+}
+
+}  // namespace relay::compiler::codegen

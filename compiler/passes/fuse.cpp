@@ -1,0 +1,121 @@
+#include "compiler/passes/fuse.h"
+
+#include <algorithm>
+#include <deque>
+#include <unordered_map>
+
+#include "compiler/ir/walk.h"
+#include "compiler/passes/fusion/contractions.h"
+#include "compiler/passes/fusion/inlining.h"
+
+namespace relay::compiler {
+namespace {
+
+using fusion::Graph;
+using fusion::Group;
+
+/// Decides, from each block's last binding to its first, which values are stored, and by which kernel.
+class Planner {
+ public:
+  Planner(const Module& module, const Function& function, bool fuse)
+      : graph_(module, function),
+        fuse_(fuse),
+        taken_(graph_.size()),
+        stored_(graph_.size()),
+        readers_(graph_.size()) {}
+
+  /// The kernel call that replaces each operator whose value is stored, by that value's id.
+  std::unordered_map<int, Binding> plan(const Block& body) && {
+    plan_block(body);
+    for (Group& group : groups_) calls_.emplace(group.result.id, fusion::call_of(graph_, group));
+    return std::move(calls_);
+  }
+
+ private:
+  void plan_block(const Block& block) {
+    for (Group& group : fusion::group_contractions(graph_, block, fuse_, taken_)) add(std::move(group));
+    for (size_t i = block.bindings.size(); i-- > 0;) {
+      const Binding& binding = block.bindings[i];
+      for_each_block(binding, [&](const Block& inner) { plan_block(inner); });
+      const auto* call = binding.as<node::OpCall>();
+      if (call == nullptr || taken_[binding.result.id] || graph_.is_left_to_vm(binding)) continue;
+      if (call->op->loop_nest) {
+        call_loop_nest(binding, *call);
+      } else {
+        plan_rule(binding.result);
+      }
+    }
+  }
+
+  void plan_rule(Value value) {
+    const std::vector<Group*>& readers = readers_[value.id];
+    const bool must_store = graph_[value].escapes || stored_[value.id];
+    if (!must_store && readers.empty()) return;
+    const Binding& binding = *graph_[value].binding;
+    if (!must_store && fuse_ && fusion::inline_if_cheaper(graph_, value, readers)) {
+      for (Group* group : readers) {
+        for (const Value arg : binding.args) add_reader(arg, group);
+      }
+    } else if (graph_.is_made_by(value, "core.reshape")) {
+      stored_[binding.args[0].id] = true;
+    } else {
+      const Shape loops = index_symbols(graph_.type(value).shape);
+      const Expr element = graph_.computed(value).at(point_at(loops));
+      add({value,
+           {value},
+           {},
+           MapKernel{loops, element},
+           has_node(element, ExprKind::Check) ? value : Value{}});
+    }
+  }
+
+  void add(Group added) {
+    Group& group = groups_.emplace_back(std::move(added));
+    for (const Value operand : group.operands) stored_[operand.id] = true;
+    for (const Group::Site& site : group.sites()) {
+      for_each_node(*site.expr, [&](const Expr& node) {
+        if (node->kind == ExprKind::Load) add_reader({node->slot}, &group);
+      });
+    }
+  }
+
+  void add_reader(Value value, Group* group) {
+    std::vector<Group*>& readers = readers_[value.id];
+    if (graph_.rule_of(value) != nullptr && std::ranges::find(readers, group) == readers.end())
+      readers.push_back(group);
+  }
+
+  void call_loop_nest(const Binding& binding, const node::OpCall& call) {
+    std::vector<TensorType> types;
+    for (const Value arg : binding.args) types.push_back(graph_.type(arg));
+    auto kernel = std::make_shared<Kernel>(expand(*call.op, types, call.attrs).kernel.value_or(Kernel{}));
+    kernel->name = (binding.origin != nullptr ? binding.origin : call.op)->name;
+    kernel->operators = {kernel->name};
+    Binding lowered = binding;
+    lowered.node = node::CallTir{kernel, kernel->sizes};
+    calls_.emplace(binding.result.id, std::move(lowered));
+  }
+
+  Graph graph_;
+  bool fuse_;
+  /// Members of a contraction's group.
+  std::vector<bool> taken_;
+  std::vector<bool> stored_;
+  std::vector<std::vector<Group*>> readers_;
+  std::deque<Group> groups_;
+  std::unordered_map<int, Binding> calls_;
+};
+
+}  // namespace
+
+void fuse_into_kernels(Module& module, bool fuse) {
+  for (Function& function : module.functions) {
+    std::unordered_map<int, Binding> calls = Planner(module, function, fuse).plan(function.body);
+    for_each_binding(function.body, [&](Binding& binding) {
+      if (const auto found = calls.find(binding.result.id); found != calls.end())
+        binding = std::move(found->second);
+    });
+  }
+}
+
+}  // namespace relay::compiler

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/ir/module.h"
+#include "compiler/tir/stored_weights.h"
+
+namespace relay::compiler {
+
+/// For each value of a fused function, by its id: what it holds, if that is known at compile time.
+std::vector<StoredWeights> known_weights(const Function& function);
+
+}  // namespace relay::compiler

@@ -1,0 +1,102 @@
+#include "compiler/schedule/choose_operands.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/product_shape.h"
+#include "compiler/schedule/weight_matrix.h"
+#include "runtime/error.h"
+
+namespace relay::compiler {
+namespace {
+
+/// Whether every value of one type is a value of the other.
+bool fits_in(DType from, DType to) {
+  return from == to || (is_integer(from) && is_signed(to) && size_of(from) < size_of(to));
+}
+
+/// The item of the least cost among those that have one.
+template <typename Item, typename Cost>
+const Item& cheapest(const std::vector<Item>& items, Cost cost_of) {
+  const Item* best = nullptr;
+  double least = 0;
+  for (const Item& item : items) {
+    if (const std::optional<double> cost = cost_of(item); cost && (best == nullptr || *cost < least)) {
+      best = &item;
+      least = *cost;
+    }
+  }
+  ensure(best != nullptr, "the catalog has nothing for a contraction's types");
+  return *best;
+}
+
+/// `weights` is empty unless they are constants.
+const MicroKernel& fastest_micro_kernel(const Catalog& catalog, DType left, DType right, DType accumulator,
+                                        const StoredWeights& weights) {
+  return cheapest(catalog.micro_kernels, [&](const MicroKernel& micro) -> std::optional<double> {
+    const bool is_exact = micro.accumulator == accumulator && fits_in(left, micro.left) &&
+                          fits_in(right, micro.right) &&
+                          (micro.weight_limit == 0 || (weights && are_within(weights, micro.weight_limit)));
+    return is_exact ? std::optional(micro.cycles / micro.step_depth) : std::nullopt;
+  });
+}
+
+/// For operands that arrive at run time, and are stored as the micro-kernel reads them.
+const Encoding& run_time_encoding(const Catalog& catalog, DType type) {
+  return cheapest(catalog.encodings, [&](const Encoding& encoding) -> std::optional<double> {
+    return encoding.encode && encoding.decoded == type ? std::optional(encoding.bits) : std::nullopt;
+  });
+}
+
+Packing smallest_packing(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
+                         std::string_view rounding) {
+  const ProductShape shape(kernel);
+  const DType type = kernel.buffers[shape.right.buffer].dtype;
+  const std::optional<int64_t> block_depth = scale_block_depth(weights, shape);
+  const int64_t channels = *shape.channels.constant();
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  // The rows that a depthwise stage computes have no room for padding.
+  const bool can_pad = convolution == nullptr || convolution->depthwise.empty();
+
+  std::vector<Packing> packings;
+  for (const Encoding& encoding : catalog.encodings) {
+    if (encoding.decoded != type || (!can_pad && channels % encoding.group_depth != 0)) continue;
+    const bool blocks_match = block_depth && *block_depth % encoding.group_depth == 0 &&
+                              (*block_depth == 0 || encoding.column_scales == nullptr);
+    const bool may_round = encoding.name == rounding || encoding.stored == DType::Float32;
+    if (blocks_match && encoding.holds(weights)) {
+      packings.push_back({encoding, *block_depth});
+    } else if (may_round && encoding.approximates && encoding.approximates(weights)) {
+      packings.push_back({encoding, 0, true});
+    }
+  }
+  return cheapest(packings, [&](const Packing& packing) -> std::optional<double> {
+    const int64_t depth = shape.taps * round_up(channels, packing.encoding.group_depth);
+    const int64_t blocks = packing.block_depth == 0 ? 1 : divide_up(depth, packing.block_depth);
+    // Side data must not talk a caller out of the rounding that was asked for.
+    const bool counts_side_data = !packing.is_from_float32;
+    return double(depth * packing.encoding.bits +
+                  (counts_side_data ? blocks * packing.encoding.side_bytes * 8 : 0));
+  });
+}
+
+}  // namespace
+
+ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
+                                std::string_view rounding) {
+  const ProductShape shape(kernel);
+  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
+  const MicroKernel& micro =
+      fastest_micro_kernel(catalog, kernel.buffers[matmul ? matmul->left.buffer : 0].dtype,
+                           kernel.buffers[shape.right.buffer].dtype, shape.accumulator, weights);
+  ProductSchedule schedule = {.tile = {micro},
+                              .activations = run_time_encoding(catalog, micro.left),
+                              .scratch_panels = run_time_encoding(catalog, micro.right)};
+  if (weights) schedule.packing = smallest_packing(kernel, weights, catalog, rounding);
+  return schedule;
+}
+
+const MicroKernel& float32_micro_kernel(const Catalog& catalog) {
+  return fastest_micro_kernel(catalog, DType::Float32, DType::Float32, DType::Float32, nullptr);
+}
+
+}  // namespace relay::compiler

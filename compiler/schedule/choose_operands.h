@@ -1,0 +1,21 @@
+#pragma once
+
+// Picks a product's micro-kernel and encodings from the catalog.
+
+#include "compiler/schedule/catalog.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/tir/kernel.h"
+#include "compiler/tir/stored_weights.h"
+
+namespace relay::compiler {
+
+/// A schedule with the smallest encoding that holds the weights, and the fastest micro-kernel that is exact
+/// for it. Its tile and blocks are still to be planned. `weights` is empty unless they are to be packed, and
+/// `rounding` names the encoding to which they may be rounded.
+ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
+                                std::string_view rounding);
+
+/// For the loop nests that compute in float32 alone.
+const MicroKernel& float32_micro_kernel(const Catalog& catalog);
+
+}  // namespace relay::compiler

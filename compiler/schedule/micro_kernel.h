@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string_view>
+
+#include "runtime/dtype.h"
+
+namespace relay::compiler {
+
+namespace codegen {
+class TileRun;
+}
+
+/// One way to multiply a tile: a few rows of the left operand by a few vectors' worth of columns of the
+/// right, with the sums in registers. It works in *steps*, each of which takes the same depth of every row
+/// and column. The micro-kernels are in compiler/llvm/micro_kernels.
+struct MicroKernel {
+  /// Tuning records hold it.
+  std::string_view name;
+  /// The types that it multiplies. It also serves any operands that these hold exactly.
+  DType left;
+  DType right;
+  DType accumulator;
+  /// If not 0, it is exact only for constant weights of at most this magnitude.
+  int weight_limit = 0;
+
+  /// The depth of a step. A row has these elements side by side, and so has a column in a panel.
+  int step_depth = 1;
+  /// A tile wastes work unless its rows are a multiple of this.
+  int row_group = 1;
+  /// The vector registers that it needs beside the sums and the right operand.
+  int spare_registers = 1;
+
+  /// For one step of one vector of sums. The scheduler picks the fewest cycles for each unit of depth.
+  double cycles;
+  /// Whether several steps in one turn of the loop run faster.
+  bool unrolls = false;
+  /// At how many places at once it fetches the next weights. Memory delivers several sequences faster than
+  /// one, but each costs an instruction.
+  int prefetch_streams = 1;
+
+  /// Adds the products of a run of steps to a tile.
+  void (*emit)(const codegen::TileRun& run);
+
+  int row_step_bytes() const { return step_depth * size_of(left); }
+  int column_step_bytes() const { return step_depth * size_of(right); }
+};
+
+}  // namespace relay::compiler

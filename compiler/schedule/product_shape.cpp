@@ -1,0 +1,83 @@
+#include "compiler/schedule/product_shape.h"
+
+#include "runtime/error.h"
+
+namespace relay::compiler {
+namespace {
+
+/// Any stride describes an axis of one element, and 1 opens the most paths.
+Dim stride_along(const Dim& offset, const Dim& symbol) {
+  if (symbol.extent() == Dim(1)) return 1;
+  const std::optional<Dim> stride = stride_of(offset, symbol);
+  ensure(stride.has_value(), "a matrix operand is not affine");
+  return *stride;
+}
+
+}  // namespace
+
+StridedMatrix::StridedMatrix(const MatrixOperand& operand, const Dim& row, const Dim& column)
+    : buffer(operand.buffer),
+      origin(substitute(substitute(operand.offset, row, 0), column, 0)),
+      row_stride(stride_along(substitute(operand.offset, column, 0), row)),
+      column_stride(stride_along(substitute(operand.offset, row, 0), column)) {}
+
+ProductShape::ProductShape(const Kernel& kernel) {
+  if (const auto* matmul = std::get_if<MatMulKernel>(&kernel.body)) {
+    batch = matmul->batch;
+    rows = matmul->row.extent();
+    columns = matmul->column.extent();
+    channels = matmul->depth.extent();
+    right = StridedMatrix(matmul->right, matmul->depth, matmul->column);
+    accumulator = matmul->accumulator;
+  } else {
+    const auto& convolution = std::get<ConvolutionKernel>(kernel.body);
+    batch = {Dim::index(convolution.groups, "group")};
+    rows = convolution.pixel.extent();
+    columns = floor_div(convolution.channel.extent(), convolution.groups);
+    for (const ConvolutionKernel::Axis& axis : convolution.axes) taps *= axis.window;
+    channels = convolution.input_channels / convolution.groups;
+    right.buffer = 1;
+    right.row_stride = 1;
+    right.column_stride = channels * taps;
+    right.origin = batch[0] * columns * right.column_stride;
+    accumulator = convolution.accumulator;
+  }
+}
+
+ProductShape::ProductShape(const Kernel& kernel, const ProductSchedule& schedule) : ProductShape(kernel) {
+  step_depth = schedule.tile.micro_kernel.step_depth;
+  if (schedule.packing) group_steps = int(divide_up(schedule.packing->encoding.group_depth, step_depth));
+}
+
+std::vector<Dim> ProductShape::right_batch() const {
+  std::vector<Dim> symbols;
+  for (const Dim& symbol : batch) {
+    if (depends_on(right.origin, symbol)) symbols.push_back(symbol);
+  }
+  return symbols;
+}
+
+Shape extents_of(std::span<const Dim> symbols) {
+  Shape extents;
+  for (const Dim& symbol : symbols) extents.push_back(symbol.extent());
+  return extents;
+}
+
+bool is_depthwise(const Kernel& kernel, const Target& target) {
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  if (!convolution || convolution->groups == 1 || convolution->groups != convolution->input_channels) {
+    return false;
+  }
+  return *convolution->channel.extent().constant() / convolution->groups < target.lanes;
+}
+
+bool has_few_columns(const Kernel& kernel, const Target& target) {
+  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
+  if (!matmul || matmul->accumulator != DType::Float32) return false;
+  const std::optional<int64_t> columns = matmul->column.extent().constant();
+  return columns && *columns * 4 <= target.lanes && estimate(matmul->depth.extent()) >= 4 * target.lanes &&
+         StridedMatrix(matmul->left, matmul->row, matmul->depth).column_stride == Dim(1) &&
+         StridedMatrix(matmul->right, matmul->depth, matmul->column).row_stride == Dim(1);
+}
+
+}  // namespace relay::compiler

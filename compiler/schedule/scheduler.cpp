@@ -1,0 +1,112 @@
+#include "compiler/schedule/scheduler.h"
+
+#include <set>
+
+#include "compiler/schedule/choose_operands.h"
+#include "compiler/schedule/pack_panels.h"
+#include "compiler/schedule/plan.h"
+#include "compiler/schedule/winograd.h"
+#include "compiler/support/overloaded.h"
+
+namespace relay::compiler {
+namespace {
+
+/// Whether the kernel reads the buffer as anything but its right operand.
+bool has_other_use(const Kernel& kernel, int slot) {
+  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
+  bool used = matmul && matmul->left.buffer == slot;
+  const Epilogue& epilogue = matmul ? matmul->epilogue : std::get<ConvolutionKernel>(kernel.body).epilogue;
+  for_each_node(epilogue.value,
+                [&](const Expr& node) { used |= node->kind == ExprKind::Load && node->slot == slot; });
+  return used;
+}
+
+bool can_pack(const Kernel& kernel, const ProductShape& shape, const StoredWeights& weights) {
+  if (!weights || weights.values.size() == 0 || has_other_use(kernel, shape.right.buffer)) return false;
+  const std::vector<Dim> batch = shape.right_batch();
+  std::vector<Dim> symbols = batch;
+  collect_symbols(shape.right.origin, symbols);
+  if (symbols.size() != batch.size()) return false;
+  const auto elements = (product(extents_of(batch)) * shape.columns * shape.channels * shape.taps).constant();
+  // An operand that repeats its elements by broadcasting would grow without bound.
+  return elements && *elements > 0 && *elements <= 4 * weights.values.size() &&
+         shape.right.row_stride.is_constant() && shape.right.column_stride.is_constant();
+}
+
+std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalog& catalog,
+                           const ScheduleOptions& options) {
+  const Target& target = catalog.target;
+  if (const auto* attention = std::get_if<AttentionKernel>(&kernel.body))
+    return plan_attention(*attention, float32_micro_kernel(catalog), target);
+  if (std::holds_alternative<LoopNest>(kernel.body) || std::holds_alternative<MapKernel>(kernel.body))
+    return {};
+  if (has_few_columns(kernel, target)) return {RowByRowSchedule{float32_micro_kernel(catalog)}};
+
+  const ProductShape shape(kernel);
+  const StoredWeights& weights = known[shape.right.buffer];
+  const bool packs = can_pack(kernel, shape, weights);
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  if (is_depthwise(kernel, target)) return plan_depthwise(*convolution, packs, target);
+
+  const ProductSchedule base = choose_operands(kernel, packs ? weights : nullptr, catalog, options.weights);
+  std::vector<Schedule> schedules = plan_product(kernel, base, target);
+  // Those who ask for smaller weights are waiting for memory, which Winograd's method does not help.
+  if (convolution && packs && options.weights == "float32" && options.optimization_level >= 2) {
+    const std::vector<Schedule> faster = plan_winograd(*convolution, weights, base, target);
+    schedules.insert(schedules.begin(), faster.begin(), faster.end());
+  }
+  return schedules;
+}
+
+/// Null if the kernel reads them as they are given.
+NDArray packed_weights(const Kernel& kernel, const Schedule& schedule, KnownInputs known,
+                       const Target& target) {
+  const ProductShape shape(kernel);
+  const StoredWeights& weights = known[shape.right.buffer];
+  return std::visit(
+      Overloaded{
+          [&](const ProductSchedule& product) {
+            return product.packing ? pack_panels(weights, ProductShape(kernel, product), product, target)
+                                   : NDArray();
+          },
+          [&](const DepthwiseSchedule& depthwise) {
+            return depthwise.packed ? pack_depthwise(weights, shape) : NDArray();
+          },
+          [&](const WinogradSchedule& winograd) { return pack_winograd(weights, shape, winograd, target); },
+          // So few columns take little room as float32.
+          [&](const auto&) { return can_pack(kernel, shape, weights) ? as_float32(weights) : NDArray(); }},
+      schedule);
+}
+
+}  // namespace
+
+std::vector<Schedule> candidate_schedules(const Kernel& kernel, KnownInputs known, const Catalog& catalog,
+                                          const ScheduleOptions& options) {
+  std::vector<Schedule> schedules = plan(kernel, known, catalog, options);
+  std::set<std::string> seen;
+  std::erase_if(schedules,
+                [&](const Schedule& schedule) { return !seen.insert(to_string(schedule)).second; });
+  return schedules;
+}
+
+std::vector<NDArray> apply_schedule(Kernel& kernel, const Schedule& schedule, KnownInputs known,
+                                    const Target& target) {
+  kernel.schedule = std::make_shared<const Schedule>(schedule);
+  std::vector<NDArray> packed(known.size());
+  if (std::holds_alternative<AttentionKernel>(kernel.body)) return packed;
+  packed[ProductShape(kernel).right.buffer] = packed_weights(kernel, schedule, known, target);
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  if (convolution != nullptr && !convolution->depthwise.empty()) {
+    constexpr int kSlot = ConvolutionKernel::kDepthwiseWeights;
+    const Kernel first_stage = {.buffers = kernel.buffers, .body = convolution->depthwise[0]};
+    packed[kSlot] = pack_depthwise(known[kSlot], ProductShape(first_stage));
+  }
+  for (size_t slot = 0; slot < packed.size(); ++slot) {
+    if (!packed[slot] || packed[slot].get() == known[slot].values.get()) continue;
+    kernel.buffers[slot].dtype = packed[slot].dtype();
+    kernel.buffers[slot].shape = to_shape(packed[slot].shape());
+  }
+  return packed;
+}
+
+}  // namespace relay::compiler

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace relay::compiler {
+
+/// The CPUs that kernels are generated for. Code depends on these fields alone, never on the host.
+struct Target {
+  /// As --target names it: a level, and then any extensions, as in aarch64+i8mm.
+  std::string name;
+  /// "x86-64" or "aarch64".
+  std::string architecture;
+  /// The set of features that the code may use, as vm/cpu_features.h names them.
+  std::vector<std::string> features;
+  /// Of the targets in a file that a CPU can run, it loads the one of the highest rank.
+  int rank = 0;
+  /// The CPU for which LLVM orders the instructions.
+  std::string llvm_cpu;
+  /// The float32 lanes of a vector, and the number of vector registers. Generators take both from here. More
+  /// lanes than the CPU has still give right code, which is how wide tiles are tested on narrow CPUs.
+  int lanes = 4;
+  int registers = 16;
+  /// The part of a core's second-level cache that a block of work may count on.
+  int64_t cache_budget = 0;
+
+  /// Throws Error for an unknown level or extension. `native` gives the same as native().
+  static Target named(std::string_view name);
+  /// The best level that this CPU can run.
+  static Target native();
+
+  bool has(std::string_view feature) const;
+  bool has_fma() const { return has("fma") || has("neon"); }
+  bool runs_on_host() const;
+
+  /// The same instructions, with generators planning for other vectors.
+  Target with_vectors(int new_lanes, int new_registers) const;
+};
+
+}  // namespace relay::compiler

@@ -1,0 +1,62 @@
+#include "compiler/tuning/first_release_text.h"
+
+#include <fmt/core.h>
+
+#include "compiler/support/overloaded.h"
+
+namespace relay::compiler {
+namespace {
+
+/// Every method had the same fields.
+struct StoredFields {
+  std::string_view method;
+  int rows;
+  int vectors = 1;
+  int64_t row_block = 1;
+  int64_t panel_block = 1;
+  int64_t depth_block = 0;
+  bool rows_outermost = false;
+  int square = 0;
+  std::string_view weights = "unpacked";
+};
+
+std::string line_of(const StoredFields& fields) {
+  return fmt::format("{} tile {} {} block {} {} {} {}-outermost winograd {} weights {}", fields.method,
+                     fields.rows, fields.vectors, fields.row_block, fields.panel_block, fields.depth_block,
+                     fields.rows_outermost ? "rows" : "panels", fields.square, fields.weights);
+}
+
+std::string_view weights_word(const ProductSchedule& product) {
+  if (!product.packing) return "unpacked";
+  if (product.tile.micro_kernel.weight_limit != 0) return "bytes";
+  const Encoding& encoding = product.packing->encoding;
+  return encoding.stored == encoding.decoded ? "plain" : encoding.name;
+}
+
+}  // namespace
+
+std::string first_release_text(const Schedule& schedule) {
+  return std::visit(Overloaded{[](const ProductSchedule& product) {
+                                 return line_of({"product", product.tile.rows, product.tile.vectors,
+                                                 product.row_block, product.panel_block, product.depth_block,
+                                                 product.rows_outermost, 0, weights_word(product)});
+                               },
+                               [](const DepthwiseSchedule& depthwise) {
+                                 return line_of({.method = "depthwise",
+                                                 .rows = depthwise.pixels,
+                                                 .weights = depthwise.packed ? "plain" : "unpacked"});
+                               },
+                               [](const WinogradSchedule& winograd) {
+                                 return line_of({"winograd", winograd.tile.rows, winograd.tile.vectors,
+                                                 winograd.square_block, 1, winograd.channel_slice, false,
+                                                 winograd.square, "plain"});
+                               },
+                               [](const AttentionSchedule& attention) {
+                                 return line_of({"attention", attention.tile.rows, attention.tile.vectors, 1,
+                                                 attention.panel_block, attention.position_block});
+                               },
+                               [](const RowByRowSchedule&) { return std::string(); }},
+                    schedule);
+}
+
+}  // namespace relay::compiler
