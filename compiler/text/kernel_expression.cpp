@@ -35,8 +35,9 @@ const KernelInfix* find_infix(std::string_view symbol) {
 std::optional<ExprKind> find_function(std::string_view name) {
   if (name == "pow") return ExprKind::Power;
   if (name == "abs") return ExprKind::Abs;
-  for (auto i = static_cast<int>(ExprKind::Floor); i < static_cast<int>(ExprKind::Add); ++i) {
-    if (to_string(static_cast<ExprKind>(i)) == name) return static_cast<ExprKind>(i);
+  for (const ExprTraits& traits : kExprTraits) {
+    if (traits.name == name && is_unary(traits.kind) && traits.operand_types == OperandTypes::Floats)
+      return traits.kind;
   }
   for (const ExprKind kind : {ExprKind::FloorDiv, ExprKind::FloorMod, ExprKind::Min, ExprKind::Max,
                               ExprKind::ShiftLeft, ExprKind::ShiftRight}) {
@@ -182,7 +183,7 @@ KernelExpressions::Operand KernelExpressions::arithmetic(ExprKind kind, Operand 
                                                          const Location& location) {
   unify(left, right);
   const bool adapts = left.adapts && right.adapts && !is_comparison(kind);
-  const bool divides = kind >= ExprKind::Divide && kind <= ExprKind::FloorMod;
+  const bool divides = effort_of(kind) == Effort::Division;
   if (divides && is_integer(right.expr.dtype())) {
     if (right.expr.is_constant() && value_of(right.expr).bits == 0) fail("division by zero");
     right.expr = check(right.expr != 0, right.expr, failure_at(location, "division by zero"));

@@ -2,7 +2,6 @@
 
 #include "compiler/tir/expr.h"
 
-#include <array>
 #include <bit>
 #include <cmath>
 
@@ -42,25 +41,6 @@ std::pair<Expr, Expr> unify(const Expr& a, const Expr& b) {
   if (adapts(b, a)) return {a, cast(a.dtype(), b)};
   if (adapts(a, b)) return {cast(b.dtype(), a), b};
   internal_error(fmt::format("an expression mixes {} and {}", to_string(a.dtype()), to_string(b.dtype())));
-}
-
-bool accepts(ExprKind kind, DType dtype) {
-  switch (kind) {
-    case ExprKind::Min:
-    case ExprKind::Max: return true;
-    case ExprKind::Not:
-    case ExprKind::And:
-    case ExprKind::Or:
-    case ExprKind::Xor: return !is_float(dtype);
-    case ExprKind::FloorDiv:
-    case ExprKind::FloorMod:
-    case ExprKind::ShiftLeft:
-    case ExprKind::ShiftRight: return is_integer(dtype);
-    case ExprKind::Power: return is_float(dtype);
-    default: break;
-  }
-  if (is_comparison(kind)) return true;
-  return is_unary(kind) && kind >= ExprKind::Floor ? is_float(dtype) : dtype != DType::Bool;
 }
 
 void expect_operand(ExprKind kind, DType dtype) {
@@ -126,20 +106,6 @@ Expr choice(ExprKind kind, const Expr& condition, const Expr& then, const Expr& 
 }
 
 }  // namespace
-
-std::string_view to_string(ExprKind kind) {
-  static constexpr std::array<std::string_view, static_cast<size_t>(ExprKind::LessEqual) + 1> kNames = {
-      "constant", "index",     "variable",  "accumulator", "load",        "cast",     "bitcast",
-      "select",   "guard",     "check",     "reduce",      "negate",      "abs",      "not",
-      "floor",    "ceil",      "trunc",     "round_even",  "sqrt",        "exp",      "expm1",
-      "log",      "log1p",     "log2",      "log10",       "sigmoid",     "tanh",     "erf",
-      "sin",      "cos",       "tan",       "asin",        "acos",        "atan",     "sinh",
-      "cosh",     "asinh",     "acosh",     "atanh",       "add",         "subtract", "multiply",
-      "divide",   "remainder", "floor_div", "floor_mod",   "min",         "max",      "power",
-      "and",      "or",        "xor",       "shift_left",  "shift_right", "equal",    "not_equal",
-      "less",     "less_equal"};
-  return kNames.at(static_cast<size_t>(kind));
-}
 
 Expr::Expr(const Dim& dim) : Expr(index_node(DType::Int64, dim)) {}
 

@@ -12,83 +12,10 @@
 #include <vector>
 
 #include "compiler/shape/dim.h"
+#include "compiler/tir/expr_kind.h"
 #include "runtime/dtype.h"
 
 namespace relay::compiler {
-
-/// Every operation is total. Integers wrap. A float16 or bfloat16 operation computes in float32 and rounds.
-enum class ExprKind : uint8_t {
-  Constant,     // `bits` for integers and bool (extended to 64 bits), `number` for floats; never int64
-  Index,        // `dim`, as int64, or as bool if it is a condition. Every int64 constant is one of these.
-  Variable,     // the loop nest's local variable number `slot`
-  Accumulator,  // the sum that an epilogue receives
-  Load,         // buffer `slot` at `operands`: an int64 index per axis, or one flat offset. Always in range.
-  Cast,         // to bool: != 0. Float to integer: truncates, saturates to int32 (to int64 for int64 and
-                // uint32, to uint64 for uint64), takes NaN to 0, then wraps to the type. An integer becomes
-                // a 16-bit float by way of float32.
-  Bitcast,
-  Select,  // condition, then, otherwise; both sides are safe to evaluate
-  Guard,   // the same, but the side not taken must neither load nor fail a check
-  Check,   // condition, value: the value, or the run fails with `text` before anything uses it
-  Reduce,  // extent, body: `reduction` of the body, with the symbol `dim` running from 0 to extent - 1
-
-  // One operand. From Floor on, floats only.
-  Negate,
-  Abs,
-  Not,  // logical for bool, bitwise for integers
-  Floor,
-  Ceil,
-  Trunc,
-  RoundEven,
-  Sqrt,
-  Exp,
-  Expm1,
-  Log,
-  Log1p,
-  Log2,
-  Log10,
-  Sigmoid,
-  Tanh,
-  Erf,
-  Sin,
-  Cos,
-  Tan,
-  Asin,
-  Acos,
-  Atan,
-  Sinh,
-  Cosh,
-  Asinh,
-  Acosh,
-  Atanh,
-
-  // Two operands of one type. On bool, only Min, Max, And, Or, Xor and the comparisons.
-  Add,
-  Subtract,
-  Multiply,
-  Divide,     // integers truncate; x / 0 is 0
-  Remainder,  // has the dividend's sign, as C's % and fmod; for integers, x % 0 is x
-  FloorDiv,   // integers only; by 0 as Divide
-  FloorMod,   // integers only; by 0 as Remainder
-  Min,        // NaN wins
-  Max,        // NaN wins
-  Power,      // floats only
-  And,
-  Or,
-  Xor,
-  ShiftLeft,   // a count outside 0 to width - 1 shifts every bit out
-  ShiftRight,  // the same; arithmetic for signed types
-  Equal,
-  NotEqual,
-  Less,
-  LessEqual,
-};
-
-constexpr bool is_unary(ExprKind kind) { return kind >= ExprKind::Negate && kind < ExprKind::Add; }
-constexpr bool is_binary(ExprKind kind) { return kind >= ExprKind::Add; }
-constexpr bool is_comparison(ExprKind kind) { return kind >= ExprKind::Equal; }
-/// The name in lower case, such as "floor_div".
-std::string_view to_string(ExprKind kind);
 
 /// The type to compute and sum in: float32 for the 16-bit floats, else `dtype` itself.
 constexpr DType widened(DType dtype) {

@@ -2,18 +2,12 @@
 
 #include <cstring>
 
+#include "runtime/error.h"
 #include "runtime/float16.h"
 #include "vm/scalar_math.h"
 
 namespace relay::compiler {
 namespace {
-
-#define RELAY_SAME_UNARY(name, text) static_assert(unary_op(ExprKind::name) == UnaryOp::name);
-#define RELAY_SAME_BINARY(name, text) static_assert(binary_op(ExprKind::name) == BinaryOp::name);
-RELAY_UNARY_OPS(RELAY_SAME_UNARY)
-RELAY_BINARY_OPS(RELAY_SAME_BINARY)
-#undef RELAY_SAME_UNARY
-#undef RELAY_SAME_BINARY
 
 Scalar integer(int64_t bits) { return {.bits = bits}; }
 Scalar real(double number) { return {.number = number}; }
@@ -34,6 +28,26 @@ void store(void* data, int64_t offset, From value) {
 }
 
 }  // namespace
+
+UnaryOp unary_op(ExprKind kind) {
+#define RELAY_CASE(name, text) \
+  case ExprKind::name: return UnaryOp::name;
+  switch (kind) {
+    RELAY_UNARY_OPS(RELAY_CASE)
+    default: internal_error("not an operation on one operand");
+  }
+#undef RELAY_CASE
+}
+
+BinaryOp binary_op(ExprKind kind) {
+#define RELAY_CASE(name, text) \
+  case ExprKind::name: return BinaryOp::name;
+  switch (kind) {
+    RELAY_BINARY_OPS(RELAY_CASE)
+    default: internal_error("not an operation on two operands");
+  }
+#undef RELAY_CASE
+}
 
 int64_t wrap_to(DType dtype, int64_t bits) {
   return dtype == DType::Bool ? bits & 1 : canonical_bits(dtype, bits);

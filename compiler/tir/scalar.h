@@ -15,13 +15,9 @@ union Scalar {
   double number;
 };
 
-/// The VM's name for an operation on one operand, or on two. Both list them in the same order.
-constexpr UnaryOp unary_op(ExprKind kind) {
-  return static_cast<UnaryOp>(static_cast<int>(kind) - static_cast<int>(ExprKind::Negate));
-}
-constexpr BinaryOp binary_op(ExprKind kind) {
-  return static_cast<BinaryOp>(static_cast<int>(kind) - static_cast<int>(ExprKind::Add));
-}
+/// The VM's name for an operation on one operand, or on two.
+UnaryOp unary_op(ExprKind kind);
+BinaryOp binary_op(ExprKind kind);
 
 int64_t wrap_to(DType dtype, int64_t bits);
 double round_to(DType dtype, double number);

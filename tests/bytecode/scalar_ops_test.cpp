@@ -60,9 +60,10 @@ TEST(ScalarInstructions, ConvertBetweenAllTypes) {
 TEST(ScalarInstructions, ComputeEveryUnaryOperation) {
   const auto check = [](UnaryOp op, ExprKind kind) {
     for_each_sample([&](DType dtype, Scalar x) {
-      const bool exists = kind == ExprKind::Not    ? !is_float(dtype)
-                          : kind < ExprKind::Floor ? dtype != DType::Bool
-                                                   : is_float(dtype);
+      const bool is_signed_arithmetic = kind == ExprKind::Negate || kind == ExprKind::Abs;
+      const bool exists = kind == ExprKind::Not  ? !is_float(dtype)
+                          : is_signed_arithmetic ? dtype != DType::Bool
+                                                 : is_float(dtype);
       if (!exists) return;
       EXPECT_EQ(shown(compute(op, as_register(dtype, x))),
                 shown(as_register(dtype, apply_unary(kind, dtype, x))))

@@ -176,11 +176,13 @@ TEST(Expressions, EveryFunctionLinksForEveryFloatType) {
     const NDArray input = edge_values(dtype);
     MapBuilder b;
     const Tensor x = b.input({input.size()}, dtype);
-    const int first = static_cast<int>(ExprKind::Exp), count = static_cast<int>(ExprKind::Add) - first;
-    const Kernel kernel = b.output({count, input.size()}, [&](const Indices& i) {
+    std::vector<ExprKind> functions;
+    for (const ExprTraits& traits : kExprTraits) {
+      if (is_unary(traits.kind) && is_transcendental(traits.kind)) functions.push_back(traits.kind);
+    }
+    const Kernel kernel = b.output({std::ssize(functions), input.size()}, [&](const Indices& i) {
       std::vector<Expr> results;
-      for (int kind = first; kind < first + count; ++kind)
-        results.push_back(unary(static_cast<ExprKind>(kind), x(i[1])));
+      for (const ExprKind kind : functions) results.push_back(unary(kind, x(i[1])));
       return stack(i[0], results);
     });
     expect_same_for(kernel, input, dtype == DType::Float16 ? 1e-3 : dtype == DType::Float32 ? 1e-6 : 1e-15);

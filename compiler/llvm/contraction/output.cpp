@@ -47,10 +47,10 @@ bool Output::is_cheap() const {
   bool costly = false;
   for_each_node(epilogue_.value, [&](const Expr& node) {
     const ExprKind kind = node->kind;
-    costly |= (kind > ExprKind::Sqrt && kind < ExprKind::Add) || kind == ExprKind::Power ||
-              kind == ExprKind::Remainder || kind == ExprKind::Guard || kind == ExprKind::Check ||
-              node.dtype() == DType::Float16;
-    if (kind >= ExprKind::Load) ++operations;
+    const bool branches = kind == ExprKind::Guard || kind == ExprKind::Check;
+    costly |=
+        is_transcendental(kind) || branches || kind == ExprKind::Remainder || node.dtype() == DType::Float16;
+    if (effort_of(kind) != Effort::Free) ++operations;
   });
   return !costly && operations <= kMaxCheapOperations;
 }

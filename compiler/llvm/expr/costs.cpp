@@ -7,13 +7,17 @@ namespace relay::compiler::codegen {
 namespace {
 
 constexpr double kSimpleCycles = 0.5;
-constexpr double kDivisionCycles = 4;
-constexpr double kInlineFunctionCycles = 10;
-constexpr double kLibraryCallCycles = 30;
 /// Folding a vector's lanes into one, with the loops' set-up.
 constexpr double kFoldCycles = 12;
 /// An accumulator cannot take a new value more often than this, unless there are several.
 constexpr double kScalarTurnCycles = 3;
+
+/// The table of traits speaks of float32 and of any operands. Two cases differ from it.
+Effort effort_of_node(const Expr& node) {
+  if (node->kind == ExprKind::Power && node->operands[1].is_constant()) return Effort::Division;
+  if (is_transcendental(node->kind) && node.dtype() == DType::Float64) return Effort::LibraryCall;
+  return effort_of(node->kind);
+}
 
 }  // namespace
 
@@ -52,7 +56,6 @@ double Costs::of_node(const Expr& node, const VectorAxis& axis) const {
   Dependencies& dependencies = code_.dependencies();
   const bool is_vector = axis.symbol.is_symbol() && dependencies.uses(node, axis.symbol);
   const ExprKind kind = node->kind;
-  if (kind == ExprKind::Constant || kind == ExprKind::Index) return 0;
   if (kind == ExprKind::Reduce) return plan_reduce(node, is_vector ? axis : VectorAxis()).cycles;
   if (kind == ExprKind::Load) {
     if (!is_vector) return 1;
@@ -60,15 +63,9 @@ double Costs::of_node(const Expr& node, const VectorAxis& axis) const {
         dependencies.stride(element_offset(code_.kernel(), node->slot, node->operands), axis.symbol));
   }
   if (kind == ExprKind::Guard) return is_vector && dependencies.uses(node->operands[0], axis.symbol) ? 4 : 1;
-  if (kind == ExprKind::Sqrt || (kind >= ExprKind::Divide && kind <= ExprKind::FloorMod))
-    return kDivisionCycles;
-  if (kind == ExprKind::Power && node->operands[1].is_constant()) return kDivisionCycles;
-  if ((kind >= ExprKind::Exp && kind <= ExprKind::Atanh) || kind == ExprKind::Power) {
-    const bool is_inline =
-        node.dtype() != DType::Float64 && (kind <= ExprKind::Cos || kind == ExprKind::Power);
-    return is_inline ? kInlineFunctionCycles : kLibraryCallCycles * (is_vector ? lanes_ : 1);
-  }
-  return kSimpleCycles;
+  const Effort effort = effort_of_node(node);
+  const int repeats = effort == Effort::LibraryCall && is_vector ? lanes_ : 1;
+  return kSimpleCycles * instructions_for(effort) * repeats;
 }
 
 double Costs::of_turn(std::span<const Expr> chain, const VectorAxis& axis) const {

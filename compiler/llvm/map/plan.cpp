@@ -148,7 +148,8 @@ class Planner {
     if (is_small && floor_mod(loop.extent(), wanted) == Dim(0)) return wanted;
     // A long chain of steps, as in exp, needs a second vector to fill its waits.
     const bool has_long_chain = std::any_of(nodes_.begin(), nodes_.end(), [&](const Expr& node) {
-      return node->kind >= ExprKind::Exp && node->kind <= ExprKind::Cos && dependencies_.uses(node, loop);
+      return is_unary(node->kind) && effort_of(node->kind) == Effort::Polynomial &&
+             dependencies_.uses(node, loop);
     });
     return is_small && has_long_chain && widest_element() <= 4 ? fit(2 * lanes_) : lanes_;
   }

@@ -66,15 +66,10 @@ double points_in(const Shape& loops) {
 double cost_of(const Expr& element) {
   double cost = 0;
   for_each_node(element, [&](const Expr& node) {
-    const ExprKind kind = node->kind;
-    if (kind == ExprKind::Load) {
+    if (node->kind == ExprKind::Load) {
       cost += is_view(node) ? 0 : 4;
-    } else if (kind == ExprKind::Power || (is_unary(kind) && kind > ExprKind::Sqrt)) {
-      cost += 16;
-    } else if (kind == ExprKind::Sqrt || (kind >= ExprKind::Divide && kind <= ExprKind::FloorMod)) {
-      cost += 7;
-    } else if (!node->operands.empty()) {
-      cost += kind == ExprKind::Guard ? 3 : 1;
+    } else {
+      cost += instructions_for(effort_of(node->kind));
     }
   });
   return cost;
