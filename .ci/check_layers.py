@@ -1,4 +1,4 @@
-"""Checks that the given C++ files, named from the root, include only what their layer may."""
+"""Checks that the given files, named from the root, include or import only what their layer may."""
 
 import re
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
+IMPORT_OF_TESTS = re.compile(r"\s*(from|import)\s+tests\b")
 
 # Headers that start with these prefixes may be included only from these folders.
 RULES = {
@@ -58,7 +59,13 @@ def reached_from(header: str) -> set[str]:
     return reached
 
 
-def violations(file: str) -> Iterator[str]:
+def python_violations(file: str) -> Iterator[str]:
+    for number, line in enumerate(Path(file).read_text("utf-8").splitlines(), 1):
+        if IMPORT_OF_TESTS.match(line) and not file.startswith("tests/"):
+            yield f"{file}:{number}: tests may be imported only in tests/"
+
+
+def cpp_violations(file: str) -> Iterator[str]:
     own = compiler_folder(file)
     if own and own not in HEIGHTS:
         yield f"{file}: give compiler/{own} a place in COMPILER_ORDER"
@@ -75,6 +82,10 @@ def violations(file: str) -> Iterator[str]:
             barred = [name for name in reached if name.startswith(prefixes)]
             if barred and not file.startswith(folders):
                 yield f"{file}:{number}: {barred[0]} may be included only in {', '.join(folders)}"
+
+
+def violations(file: str) -> Iterator[str]:
+    return python_violations(file) if file.endswith(".py") else cpp_violations(file)
 
 
 def main() -> int:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tools.evaluate import catalogue, samples
-from tools.evaluate.command_line import compile_model, run
+from tools.benchmarks.command_line import compile_model, run
+from tools.benchmarks.models import catalogue, samples
 
 PROGRAM = Path(__file__).with_suffix(".relay")
 

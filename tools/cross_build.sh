@@ -6,7 +6,7 @@
 # The arm64 libraries are unpacked into build/aarch64/root. Installing them would make apt change the
 # machine's own libraries to the same versions.
 set -euo pipefail
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/setup/common.sh"
 
 folder=$PWD/build/aarch64
 root=$folder/root

@@ -3,7 +3,7 @@
 #
 #   tools/demo.sh [SENTENCE...]
 set -euo pipefail
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/setup/common.sh"
 
 tools/setup.sh demo
 build_programs

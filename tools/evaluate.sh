@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Sets up and builds, then checks or measures Relay VM. Paths are relative to the checkout.
 set -euo pipefail
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/setup/common.sh"
 
 case ${1:-} in
-  benchmark) module=benchmark group=models ;;
-  models) module=model_suite group=models ;;
-  conformance) module=conformance group=test ;;
-  calls) module=call_overhead group=test ;;
-  fetch) module=catalogue group=models ;;
+  benchmark) module=tools.benchmarks.benchmark group=models ;;
+  models) module=tests.models.model_suite group=models ;;
+  conformance) module=tests.conformance.conformance group=test ;;
+  calls) module=tools.benchmarks.programs.call_overhead group=test ;;
+  fetch) module=tools.benchmarks.models.catalogue group=models ;;
   *)
     cat >&2 <<'USAGE'
 usage: tools/evaluate.sh COMMAND [--help] [ARGUMENT...]
@@ -31,4 +31,4 @@ case $1 in
     ;;
   *) build_programs ;;
 esac
-exec "$python" -m "tools.evaluate.$module" "${@:2}"
+exec "$python" -m "$module" "${@:2}"

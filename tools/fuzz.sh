@@ -4,7 +4,7 @@
 #
 #   tools/fuzz.sh SECONDS [READER...]
 set -euo pipefail
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/setup/common.sh"
 seconds=${1:?usage: tools/fuzz.sh SECONDS [READER...]}
 shift
 

@@ -5,7 +5,7 @@
 #
 # Python packages go into .venv, or the environment that RELAY_VENV names.
 set -euo pipefail
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/setup/common.sh"
 
 packages=(
   g++ cmake ninja-build ccache pkg-config python3-venv python3-dev ca-certificates
@@ -28,7 +28,7 @@ for group in "$@"; do
       exit 2
       ;;
   esac
-  requirements+=(--requirement "tools/requirements/$group.txt")
+  requirements+=(--requirement "tools/setup/requirements/$group.txt")
 done
 
 if ! command -v apt-get >/dev/null; then

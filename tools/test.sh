@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Sets up and builds, then runs the unit and end-to-end tests. Downloads no model.
 set -euo pipefail
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/setup/common.sh"
 
 tools/setup.sh test
 build_package all

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import onnx
 
-from tools.evaluate.command_line import RELAYC, CommandError, call
+from tools.benchmarks.command_line import RELAYC, CommandError, call
 
 BASELINES = "x86-64,aarch64"
 

@@ -14,7 +14,7 @@ import typing
 from unittest import mock
 
 from tests.compatibility.promises import is_shown
-from tools.evaluate.command_line import RELAY_VM, RELAYC, ROOT, call
+from tools.benchmarks.command_line import RELAY_VM, RELAYC, ROOT, call
 
 PUBLIC_DUNDERS = ["__call__", "__enter__", "__exit__", "__getitem__", "__len__", "__version__"]
 

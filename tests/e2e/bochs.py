@@ -5,9 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tools.evaluate.command_line import RELAY_VM, ROOT, call
+from tools.benchmarks.command_line import RELAY_VM, ROOT, call
 
-# From tools/fetch_bochs.sh.
+# From tests/e2e/fetch_bochs.sh.
 DEBIAN = ROOT / "build/bochs/root"
 LIBRARIES = DEBIAN / "usr/lib/x86_64-linux-gnu"
 BUSYBOX = DEBIAN / "usr/bin/busybox"

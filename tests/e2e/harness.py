@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tools.evaluate import command_line
-from tools.evaluate.command_line import RELAY_VM, RELAYC, ROOT, CommandError
-from tools.evaluate.compare import mismatch
+from tools.benchmarks import command_line
+from tools.benchmarks.command_line import RELAY_VM, RELAYC, ROOT, CommandError
+from tools.benchmarks.compare import mismatch
 
 __all__ = ["ENGINES", "ROOT", "Relay", "assert_matches", "f32", "i32", "i64", "onnx_model"]
 

@@ -10,7 +10,7 @@ import subprocess
 
 from harness import ROOT
 
-from tools.evaluate.command_line import BIN, TIMEOUT_S
+from tools.benchmarks.command_line import BIN, TIMEOUT_S
 
 BLOCK = re.compile(r"^```(\w+) *(\S*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 

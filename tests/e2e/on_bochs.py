@@ -17,8 +17,8 @@ import harness
 import pytest
 from random_graphs import random_graph
 
-from tools.evaluate.command_line import input_flags
-from tools.evaluate.compare import write_arrays
+from tools.benchmarks.command_line import input_flags
+from tools.benchmarks.compare import write_arrays
 
 SUITES = [
     "hazards",

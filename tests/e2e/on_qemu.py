@@ -10,8 +10,8 @@ from test_frozen_files import EXECUTABLES, assert_gives_its_results
 from test_hazards import TO_HALF, assert_rounds_to_half
 from test_language_cases import CASES, numbered
 
-from tools.evaluate.command_line import RELAY_VM, call, results_of
-from tools.evaluate.compare import read_arrays
+from tools.benchmarks.command_line import RELAY_VM, call, results_of
+from tools.benchmarks.compare import read_arrays
 
 CROSS = ROOT / "build/aarch64"
 LIBRARIES = f"{CROSS}/root/usr/lib/aarch64-linux-gnu:{CROSS}/root/lib/aarch64-linux-gnu"

@@ -1,11 +1,11 @@
 import pytest
 from harness import ROOT, assert_matches
 
-from tools.bench.make_inputs import all_inputs
-from tools.bench.twins import WEIGHTS
-from tools.evaluate.compare import read_arrays, write_arrays
+from tools.benchmarks.compare import read_arrays, write_arrays
+from tools.benchmarks.programs.make_inputs import all_inputs
+from tools.benchmarks.programs.twins import WEIGHTS
 
-PROGRAMS = ROOT / "tools/bench"
+PROGRAMS = ROOT / "tools/benchmarks/programs"
 INPUTS = all_inputs()
 
 

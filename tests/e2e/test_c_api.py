@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT
 from manual import check_page, shell
 
-from tools.evaluate.command_line import BIN, call
+from tools.benchmarks.command_line import BIN, call
 
 PROGRAM = """
 type Stack { Push(int32, Stack), Empty, }

@@ -11,8 +11,8 @@ import pytest
 from harness import assert_matches, f32, onnx_model
 from networks import NETWORKS
 
-from tools.evaluate.command_line import RELAYC, call
-from tools.evaluate.compare import read_arrays
+from tools.benchmarks.command_line import RELAYC, call
+from tools.benchmarks.compare import read_arrays
 
 SCALE = """#[version = "0.0.5"]
 // Größe: 3

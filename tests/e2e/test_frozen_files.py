@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT
 
 from tests.compatibility.freeze import call_flags
-from tools.evaluate.command_line import RELAY_VM, call
+from tools.benchmarks.command_line import RELAY_VM, call
 
 FROZEN = ROOT / "tests/compatibility"
 EXECUTABLES = sorted(FROZEN.glob("format_*/*.rvm"))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from harness import assert_matches
 
-from tools.evaluate.compare import read_arrays
+from tools.benchmarks.compare import read_arrays
 
 CASES = sorted(Path(__file__).with_name("language").glob("*.relay"))
 

@@ -10,7 +10,7 @@ import pytest
 from harness import onnx_model
 from onnx import helper
 
-from tools.evaluate.command_line import RELAY_VM, RELAYC, call
+from tools.benchmarks.command_line import RELAY_VM, RELAYC, call
 
 HUGE = 2**40
 VECTOR = "%x: Tensor[(?), float32]"

@@ -9,7 +9,7 @@ import pytest
 from harness import assert_matches, f32, onnx_model
 from onnx import TensorProto, helper, numpy_helper
 
-from tools.evaluate.command_line import CommandError
+from tools.benchmarks.command_line import CommandError
 
 ADD = onnx_model("g (float[n, 2] a, float[n, 2] b) => (float[7, 7, 7] y) { y = Add(a, b) }")
 

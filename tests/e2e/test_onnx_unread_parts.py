@@ -7,8 +7,8 @@ import onnx
 import pytest
 from harness import assert_matches, f32, onnx_model
 
-from tools.evaluate.conformance import known_failures
-from tools.evaluate.node_tests import load_node_tests
+from tests.conformance.conformance import known_failures
+from tests.conformance.node_tests import load_node_tests
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import pytest
 from harness import f32
 from manual import check_page
 
-from tools.evaluate.command_line import RELAY_VM
+from tools.benchmarks.command_line import RELAY_VM
 
 DTYPES = ["bool", "float16", "float32", "float64"]
 DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]

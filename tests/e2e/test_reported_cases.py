@@ -10,7 +10,7 @@ import pytest
 from harness import assert_matches
 from test_language_cases import numbered
 
-from tools.evaluate.compare import read_arrays
+from tools.benchmarks.compare import read_arrays
 
 FOLDER = Path(__file__).with_name("reported")
 MODELS = {path.stem: path for path in FOLDER.glob("*.relay")} | {

@@ -7,7 +7,7 @@
 #include "compiler/llvm/catalog.h"
 #include "compiler/schedule/scheduler.h"
 #include "tests/kernels/compiled_kernel.h"
-#include "tools/kernel_benchmark/examples/examples.h"
+#include "tools/benchmarks/kernels/examples/examples.h"
 
 namespace relay::compiler {
 

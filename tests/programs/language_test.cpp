@@ -5,7 +5,7 @@
 #include "compiler/driver/compile.h"
 #include "compiler/interpreter/interpreter.h"
 #include "tests/programs/run_everywhere.h"
-#include "tools/common/value_text.h"
+#include "tools/cli/common/value_text.h"
 
 namespace relay::compiler {
 namespace {

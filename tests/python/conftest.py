@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tools.evaluate.command_line import BIN
+from tools.benchmarks.command_line import BIN
 
 PACKAGE_FOLDER = str(BIN.parent / "python")
 sys.path.insert(0, PACKAGE_FOLDER)

@@ -18,7 +18,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as peer_errors
 
-from tools.evaluate.compare import mismatch
+from tools.benchmarks.compare import mismatch
 
 onnxruntime.disable_telemetry_events()
 

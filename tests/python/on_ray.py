@@ -13,7 +13,7 @@ from harness import ROOT, assert_matches
 
 import relay_vm
 from relay_vm.ray import Predictor
-from tools.evaluate.catalogue import MODELS
+from tools.benchmarks.models.catalogue import MODELS
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -13,7 +13,7 @@ from harness import f32, onnx_model
 
 import relay_vm
 from relay_vm import Error
-from tools.evaluate.command_line import RELAY_VM, CommandError, call
+from tools.benchmarks.command_line import RELAY_VM, CommandError, call
 
 # So large that a mapped file leaves it unchecked.
 WEIGHTS = 2 << 20

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import relay_vm
-from tools.evaluate.command_line import call
+from tools.benchmarks.command_line import call
 
 RELU = "def @main(%x: Tensor[(?, 1024), float32]) { nn.relu(%x) }"
 

@@ -7,7 +7,7 @@ from harness import assert_matches, f32, onnx_model
 
 import relay_vm
 from relay_vm import backend
-from tools.evaluate.peers import import_onnxruntime
+from tools.benchmarks.peers import import_onnxruntime
 
 MODEL = onnx_model("""g (float[n, 2] x, int64[2] k) => (float[n, 2] y, int64[2] same) {
     y = Relu(x)

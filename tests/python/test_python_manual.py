@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from manual import check_page
 
-from tools.evaluate.command_line import BIN
+from tools.benchmarks.command_line import BIN
 
 
 @pytest.mark.parametrize("page", ["python.md", "migrating.md"])

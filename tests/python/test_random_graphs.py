@@ -13,7 +13,7 @@ import pytest
 from random_graphs import random_graph
 
 import relay_vm
-from tools.evaluate.compare import mismatch
+from tools.benchmarks.compare import mismatch
 
 FIRST, LAST = map(int, os.environ.get("RELAY_SEEDS", "0-79").split("-"))
 

@@ -7,7 +7,7 @@ from test_language_cases import CASES, numbered
 
 import relay_vm
 from relay_vm import ADT, Error, Reference
-from tools.evaluate.compare import read_arrays
+from tools.benchmarks.compare import read_arrays
 
 
 def translate(model, **options):

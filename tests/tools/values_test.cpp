@@ -3,10 +3,10 @@
 #include "runtime/adt.h"
 #include "runtime/reference.h"
 #include "tests/runtime/helpers.h"
-#include "tools/common/expect.h"
-#include "tools/common/inputs.h"
-#include "tools/common/json_input.h"
-#include "tools/common/value_text.h"
+#include "tools/cli/common/expect.h"
+#include "tools/cli/common/inputs.h"
+#include "tools/cli/common/json_input.h"
+#include "tools/cli/common/value_text.h"
 
 namespace relay::test {
 namespace {

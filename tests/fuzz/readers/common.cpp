@@ -4,9 +4,9 @@
 #include <fstream>
 
 #include "runtime/memory.h"
-#include "tools/common/inputs.h"
-#include "tools/common/results.h"
-#include "tools/common/value_text.h"
+#include "tools/cli/common/inputs.h"
+#include "tools/cli/common/results.h"
+#include "tools/cli/common/value_text.h"
 
 namespace relay::fuzz {
 namespace {

@@ -1,8 +1,8 @@
 #include "runtime/memory.h"
 #include "tests/fuzz/readers/common.h"
 #include "tests/fuzz/readers/readers.h"
-#include "tools/common/json_input.h"
-#include "tools/common/value_text.h"
+#include "tools/cli/common/json_input.h"
+#include "tools/cli/common/value_text.h"
 #include "vm/check_arguments.h"
 
 namespace relay::fuzz {

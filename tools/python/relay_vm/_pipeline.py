@@ -23,9 +23,7 @@ class StageStatistics(NamedTuple):
     busy_seconds: float
 
 
-def _ports(
-    rows: list[tuple[str, "_runtime.Executable", int]]
-) -> list[tuple[Port, Boundary]]:
+def _ports(rows: list[tuple[str, "_runtime.Executable", int]]) -> list[tuple[Port, Boundary]]:
     boundaries = [Boundary(Interface(row[1].interface())) for row in rows]
     return [
         (Port(name, boundary.interface.types[type_id]), boundary)

@@ -133,7 +133,9 @@ def _copied(value: Any, for_host: bool, done: dict[int, Any]) -> Any:
         value.value = _copied(value.value, for_host, done)
     elif isinstance(value, tuple | ADT):
         fields = [_copied(field, for_host, done) for field in value]
-        copy = ADT(value.constructor, fields, value.tag) if isinstance(value, ADT) else tuple(fields)
+        copy = (
+            ADT(value.constructor, fields, value.tag) if isinstance(value, ADT) else tuple(fields)
+        )
         done[id(value)] = value, copy  # Holding the value keeps its id from being reused.
         return copy
     return value

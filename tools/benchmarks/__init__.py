@@ -1,0 +1,1 @@
+"""Times Relay VM beside other engines, and checks that their results agree."""

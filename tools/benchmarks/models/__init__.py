@@ -1,0 +1,1 @@
+"""Real models and their inputs, for the benchmark and for tests/models."""

@@ -1,0 +1,111 @@
+"""What the benchmark runs: its rows, and the files that each needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from .command_line import ROOT
+from .compare import Array, read_arrays, relative_error, write_arrays
+from .models.catalogue import MODELS, QUANTISATION_MARGIN, cached
+from .programs.make_inputs import all_inputs
+from .programs.twins import TWINS, WEIGHTS, lstm_operator
+
+OURS = "relay-vm"
+ENGINE_TITLES = {
+    OURS: "Relay VM",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "python": "Python",
+}
+PROGRAMS = ROOT / "tools/benchmarks/programs"
+
+
+@dataclass(frozen=True)
+class Workload:
+    files: dict[str, tuple[Path, Path]]  # By engine: the model and its inputs.
+    expected: list[Array]
+    relayc_flags: tuple[object, ...] = ()
+    tolerance: float | None = None  # A relative error, in place of the rule for each value.
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    kind: str  # "float32", "quantised" or "program"
+    engines: tuple[str, ...]
+    prepare: Callable[[Path], Workload]  # Takes a scratch folder.
+
+
+def expected_results(name: str, sample: str) -> list[Array]:
+    def make(path: Path) -> None:
+        np.savez(path, *MODELS[name].expected(sample))
+
+    return list(read_arrays(cached(f"expected/{name}_{sample}.npz", make)).values())
+
+
+def model_row(name: str, sample: str, title: str) -> Row:
+    model, engines = MODELS[name], (OURS, "onnxruntime", "openvino")
+
+    def prepare(_: Path) -> Workload:
+        files = dict.fromkeys(engines, (model.path(), model.inputs_path(sample)))
+        expected = expected_results(name, sample)
+        if not model.float_original:
+            return Workload(files, expected)
+        exact = expected_results(model.float_original, sample)
+        tolerance = QUANTISATION_MARGIN * relative_error(expected, exact)
+        return Workload(files, exact, tolerance=tolerance)
+
+    kind = "quantised" if model.float_original else "float32"
+    return Row(f"{name}_{sample}", title, kind, engines, prepare)
+
+
+def prepare_program(name: str, folder: Path) -> Workload:
+    arrays = all_inputs()[name]
+    weights = {key: arrays[key] for key in WEIGHTS[name]}
+    source, inputs = PROGRAMS / f"{name}.relay", folder / f"{name}.npz"
+    write_arrays(inputs, {key: array for key, array in arrays.items() if key not in weights})
+    files = {OURS: (source, inputs)}
+    if name in TWINS:
+        files["python"] = (source, folder / f"{name}.all.npz")
+        write_arrays(files["python"][1], arrays)
+    else:
+        files["onnxruntime"] = (folder / f"{name}.onnx", inputs)
+        onnx.save(lstm_operator(**weights), files["onnxruntime"][0])
+    params = folder / f"{name}.params.npz"
+    write_arrays(params, weights)
+    expected = list(read_arrays(PROGRAMS / f"expected/{name}.npz").values())
+    return Workload(files, expected, ("--params", params) if weights else ())
+
+
+def program_row(name: str, title: str) -> Row:
+    engines = (OURS, "python" if name in TWINS else "onnxruntime")
+    return Row(f"program_{name}", title, "program", engines, partial(prepare_program, name))
+
+
+ROWS = [
+    model_row("resnet18", "b1", "ResNet-18"),
+    model_row("resnet50", "b1", "ResNet-50"),
+    model_row("resnet50", "b8", "ResNet-50, batch 8"),
+    model_row("mobilenet_v2", "b1", "MobileNetV2"),
+    model_row("minilm", "1x16", "MiniLM, 16 tokens"),
+    model_row("minilm", "1x128", "MiniLM, 128 tokens"),
+    model_row("minilm", "8x128", "MiniLM, 128 tokens, batch 8"),
+    model_row("bert", "1x128", "BERT-base, 128 tokens"),
+    model_row("vit", "b1", "ViT-base"),
+    model_row("distilgpt2", "decode", "DistilGPT2, 1 token after 64"),
+    model_row("whisper_encoder", "b1", "Whisper-tiny encoder"),
+    model_row("silero_vad", "b1", "Silero VAD, 32 ms"),
+    model_row("lstm", "25x1", "LSTM 300 to 512, 25 steps"),
+    model_row("minilm_int8", "1x128", "MiniLM int8, 128 tokens"),
+    program_row("count", "`count`, beside CPython"),
+    program_row("fib", "`fib`, beside CPython"),
+    program_row("list_fold", "`list_fold`, beside NumPy"),
+    program_row("decode", "`decode`, beside NumPy"),
+    program_row("tree_lstm", "`tree_lstm`, beside NumPy"),
+    program_row("lstm", "`lstm`, beside ONNX's operator"),
+]

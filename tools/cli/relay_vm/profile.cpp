@@ -1,0 +1,144 @@
+#include <algorithm>
+
+#include "runtime/file.h"
+#include "runtime/wording.h"
+#include "tools/cli/common/console.h"
+#include "tools/cli/relay_vm/commands.h"
+#include "tools/cli/relay_vm/json_text.h"
+#include "tools/cli/relay_vm/prepared_call.h"
+
+namespace relay {
+namespace {
+
+constexpr int64_t kMostProfiledRuns = 1000;
+constexpr int64_t kMostTracedRuns = 10;
+
+/// A profile's totals as figures for one run.
+class Report {
+ public:
+  Report(const Program& program, Profile profile) : program_(program), profile_(std::move(profile)) {
+    for (size_t i = 0; i < profile_.kernels.size(); ++i) {
+      if (profile_.kernels[i].calls != 0) slowest_first_.push_back(i);
+      kernel_nanoseconds_ += profile_.kernels[i].nanoseconds;
+    }
+    std::ranges::stable_sort(slowest_first_, std::greater(),
+                             [&](size_t i) { return profile_.kernels[i].nanoseconds; });
+  }
+
+  void print_table(int threads) const {
+    print(fmt::format("{:>10} {:>6} {:>8} {:>8} {:>7}  kernel\n", "ms/run", "share", "calls", "GFLOP/s",
+                      "GB/s"));
+    for (const size_t index : slowest_first_) {
+      const KernelProfile& kernel = profile_.kernels[index];
+      print(fmt::format("{} {:>8.7g} {:>8.1f} {:>7.1f}  {}{}\n", time_columns(kernel.nanoseconds),
+                        per_run(kernel.calls), rate(kernel.flops, kernel), rate(kernel.bytes, kernel),
+                        program_.kernels[index].name, operator_list(program_.kernels[index])));
+    }
+    print(fmt::format("\n{}  all kernels\n", time_columns(kernel_nanoseconds_)));
+    print(fmt::format("{}  VM, {:.0f} instructions\n", time_columns(profile_.vm_nanoseconds),
+                      per_run(profile_.instructions)));
+    print(fmt::format("{}  allocation\n", time_columns(profile_.allocation_nanoseconds)));
+    print(fmt::format("{}  copies\n", time_columns(profile_.copy_nanoseconds)));
+    print(fmt::format("{}  total\n", time_columns(profile_.total_nanoseconds)));
+    print(fmt::format("\nruns: {}, threads: {}, peak memory apart from weights: {}\n", profile_.runs, threads,
+                      format_bytes(static_cast<double>(profile_.peak_bytes))));
+  }
+
+  void print_json(int threads) const {
+    const auto kernel_json = [this](size_t index) {
+      const KernelProfile& kernel = profile_.kernels[index];
+      return json_object({{"name", json_quote(program_.kernels[index].name)},
+                          {"operators", json_list(program_.kernels[index].operators, json_quote)},
+                          {"calls", fmt::format("{}", per_run(kernel.calls))},
+                          {"time_ms", json_number(milliseconds(kernel.nanoseconds))},
+                          {"share", json_number(share(kernel.nanoseconds))},
+                          {"gflop_per_s", json_number(rate(kernel.flops, kernel))},
+                          {"gb_per_s", json_number(rate(kernel.bytes, kernel))}});
+    };
+    print(json_object({{"runs", std::to_string(profile_.runs)},
+                       {"threads", std::to_string(threads)},
+                       {"total_ms", json_number(milliseconds(profile_.total_nanoseconds))},
+                       {"kernel_ms", json_number(milliseconds(kernel_nanoseconds_))},
+                       {"vm_ms", json_number(milliseconds(profile_.vm_nanoseconds))},
+                       {"allocation_ms", json_number(milliseconds(profile_.allocation_nanoseconds))},
+                       {"copy_ms", json_number(milliseconds(profile_.copy_nanoseconds))},
+                       {"instructions", fmt::format("{}", per_run(profile_.instructions))},
+                       {"peak_bytes", std::to_string(profile_.peak_bytes)},
+                       {"kernels", json_list(slowest_first_, kernel_json)}}) +
+          "\n");
+  }
+
+  /// Writes Chrome's trace event format, whose times are in microseconds.
+  void write_trace(const std::string& path) const {
+    std::vector<std::string> labels;
+    for (const KernelInfo& kernel : program_.kernels) {
+      labels.push_back(fmt::format(R"("name": {}, "args": {{"operators": {}}})", json_quote(kernel.name),
+                                   json_list(kernel.operators, json_quote)));
+    }
+    std::string text =
+        R"({"traceEvents": [{"ph": "M", "pid": 1, "tid": 1, "name": "process_name", "args": {"name": "relay-vm"}})";
+    for (const TraceEvent& event : profile_.trace) {
+      text += fmt::format(
+          ",\n"
+          R"({{"ph": "X", "cat": "kernel", "pid": 1, "tid": 1, "ts": {:.3f}, "dur": {:.3f}, {}}})",
+          static_cast<double>(event.start_nanoseconds) / 1e3, static_cast<double>(event.nanoseconds) / 1e3,
+          labels.at(event.kernel));
+    }
+    write_file(path, text += "]}\n");
+    if (profile_.trace.size() == Profile::kMaxTraceEvents) {
+      note(fmt::format("the trace holds only the first {} kernel calls\n", profile_.trace.size()));
+    }
+  }
+
+ private:
+  double per_run(int64_t total) const {
+    return static_cast<double>(total) / static_cast<double>(profile_.runs);
+  }
+  double milliseconds(int64_t nanoseconds) const { return per_run(nanoseconds) / 1e6; }
+  double share(int64_t nanoseconds) const {
+    return static_cast<double>(nanoseconds) /
+           static_cast<double>(std::max<int64_t>(profile_.total_nanoseconds, 1));
+  }
+  /// In billions a second.
+  static double rate(double amount, const KernelProfile& kernel) {
+    return amount / static_cast<double>(std::max<int64_t>(kernel.nanoseconds, 1));
+  }
+
+  std::string time_columns(int64_t nanoseconds) const {
+    return fmt::format("{:>10.4f} {:>5.1f}%", milliseconds(nanoseconds), 100 * share(nanoseconds));
+  }
+
+  /// Empty if the kernel's name already shows them all.
+  static std::string operator_list(const KernelInfo& kernel) {
+    const auto is_shown = [&](const std::string& name) {
+      return kernel.name.find(name) != std::string::npos;
+    };
+    if (std::ranges::all_of(kernel.operators, is_shown)) return "";
+    return "  (" + comma_separated(kernel.operators) + ")";
+  }
+
+  const Program& program_;
+  Profile profile_;
+  std::vector<size_t> slowest_first_;
+  int64_t kernel_nanoseconds_ = 0;
+};
+
+}  // namespace
+
+void profile_command(const CallOptions& call, const Repetition& repetition, bool json,
+                     const std::string& trace_path) {
+  PreparedCall prepared(call);
+  const bool trace = !trace_path.empty();
+  prepared.run();  // The first run also pays for faulting the weights in.
+  prepared.vm().start_profiling(trace);
+  prepared.repeat(repetition, trace ? kMostTracedRuns : kMostProfiledRuns);
+  const Report report(prepared.program(), prepared.vm().stop_profiling());
+  if (trace) report.write_trace(trace_path);
+  if (json) {
+    report.print_json(prepared.vm().threads());
+  } else {
+    report.print_table(prepared.vm().threads());
+  }
+}
+
+}  // namespace relay
