@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kNewestOpset = 29;
 
-std::string_view advice_for(const GraphNode& node) {
+std::string_view advice_for_node(const GraphNode& node) {
   const std::string& domain = node.domain();
   if (domain.starts_with("com.microsoft") || domain.starts_with("com.ms.")) {
     return "com.microsoft operators come from ONNX Runtime's optimiser: compile the model as it was exported";
@@ -72,7 +72,7 @@ void check_support(const Model& model) {
         pending.push_back(&function->second.body);
       } else if (node.qualified_op() != "If" && !find_converter(node.qualified_op())) {
         missing.insert(node.qualified_op());
-        advice.insert(advice_for(node));
+        advice.insert(advice_for_node(node));
       } else if (&graph == &model.graph && node.domain().empty() && model.opset < 1) {
         fail("the model does not say which opset it uses");
       }

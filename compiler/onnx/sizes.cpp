@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ops/relay/common.h"
+#include "compiler/ops/common.h"
 #include "compiler/support/limits.h"
 
 namespace relay::compiler::onnx {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ops/relay/common.h"
+#include "compiler/ops/common.h"
 
 namespace relay::compiler::onnx {
 

@@ -1,6 +1,6 @@
 // Sampling images at given places.
 
-#include "compiler/ops/relay/image.h"
+#include "compiler/ops/image/image.h"
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"

@@ -2,8 +2,8 @@
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
-#include "compiler/ops/relay/sorting.h"
-#include "compiler/ops/relay/suppression.h"
+#include "compiler/ops/image/suppression.h"
+#include "compiler/ops/reduction/sorting.h"
 
 namespace relay::compiler::onnx {
 namespace {

@@ -1,10 +1,10 @@
-// Quantised operators. ops/relay/quantized.h makes the corrections for the zero points of a product.
+// Quantised operators. ops/quantized/quantized.h makes the corrections for the zero points of a product.
 
 #include <algorithm>
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/window.h"
-#include "compiler/ops/relay/quantized.h"
+#include "compiler/ops/quantized/quantized.h"
 
 namespace relay::compiler::onnx {
 namespace {

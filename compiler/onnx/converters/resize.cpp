@@ -6,7 +6,7 @@
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
-#include "compiler/ops/relay/image.h"
+#include "compiler/ops/image/image.h"
 
 namespace relay::compiler::onnx {
 namespace {

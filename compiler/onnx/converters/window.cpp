@@ -4,7 +4,7 @@
 
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
-#include "compiler/ops/relay/window.h"
+#include "compiler/ops/window/window.h"
 
 namespace relay::compiler::onnx {
 namespace {

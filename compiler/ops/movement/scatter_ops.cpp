@@ -1,0 +1,128 @@
+// Operators that write elements where indices say. Updates apply in order, so the last of several wins.
+
+#include "compiler/ops/common.h"
+#include "compiler/tir/loop_builder.h"
+
+namespace relay::compiler {
+namespace {
+
+enum class Combine : uint8_t { Update, Add, Multiply, Min, Max, Mean };
+
+Expr combine(Combine how, const Expr& old, const Expr& update) {
+  const bool logical = old.dtype() == DType::Bool;
+  switch (how) {
+    case Combine::Update: break;
+    case Combine::Add: return logical ? old || update : old + update;
+    case Combine::Multiply: return logical ? old && update : old * update;
+    case Combine::Min: return min(old, update);
+    case Combine::Max: return max(old, update);
+    case Combine::Mean:
+      if (logical) fail("cannot average bool");
+      return (old + update) / 2;
+  }
+  return update;
+}
+
+/// Copies the data. Then, for each point in `points`, combines the updates that start with that point with
+/// the elements that start with its `target`.
+void emit_scatter(TensorCall& call, LoopBuilder& loops, const char* mode, const Shape& points,
+                  const std::function<Indices(const Indices&)>& target) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& updates = call.inputs[2];
+  expect_integer(call.inputs[1].dtype, "indices");
+  expect_same_type(x.dtype, updates.dtype, "data and updates");
+  const auto how =
+      static_cast<Combine>(call.attrs.choice(mode, {"update", "add", "mul", "min", "max", "mean"}));
+  const MutableTensor result = loops.output(x.dtype, x.shape);
+  loops.loop(x.size(), [&](const Expr& i) { loops.store_flat(result, i, x.flat(i)); }, LoopKind::Vector);
+  const Shape slice = part(updates.shape, points.size());
+  loops.loops(points, [&](const Indices& point) {
+    const Indices origin(slice.size(), 0);
+    const Expr to = loops.variable(flat_offset(joined(target(point), origin), x.shape));
+    const Expr from = flat_offset(joined(point, origin), updates.shape);
+    const auto update = [&](const Expr& i) {
+      loops.store_flat(result, to + i, combine(how, result.flat(to + i), updates.flat(from + i)));
+    };
+    if (slice.empty()) {
+      update(0);
+    } else {
+      loops.loop(product(slice), update, LoopKind::Vector);
+    }
+  });
+}
+
+void scatter_elements(TensorCall& call, LoopBuilder& loops) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& indices = call.inputs[1];
+  const Tensor& updates = call.inputs[2];
+  const int axis = normalize_axis(call.attrs.integer("axis"), x.rank());
+  expect_rank(indices.shape, x.rank(), "indices");
+  expect_rank(updates.shape, x.rank(), "updates");
+  for (int i = 0; i < x.rank(); ++i) {
+    call.require(indices.shape[i] <= updates.shape[i] && (i == axis || indices.shape[i] <= x.shape[i]),
+                 "cannot scatter updates {} by indices {} into {}", updates.shape, indices.shape, x.shape);
+  }
+  emit_scatter(call, loops, "reduction", indices.shape, [&](const Indices& at) {
+    return with_index(at, axis, data_index(indices.at(at), x.shape[axis]));
+  });
+}
+
+/// The first axis of the indices runs over the coordinates.
+void scatter_nd(TensorCall& call, LoopBuilder& loops) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& indices = call.inputs[1];
+  const Tensor& updates = call.inputs[2];
+  expect_min_rank(indices.shape, 1, "indices");
+  const Shape points = part(indices.shape, 1);
+  const int depth = indices.rank() - 1 + x.rank() - updates.rank();
+  const bool ranks_fit = depth >= 0 && depth <= x.rank();
+  if (!ranks_fit)
+    fail_shapes("cannot scatter updates {} by indices {} into {}", to_string(updates.shape),
+                to_string(indices.shape), to_string(x.shape));
+  call.require(
+      equal(indices.shape[0], depth) && same_shape(updates.shape, joined(points, part(x.shape, depth))),
+      "cannot scatter updates {} by indices {} into {}", updates.shape, indices.shape, x.shape);
+  emit_scatter(call, loops, "mode", points, [&](const Indices& at) {
+    Indices place;
+    for (int i = 0; i < depth; ++i)
+      place.push_back(data_index(indices.at(joined({Expr(i)}, at)), x.shape[i]));
+    return place;
+  });
+}
+
+Value sparse_to_dense(Builder& b, const Values& args, const Shape& shape) {
+  const Shape& indices = b.shape(args[0]);
+  const Dim count = indices.empty() ? Dim(1) : indices[0];
+  const Value coordinates = core::transpose(
+      b, b.call("reshape", {args[0]}, {{"newshape", list({count, shape.size()})}, {"allowzero", true}}),
+      {1, 0});
+  const Value background = b.call("full", {args[2]}, {{"shape", shape}, {"dtype", b.dtype(args[1])}});
+  return b.call("scatter_nd", {background, coordinates, core::broadcast_to(b, args[1], {count})});
+}
+
+Value invert_permutation(Builder& b, const Values& args, const Attrs&) {
+  const Shape& shape = b.shape(args[0]);
+  expect_rank(shape, 1, "a permutation");
+  const DType dtype = b.dtype(args[0]);
+  return b.call("scatter_elements",
+                {core::full(b, dtype, shape, 0), args[0], core::cast(b, core::iota(b, shape[0]), dtype)});
+}
+
+}  // namespace
+
+void define_scatter_ops(OpTable& ops) {
+  for (const char* name : {"scatter_elements", "scatter"})
+    ops.add(name, 3).attr("axis", 0).attr("reduction", "update").loops(scatter_elements);
+  ops.add("scatter_nd", 3).attr("mode", "update").loops(scatter_nd);
+  ops.add("sparse_to_dense", 3)
+      .attr("output_shape")
+      .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
+        return sparse_to_dense(b, args, attrs.dims("output_shape"));
+      });
+  ops.add("dyn.sparse_to_dense", 4).decomposes([](Builder& b, const Values& args, const Attrs&) {
+    return sparse_to_dense(b, args, b.to_dims(args[3]));
+  });
+  ops.add("invert_permutation", 1).decomposes(invert_permutation);
+}
+
+}  // namespace relay::compiler
