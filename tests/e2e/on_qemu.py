@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
+import onnx
 import pytest
-from harness import ROOT, assert_matches, f32
+from harness import ROOT, assert_matches, f32, onnx_model
 from networks import NETWORKS
 from onnx_oracle import assert_agrees
 from test_frozen_files import EXECUTABLES, assert_gives_its_results
@@ -20,6 +22,7 @@ QEMU_ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", f"LD_LIBRARY_P
 # For each target, relay-vm on a CPU that has no later one.
 MACHINES = {
     "aarch64": [*QEMU_ARM, "-cpu", "cortex-a53", CROSS / "bin/relay-vm"],
+    "aarch64+i8mm": [*QEMU_ARM, "-cpu", "max", CROSS / "bin/relay-vm"],
     "x86-64-v3": ["qemu-x86_64", "-cpu", "Haswell", RELAY_VM],
     "x86-64-v2": ["qemu-x86_64", "-cpu", "Nehalem", RELAY_VM],
     "x86-64": ["qemu-x86_64", "-cpu", "Opteron_G1", RELAY_VM],
@@ -65,7 +68,43 @@ def test_one_file_runs_its_best_kernels_on_each_cpu(relay, target):
 def test_code_for_another_cpu_is_refused(relay, target):
     executable = relay.compile(DOUBLE, "--target", "x86-64-v4")
     message = relay.refusal(run, target, executable, [f32(range(64))])
-    assert "--target" in message and ("aarch64" if target == "aarch64" else "avx512f") in message
+    assert (
+        "--target" in message
+        and ("aarch64" if target.startswith("aarch64") else "avx512f") in message
+    )
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "instruction"),
+    [("int8", "int8", "smmla"), ("uint8", "int8", "usmmla"), ("uint8", "uint8", "ummla")],
+)
+@pytest.mark.parametrize("is_constant", [True, False])
+def test_arm_matrix_instructions_are_exact(relay, left, right, instruction, is_constant):
+    random = np.random.default_rng(0)
+
+    def levels(dtype, *shape):
+        return random.integers(
+            np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True
+        )
+
+    weights = levels(right, 203, 37)
+    weights[:, 0] = np.iinfo(right).max
+    second = "" if is_constant else f", {right}[203, 37] w"
+    model = onnx_model(
+        f"g ({left}[n, 203] x{second}) => (int32[n, 37] y) {{ y = MatMulInteger(x, w) }}"
+    )
+    if is_constant:
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    assert (
+        instruction
+        in relay.relayc(relay.save(model), "--emit", "asm", "--target", "aarch64+i8mm").split()
+    )
+    executable = relay.compile(model, "--target", "aarch64+i8mm")
+    for rows in (1, 2, 7, 50):
+        x = levels(left, rows, 203)
+        x[0] = np.iinfo(left).max
+        (got,) = run("aarch64+i8mm", executable, [x] if is_constant else [x, weights])
+        np.testing.assert_array_equal(got, x.astype(np.int32) @ weights.astype(np.int32))
 
 
 @pytest.mark.parametrize("executable", EXECUTABLES, ids=lambda path: path.stem)

@@ -44,7 +44,7 @@ std::pair<StoredWeights, NDArray> random_float16(const std::vector<int64_t>& sha
   return {halves, values};
 }
 
-OperandTypes random_integer_types(Dice& dice) {
+ContractionTypes random_integer_types(Dice& dice) {
   const auto types = {DType::Int8, DType::UInt8, DType::Int16};
   return {dice.pick(types), dice.pick(types), DType::Int32};
 }

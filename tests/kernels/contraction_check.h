@@ -30,7 +30,7 @@ using Numbers = std::vector<double>;
 using Reference = std::function<Numbers(const std::vector<Numbers>& inputs)>;
 
 double activate(double sum, Activation activation);
-OperandTypes random_integer_types(Dice& dice);
+ContractionTypes random_integer_types(Dice& dice);
 /// For Options::narrow_weights.
 std::pair<StoredWeights, NDArray> random_float16(const std::vector<int64_t>& shape);
 

@@ -34,7 +34,7 @@ int64_t random_extent(Dice& dice, int64_t most) {
 }
 
 /// Compiles one random product, and runs it at several sizes if it has any.
-void check_random_product(Dice& dice, const Target& target, OperandTypes types) {
+void check_random_product(Dice& dice, const Target& target, ContractionTypes types) {
   MatMulExample e{.batch = dice.pick({1, 1, 2, 3}),
                   .rows = random_extent(dice, 50),
                   .depth = random_extent(dice, 70),

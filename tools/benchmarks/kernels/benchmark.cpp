@@ -43,8 +43,9 @@ Example parse_shape(const std::string& text, const BenchmarkOptions& options) {
   std::getline(fields, kind, ':');
   std::vector<int64_t> n;
   for (int64_t number = 0; fields >> number && number > 0; fields.ignore()) n.push_back(number);
-  const OperandTypes types =
-      options.weights == "integer" ? OperandTypes{DType::UInt8, DType::Int8, DType::Int32} : OperandTypes{};
+  const ContractionTypes types = options.weights == "integer"
+                                     ? ContractionTypes{DType::UInt8, DType::Int8, DType::Int32}
+                                     : ContractionTypes{};
   if ((kind == "matmul" || kind == "matmul-gelu") && n.size() == 3) {
     return MatMulExample{
         .rows = n[0],

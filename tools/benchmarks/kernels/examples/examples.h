@@ -21,7 +21,7 @@ struct Example {
 /// A product's or a convolution's third input is a bias for each column, which is added first.
 enum class Activation : uint8_t { None, Relu, Gelu };
 
-struct OperandTypes {
+struct ContractionTypes {
   DType left = DType::Float32;
   DType right = DType::Float32;
   DType accumulator = DType::Float32;
@@ -40,7 +40,7 @@ struct MatMulExample {
   /// The batch and the rows; the depth and the columns.
   bool symbolic_rows = false;
   bool symbolic_weights = false;
-  OperandTypes types;
+  ContractionTypes types;
   Activation activation = Activation::None;
 
   Example build() const;
@@ -65,7 +65,7 @@ struct ConvolutionExample {
   int64_t groups = 1;
   /// The batch and the input's axes.
   bool symbolic = false;
-  OperandTypes types;
+  ContractionTypes types;
   Activation activation = Activation::None;
 
   Example build() const;
