@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "compiler/onnx/var.h"
+#include "compiler/ir/var.h"
 
 namespace relay::compiler::onnx {
 

@@ -8,7 +8,7 @@
 // A tensor inside one keeps its constant lengths, and has `?` for the others. An empty one whose content has
 // no known rank yet has `()` for A.
 
-#include "compiler/onnx/var.h"
+#include "compiler/ir/var.h"
 
 namespace relay::compiler::onnx {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/onnx/sizes.h"
 #include "compiler/onnx/unread_parts.h"
 #include "runtime/wording.h"
 
@@ -146,7 +147,7 @@ const Graph& NodeCall::graph(std::string_view name) const {
 }
 
 std::optional<Shape> NodeCall::dims(std::string_view name, size_t input_index) const {
-  if (const Var given = optional(input_index)) return given.to_dims();
+  if (const Var given = optional(input_index)) return list_entries(given);
   if (has(name)) return to_shape(integers(name));
   return std::nullopt;
 }

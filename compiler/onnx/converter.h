@@ -7,8 +7,9 @@
 #include <map>
 #include <set>
 
+#include "compiler/ir/var.h"
 #include "compiler/onnx/model.h"
-#include "compiler/onnx/var.h"
+#include "compiler/ops/common.h"
 
 namespace relay::compiler::onnx {
 

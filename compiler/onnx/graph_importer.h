@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "compiler/ir/var.h"
 #include "compiler/onnx/model.h"
-#include "compiler/onnx/var.h"
 
 namespace relay::compiler::onnx {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "compiler/ir/var.h"
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/model.h"
-#include "compiler/onnx/var.h"
 
 namespace relay::compiler::onnx {
 

@@ -7,7 +7,7 @@
 //
 // Such a value has an open rank. The types are added to the module when first needed.
 
-#include "compiler/onnx/var.h"
+#include "compiler/ir/var.h"
 
 namespace relay::compiler::onnx {
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "compiler/onnx/sizes.h"
+#include "compiler/ops/movement/inferred_length.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -81,7 +82,7 @@ Var reshape_node(const NodeCall& call) {
     shape[i] = select(is_inferred[i], 1, max(shape[i], 0));
   }
   b.require(inferred_count <= 1, "cannot reshape to {}, which has more than one -1", wanted);
-  const Dim rest = inferred_count == 0 ? 0 : cancelled_quotient(x.shape(), shape);
+  const Dim rest = inferred_count == 0 ? 0 : inferred_length(x.shape(), shape);
   for (size_t i = 0; i < shape.size(); ++i) {
     shape[i] = select(is_inferred[i], rest, shape[i]);
     const bool is_chosen = resolved[i] != wanted[i] && wanted[i] != 0;

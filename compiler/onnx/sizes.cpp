@@ -2,40 +2,11 @@
 
 #include <algorithm>
 
+#include "compiler/onnx/branches.h"
 #include "compiler/ops/common.h"
 #include "compiler/support/limits.h"
 
 namespace relay::compiler::onnx {
-namespace {
-
-/// Splits each product into its coefficient and atoms. A sum stays whole.
-Shape factors_of(const Shape& shape) {
-  Shape factors;
-  for (const Dim& dim : shape) {
-    if (dim.terms().size() != 1 || dim.constant_term() != 0) {
-      factors.push_back(dim);
-      continue;
-    }
-    factors.emplace_back(dim.terms().front().coefficient);
-    for (const AtomRef& atom : dim.terms().front().factors) factors.push_back(Dim::from_atom(atom));
-  }
-  return factors;
-}
-
-/// `dividend` / `factor`, if `factor` is an atom that every term has.
-std::optional<Dim> without_factor(const Dim& dividend, const Dim& factor) {
-  if (!factor.atom() || dividend.is_constant() || dividend.constant_term() != 0) return std::nullopt;
-  std::vector<Term> terms(dividend.terms().begin(), dividend.terms().end());
-  for (Term& term : terms) {
-    const auto found = std::ranges::find_if(
-        term.factors, [&](const AtomRef& atom) { return Dim::from_atom(atom) == factor; });
-    if (found == term.factors.end()) return std::nullopt;
-    term.factors.erase(found);
-  }
-  return Dim::from_terms(0, std::move(terms));
-}
-
-}  // namespace
 
 bool is_made_of_sizes(const Dim& value) {
   for (const Term& term : value.terms()) {
@@ -61,27 +32,26 @@ Shape as_sizes(Builder& b, Shape values) {
   return values;
 }
 
-Dim cancelled_quotient(Shape dividend, const Shape& divisor) {
-  dividend = factors_of(dividend);
-  Shape left_over;
-  for (const Dim& factor : factors_of(divisor)) {
-    const auto same = std::ranges::find(dividend, factor);
-    if (same == dividend.end() || factor == 0) {
-      left_over.push_back(factor);
-    } else {
-      dividend.erase(same);
-    }
+int64_t list_length(Var list) {
+  constexpr int64_t kLongestOpenList = 8;
+  Builder& b = list.builder();
+  const Dim length = list.size();
+  if (const auto known = length.constant()) return *known;
+  const int64_t most = std::min(length.bounds().high, kLongestOpenList);
+  b.require(
+      length <= most,
+      "a list of sizes or axes has {} entries, and the limit is {} where only the run knows their number",
+      length, most);
+  for (int64_t count = 0; count < most; ++count) {
+    if (provably(length <= count) || decide(b, equal(length, count))) return count;
   }
-  Dim total = product(dividend);
-  Dim rest = 1;
-  for (const Dim& factor : left_over) {
-    if (const auto reduced = without_factor(total, factor)) {
-      total = *reduced;
-    } else {
-      rest = rest * factor;
-    }
-  }
-  return floor_div(total, rest);
+  return most;
+}
+
+Shape sub_shape(const Shape& shape, int begin, int end) {
+  if (begin < 0 || begin > end || end > std::ssize(shape))
+    fail_shapes("the shape {} has too few axes", to_string(shape));
+  return {shape.begin() + begin, shape.begin() + end};
 }
 
 Dim entry_at(const Shape& shape, const Dim& index) {

@@ -2,7 +2,7 @@
 
 // Rules on sizes and axes that may be known only at run time. They fold away when these are constants.
 
-#include "compiler/ir/builder.h"
+#include "compiler/ir/var.h"
 
 namespace relay::compiler::onnx {
 
@@ -13,8 +13,13 @@ Shape as_sizes(Builder& b, Shape values);
 /// Whether `value` is arithmetic on the lengths of axes, as opposed to a number that a tensor holds.
 bool is_made_of_sizes(const Dim& value);
 
-/// The product of `dividend` over that of `divisor`, with common factors cancelled.
-Dim cancelled_quotient(Shape dividend, const Shape& divisor);
+/// The number of elements of a short list. If only the run knows it, the node is converted for each number.
+int64_t list_length(Var list);
+/// The elements of a short list, as Builder::to_dims gives them.
+inline Shape list_entries(Var list) { return list.to_dims(list_length(list)); }
+
+/// The axes from `begin` up to `end`. Throws an Error if there are too few.
+Shape sub_shape(const Shape& shape, int begin, int end);
 
 /// Some of a tensor's axes. Only their number need be known.
 class AxisSet {

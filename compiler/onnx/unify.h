@@ -2,7 +2,7 @@
 
 // Brings values to one type: those of two branches, of a loop's trips, or in a sequence.
 
-#include "compiler/onnx/var.h"
+#include "compiler/ir/var.h"
 
 namespace relay::compiler::onnx {
 

@@ -214,8 +214,8 @@ Vars linear_attention(const NodeCall& call) {
             full(call.b, past.dtype(), joined({query.dim(0), 0}, part(state_shape, 1)), 0)};
   }
 
-  const LoopResult result = build_loop(
-      call.b, call.module, steps, {}, {past.cast(query.dtype()).reshape(state_shape)},
+  const LoopResult result = build_node_loop(
+      call, steps, {}, {past.cast(query.dtype()).reshape(state_shape)},
       [&](const Dim& step, const Vars& carried) {
         Var state = decay ? carried[0] * decay.pick(1, step).unsqueeze(3) : carried[0];
         const Var keys = key.pick(1, step);

@@ -37,8 +37,8 @@ Vars loop(const NodeCall& call) {
     return Trip{part(outputs, 1, state.size() + 1), part(outputs, state.size() + 1),
                 map_ranks(call.module, outputs[0], as_condition)};
   };
-  const LoopResult result = build_loop(call.b, call.module, limit, start, initial, make_trip,
-                                       std::span(body.outputs).subspan(initial.size() + 1));
+  const LoopResult result = build_node_loop(call, limit, start, initial, make_trip,
+                                            std::span(body.outputs).subspan(initial.size() + 1));
   return joined(result.state, result.stacks);
 }
 
@@ -52,7 +52,7 @@ LoopResult scan_first_axes(const NodeCall& call, const Vars& initial, const Vars
     call.b.require(equal(sequence.dim(0), sequences[0].dim(0)), "cannot scan inputs of {} and {} steps",
                    sequences[0].dim(0), sequence.dim(0));
   }
-  return build_loop(call.b, call.module, steps, {}, initial, [&](const Dim& step, const Vars& state) {
+  return build_node_loop(call, steps, {}, initial, [&](const Dim& step, const Vars& state) {
     Vars arguments = state;
     for (size_t i = 0; i < sequences.size(); ++i) {
       const Var x = sequences[i];
@@ -79,8 +79,8 @@ Vars batched_scan(const NodeCall& call) {
   const Dim longest = inputs.back().dim(1);
   for (const Var x : inputs)
     call.b.require(equal(x.dim(0), batch), "the inputs have batches of {} and {}", batch, x.dim(0));
-  return build_loop(
-             call.b, call.module, batch, {}, {},
+  return build_node_loop(
+             call, batch, {}, {},
              [&](const Dim& entry, const Vars&) {
                Vars entries;
                for (const Var x : inputs) entries.push_back(x.pick(0, entry));

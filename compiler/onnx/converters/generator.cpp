@@ -31,7 +31,7 @@ Var constant(const NodeCall& call) {
 
 Var constant_of_shape(const NodeCall& call) {
   const Var value = call.has("value") ? call.tensor("value") : call.var(call.b.scalar(DType::Float32, 0));
-  return value.scalar().broadcast_to(as_sizes(call.b, call.input(0).to_dims()));
+  return value.scalar().broadcast_to(as_sizes(call.b, list_entries(call.input(0))));
 }
 
 Dim range_length(Var start, Var limit, Var delta) {

@@ -20,7 +20,7 @@ Var grid_sample_node(const NodeCall& call) {
 
 Var affine_grid(const NodeCall& call) {
   const Var theta = call.input(0, 3).widened();
-  const Shape size = as_sizes(call.b, call.input(1).to_dims());
+  const Shape size = as_sizes(call.b, list_entries(call.input(1)));
   const int count = static_cast<int>(size.size()) - 2;
   if (count != 2 && count != 3) fail_shapes("the size must have 4 or 5 entries, but is {}", to_string(size));
   const Var matrices = theta.reshape(joined({size[0]}, Shape(count, 1), {count, count + 1}));

@@ -1,4 +1,5 @@
 #include "compiler/onnx/converter.h"
+#include "compiler/onnx/sizes.h"
 
 namespace relay::compiler::onnx {
 namespace {

@@ -5,6 +5,7 @@
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/window.h"
 #include "compiler/ops/quantized/quantized.h"
+#include "compiler/ops/saturate.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -21,7 +22,7 @@ Var to_quantized(Var steps, Var zero_point, DType dtype) {
   if (!is_integer(dtype) || size_of(dtype) > 2) fail("cannot quantise to {}", to_string(dtype));
   Var shifted = steps.call("onnx.round");
   if (unless_zero(zero_point)) shifted = shifted + zero_point.cast(steps.dtype());
-  return saturating_cast(shifted, dtype);
+  return shifted.with(saturate(shifted.builder(), shifted, dtype));
 }
 
 /// A scale or zero point for the whole tensor, for each index of an axis, or for each block along one.

@@ -134,18 +134,17 @@ LoopResult run_direction(const Cell& cell, const Kind& kind, Var projected, Var 
     const Var zeros = full(call.b, projected.dtype(), initial[0].shape(), 0);
     return {Vars(initial.size(), zeros), {full(call.b, zeros.dtype(), joined({0}, zeros.shape()), 0)}};
   }
-  LoopResult result =
-      build_loop(call.b, call.module, steps, {}, initial, [&](const Dim& trip, const Vars& state) {
-        const Dim step = is_reversed ? steps - 1 - trip : trip;
-        Vars next = kind.step(cell, projected.pick(0, step), state);
-        Var row = next[0];
-        if (lengths) {
-          const Var is_active = lengths.number(step) < lengths;
-          row = where(is_active, row, row.number(0.0));
-          for (size_t i = 0; i < next.size(); ++i) next[i] = where(is_active, next[i], state[i]);
-        }
-        return Trip{next, call.wants_output(0) ? Vars{row} : Vars()};
-      });
+  LoopResult result = build_node_loop(call, steps, {}, initial, [&](const Dim& trip, const Vars& state) {
+    const Dim step = is_reversed ? steps - 1 - trip : trip;
+    Vars next = kind.step(cell, projected.pick(0, step), state);
+    Var row = next[0];
+    if (lengths) {
+      const Var is_active = lengths.number(step) < lengths;
+      row = where(is_active, row, row.number(0.0));
+      for (size_t i = 0; i < next.size(); ++i) next[i] = where(is_active, next[i], state[i]);
+    }
+    return Trip{next, call.wants_output(0) ? Vars{row} : Vars()};
+  });
   const bool has_initial_state = call.optional(5) || (kind.states > 1 && call.optional(6));
   if (has_initial_state && (lengths || !provably(steps > 0))) {
     const Var taken = lengths ? lengths : call.var(call.b.from_dim(steps));

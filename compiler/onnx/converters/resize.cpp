@@ -7,6 +7,7 @@
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/sizes.h"
 #include "compiler/ops/image/image.h"
+#include "compiler/ops/saturate.h"
 
 namespace relay::compiler::onnx {
 namespace {
@@ -66,7 +67,8 @@ std::vector<ResizedAxis> scaled_axes(Var x, const Axes& axes, Var scales) {
 /// Integers are truncated after plain linear interpolation, and otherwise rounded. They saturate.
 Var with_type(Var x, DType dtype, const ResizeOptions& options) {
   if (!is_float(x.dtype()) || !is_integer(dtype)) return x.cast(dtype);
-  return saturating_cast(x.call(options.method == "linear" && !options.antialias ? "trunc" : "round"), dtype);
+  const Var whole = x.call(options.method == "linear" && !options.antialias ? "trunc" : "round");
+  return x.with(saturate(x.builder(), whole, dtype));
 }
 
 /// Scales that change no length leave the input as it is.
@@ -138,7 +140,7 @@ Var resize_node(const NodeCall& call) {
   const Var scales = call.optional(2);
   if (!sizes && !scales) fail("the node has neither scales nor sizes");
   std::vector<ResizedAxis> resized =
-      sizes ? sized_axes(call, axes, as_sizes(call.b, sizes.to_dims())) : scaled_axes(x, axes, scales);
+      sizes ? sized_axes(call, axes, as_sizes(call.b, list_entries(sizes))) : scaled_axes(x, axes, scales);
   if (options.coordinates == "tf_crop_and_resize") {
     const Var roi = call.input(1).reshape({2, axes.size()});
     for (size_t i = 0; i < axes.size(); ++i) {

@@ -53,8 +53,8 @@ Dim length_of(const NodeCall& call, Var sequence) {
   if (const IndexedSequence* indexed = as_indexed(call, sequence)) return indexed->length;
   if (const auto items = known_items(sequence)) return items->size();
   const Vars start = {sequence, call.var(call.b.from_dim(0))};
-  const LoopResult result = build_loop(
-      call.b, call.module, {}, is_filled(sequence), start, [&](const Dim& trip, const Vars& state) {
+  const LoopResult result =
+      build_node_loop(call, {}, is_filled(sequence), start, [&](const Dim& trip, const Vars& state) {
         const Var rest = pop(state[0])[0];
         return Trip{{rest, call.var(call.b.from_dim(trip + 1))}, {}, is_filled(rest)};
       });
@@ -68,8 +68,8 @@ Vars repeat(const NodeCall& call, const Dim& count, Vars state,
     for (int64_t i = 0; i < *known; ++i) state = step(i, state);
     return state;
   }
-  return build_loop(call.b, call.module, count, {}, state,
-                    [&](const Dim& trip, const Vars& now) { return Trip{step(trip, now)}; })
+  return build_node_loop(call, count, {}, state,
+                         [&](const Dim& trip, const Vars& now) { return Trip{step(trip, now)}; })
       .state;
 }
 
@@ -153,7 +153,7 @@ IndexedSequence listed_parts(Var x, int axis, Var list) {
   const Var sizes = list.flattened().cast(DType::Int64);
   if (const auto count = sizes.size().constant(); count && *count <= kMostUnrolled && b.known_dims(sizes)) {
     // Known sizes need no kernel, and stay known.
-    const Shape parts = as_sizes(b, sizes.to_dims());
+    const Shape parts = as_sizes(b, list_entries(sizes));
     Shape begins = {0};
     for (const Dim& part : parts) {
       b.require(part <= length, "the parts are longer than the axis, of {}", length);

@@ -94,7 +94,7 @@ Var transpose(const NodeCall& call) {
 
 Var expand(const NodeCall& call) {
   const Var x = call.input(0);
-  const Shape wanted = as_sizes(call.b, call.input(1).to_dims());
+  const Shape wanted = as_sizes(call.b, list_entries(call.input(1)));
   Shape shape = joined(Shape(std::max<int64_t>(std::ssize(wanted) - x.rank(), 0), 1), x.shape());
   for (size_t i = 0; i < wanted.size(); ++i) {
     Dim& length = shape[shape.size() - wanted.size() + i];
@@ -148,9 +148,9 @@ Dim slice_end(const Dim& end, const Dim& is_backward) {
 int64_t sliced_axis_count(const NodeCall& call) {
   if (!call.optional(1)) return std::ssize(call.integers("starts"));
   for (size_t i = 1; i < call.inputs.size(); ++i) {
-    if (call.inputs[i] && call.inputs[i].size().is_constant()) return call.inputs[i].list_length();
+    if (call.inputs[i] && call.inputs[i].size().is_constant()) return list_length(call.inputs[i]);
   }
-  return call.input(1).list_length();
+  return list_length(call.input(1));
 }
 
 /// As NodeCall::dims, for a list that must have `count` entries.

@@ -171,7 +171,7 @@ Var max_unpool(const NodeCall& call) {
                     window.before[axis] - window.after[axis]);
   }
   // As in ONNX Runtime, the indices are offsets into `output_shape`: the shape of what was pooled.
-  shape = as_sizes(call.b, call.optional(2) ? call.input(2).to_dims() : shape);
+  shape = as_sizes(call.b, call.optional(2) ? list_entries(call.input(2)) : shape);
   expect_rank(shape, x.rank(), "output_shape");
   const Var zeros = full(call.b, x.dtype(), {product(shape)}, 0);
   return zeros.call("scatter_elements", {call.input(1).reshape({x.size()}), x.flattened()}).reshape(shape);
@@ -181,8 +181,8 @@ Var max_unpool(const NodeCall& call) {
 Var columns_to_image(const NodeCall& call) {
   Builder& b = call.b;
   const Var x = call.input(0, 3);
-  const Shape image = as_sizes(b, call.input(1).to_dims());
-  const Shape block = as_sizes(b, call.input(2).to_dims());
+  const Shape image = as_sizes(b, list_entries(call.input(1)));
+  const Shape block = as_sizes(b, list_entries(call.input(2)));
   const int count = static_cast<int>(image.size());
   expect_rank(block, count, "block_shape");
   const core::Window window = explicit_window(call, count);

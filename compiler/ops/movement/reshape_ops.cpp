@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ops/common.h"
+#include "compiler/ops/movement/inferred_length.h"
 #include "compiler/support/limits.h"
 
 namespace relay::compiler {
@@ -20,42 +21,6 @@ Dim length_at(const Shape& shape, const Dim& axis) {
   Dim length = -1;
   for (size_t i = 0; i < shape.size(); ++i) length = select(equal(axis, i), shape[i], length);
   return length;
-}
-
-std::optional<Dim> without_factor(const Dim& dim, const AtomRef& atom) {
-  if (dim.constant_term() != 0) return std::nullopt;
-  std::vector<Term> terms(dim.terms().begin(), dim.terms().end());
-  for (Term& term : terms) {
-    const auto found = std::ranges::find(term.factors, Dim::from_atom(atom), Dim::from_atom);
-    if (found == term.factors.end()) return std::nullopt;
-    term.factors.erase(found);
-  }
-  return Dim::from_terms(0, std::move(terms));
-}
-
-/// product(lengths) / product(divisors). Common factors cancel first, so that (b, s, 768) over (b, s, 64) is
-/// 12 even when b is 0.
-Dim inferred_length(Shape lengths, const Shape& divisors) {
-  Dim divisor = 1;
-  for (const Dim& length : divisors) {
-    const auto found = std::ranges::find(lengths, length);
-    if (found == lengths.end()) {
-      divisor = divisor * length;
-    } else {
-      lengths.erase(found);
-    }
-  }
-  Dim total = product(lengths);
-  if (divisor.constant_term() != 0 || divisor.terms().size() != 1) return floor_div(total, divisor);
-  Dim rest = divisor.terms()[0].coefficient;
-  for (const AtomRef& factor : divisor.terms()[0].factors) {
-    if (const auto quotient = without_factor(total, factor)) {
-      total = *quotient;
-    } else {
-      rest = rest * Dim::from_atom(factor);
-    }
-  }
-  return floor_div(total, rest);
 }
 
 /// Whether an entry was computed from the lengths of axes. It then means a length, even when it is 0.

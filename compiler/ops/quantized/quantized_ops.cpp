@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/ops/common.h"
+#include "compiler/ops/saturate.h"
 #include "compiler/ops/window/relay_forms.h"
 
 namespace relay::compiler {
@@ -22,16 +23,6 @@ Value spread(Builder& b, Value values, DType dtype, Value x, int64_t axis) {
 Value centered(Builder& b, Value x, const Quantization& q, DType dtype = DType::Int32) {
   expect_integer(b.dtype(x), "data");
   return b.call("subtract", {core::cast(b, x, dtype), spread(b, q.zero, dtype, x, q.axis)});
-}
-
-Value saturate(Builder& b, Value x, DType dtype) {
-  expect_integer(dtype, "a result");
-  if (b.dtype(x) == dtype) return x;
-  // As a float32 the greatest uint32 rounds up, and a cast would wrap that to 0.
-  if (dtype == DType::UInt32 && is_float(b.dtype(x))) x = core::cast(b, x, DType::Float64);
-  const double limit = std::ldexp(1.0, 8 * size_of(dtype) - (is_signed(dtype) ? 1 : 0));
-  return core::cast(
-      b, b.call("clip", {x}, {{"a_min", is_signed(dtype) ? -limit : 0.0}, {"a_max", limit - 1}}), dtype);
 }
 
 Value quantize(Builder& b, Value x, const Quantization& q, DType dtype) {

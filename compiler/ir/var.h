@@ -1,18 +1,19 @@
 #pragma once
 
-// A value with its builder, so that converters read as formulas.
+// A value with its builder, so that the code which builds a graph reads as a formula.
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "compiler/ops/common.h"
+#include "compiler/ir/core.h"
 
-namespace relay::compiler::onnx {
+namespace relay::compiler {
 
 using core::Axes;
 
-/// Null if default-constructed, as an input that a node leaves out is. A negative axis counts from the end,
-/// and one out of range throws an Error.
+/// Null if default-constructed, which stands for an operand that is left out. A negative axis counts from the
+/// end, and one out of range throws an Error.
 class Var {
  public:
   Var() = default;
@@ -31,11 +32,7 @@ class Var {
   int axis(int64_t axis) const;
   const Dim& dim(int64_t axis) const { return shape()[this->axis(axis)]; }
   Dim size() const { return product(shape()); }
-  /// The number of elements of a short list. If only the run knows it, the node is converted for each number.
-  int64_t list_length() const;
-  /// The elements of a short list, as Builder::to_dims gives them.
-  Shape to_dims() const { return to_dims(list_length()); }
-  /// The same for a list that must have `count` elements.
+  /// The elements of a list that must have `count` of them, as Builder::to_dims gives them.
   Shape to_dims(int64_t count) const;
   /// The one element of a tensor of any rank.
   Dim to_dim() const;
@@ -91,8 +88,6 @@ Var operator<(Var a, Var b);
 Var where(Var condition, Var then, Var otherwise);
 Var maximum(Var a, Var b);
 Var minimum(Var a, Var b);
-/// Floats that hold whole numbers, as the nearest values of the integer type `dtype`.
-Var saturating_cast(Var x, DType dtype);
 Var concat(const Vars& parts, int64_t axis);
 /// As NumPy's, for vectors too. The result has the left operand's type by default.
 Var matmul(Var left, Var right, std::optional<DType> dtype = {});
@@ -101,7 +96,4 @@ Var full(Builder& b, DType dtype, const Shape& shape, double value);
 /// A float32 vector.
 Var float_vector(Builder& b, const std::vector<double>& values);
 
-/// The axes from `begin` up to `end`. Throws an Error if there are too few.
-Shape sub_shape(const Shape& shape, int begin, int end);
-
-}  // namespace relay::compiler::onnx
+}  // namespace relay::compiler

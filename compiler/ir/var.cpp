@@ -1,27 +1,22 @@
-#include "compiler/onnx/var.h"
+#include "compiler/ir/var.h"
 
-#include <cmath>
+#include <algorithm>
+#include <numeric>
 
-#include "compiler/onnx/branches.h"
+#include "compiler/ir/op.h"
 
-namespace relay::compiler::onnx {
+namespace relay::compiler {
+namespace {
+
+Axes axes_in_order(int rank) {
+  Axes axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+}  // namespace
 
 int Var::axis(int64_t axis) const { return normalize_axis(axis, rank()); }
-
-int64_t Var::list_length() const {
-  constexpr int64_t kLongestOpenList = 8;
-  const Dim length = size();
-  if (const auto known = length.constant()) return *known;
-  const int64_t most = std::min(length.bounds().high, kLongestOpenList);
-  builder_->require(
-      length <= most,
-      "a list of sizes or axes has {} entries, and the limit is {} where only the run knows their number",
-      length, most);
-  for (int64_t count = 0; count < most; ++count) {
-    if (provably(length <= count) || decide(*builder_, equal(length, count))) return count;
-  }
-  return most;
-}
 
 Shape Var::to_dims(int64_t count) const {
   builder_->require(equal(size(), count), "needs a list of {}, but its shape is {}", count, shape());
@@ -35,7 +30,7 @@ Var Var::call(std::string_view op, Values others, Attrs attrs) const {
   return with(builder_->call(op, std::move(others), std::move(attrs)));
 }
 
-Var Var::widened() const { return with(widen(*builder_, value_)); }
+Var Var::widened() const { return cast(compiler::widened(dtype())); }
 
 Var Var::reshape(const Shape& shape) const {
   return shape == this->shape() ? *this : with(core::reshape(*builder_, value_, shape));
@@ -64,11 +59,11 @@ Var Var::broadcast_to(const Shape& shape) const {
 }
 
 Var Var::transpose(const Axes& axes) const {
-  return axes == axis_range(0, rank()) ? *this : with(core::transpose(*builder_, value_, axes));
+  return axes == axes_in_order(rank()) ? *this : with(core::transpose(*builder_, value_, axes));
 }
 
 Var Var::move_axis(int64_t from, int64_t to) const {
-  Axes axes = axis_range(0, rank());
+  Axes axes = axes_in_order(rank());
   axes.erase(axes.begin() + axis(from));
   axes.insert(axes.begin() + axis(to), axis(from));
   return transpose(axes);
@@ -117,12 +112,6 @@ Var where(Var condition, Var then, Var otherwise) { return condition.call("where
 Var maximum(Var a, Var b) { return a.call("maximum", {b}); }
 Var minimum(Var a, Var b) { return a.call("minimum", {b}); }
 
-Var saturating_cast(Var x, DType dtype) {
-  const double count = std::ldexp(1, 8 * size_of(dtype));
-  const double low = is_signed(dtype) ? -count / 2 : 0;
-  return minimum(maximum(x, x.number(low)), x.number(low + count - 1)).cast(dtype);
-}
-
 Var concat(const Vars& parts, int64_t axis) {
   if (parts.empty()) fail_shapes("cannot concatenate no tensors");
   const Var first = parts.front();
@@ -149,10 +138,4 @@ Var float_vector(Builder& b, const std::vector<double>& values) {
   return {b, b.constant(NDArray::copy_of(DType::Float32, {&length, 1}, narrow.data()))};
 }
 
-Shape sub_shape(const Shape& shape, int begin, int end) {
-  if (begin < 0 || begin > end || end > std::ssize(shape))
-    fail_shapes("the shape {} has too few axes", to_string(shape));
-  return {shape.begin() + begin, shape.begin() + end};
-}
-
-}  // namespace relay::compiler::onnx
+}  // namespace relay::compiler
