@@ -105,11 +105,11 @@ class Selector {
   }
 
   PlaceRef write(const Binding& binding, const node::OpCall& node) {
-    if (as_op(binding, "core.reshape") != nullptr) {
+    if (as_op(binding, CoreOp::Reshape) != nullptr) {
       if (type_of(binding) == function_.type_of(binding.args[0])) return place(binding.args[0]);
       return reshape(elements(binding.args[0]), *type_of(binding).as<TensorType>());
     }
-    ensure(as_op(binding, "core.concat") != nullptr, "an operator was not lowered");
+    ensure(as_op(binding, CoreOp::Concat) != nullptr, "an operator was not lowered");
     const int axis = normalize_axis(node.attrs.integer("axis"), type_of(binding).as<TensorType>()->rank());
     Arg whole = value(binding.args[0]);
     for (const Value part : std::span(binding.args).subspan(1)) {

@@ -211,7 +211,7 @@ Value Builder::refine(Value value, const Type& expected, std::string_view what) 
     if (!wanted.is_any() && !sizes[axis].is_constant()) sizes[axis] = wanted;
   }
   if (sizes == shape(value)) return value;
-  return state_->emit(node::OpCall{find_op("core.reshape"), {{"shape", sizes}}}, {value},
+  return state_->emit(node::OpCall{&op_of(CoreOp::Reshape), {{"shape", sizes}}}, {value},
                       TensorType{dtype(value), sizes});
 }
 

@@ -160,9 +160,9 @@ Value Builder::integer(DType dtype, int64_t value) {
   return constant(to_array({dtype, {}}, {{Expr::integer(dtype, value)}}));
 }
 
-Value Builder::from_dims(const Shape& dims) { return call("core.dims", {}, {{"values", dims}}); }
+Value Builder::from_dims(const Shape& dims) { return call(op_of(CoreOp::Dims), {}, {{"values", dims}}); }
 
-Value Builder::from_dim(const Dim& dim) { return call("core.dims", {}, {{"values", dim}}); }
+Value Builder::from_dim(const Dim& dim) { return call(op_of(CoreOp::Dims), {}, {{"values", dim}}); }
 
 Shape Builder::read_dims(Value value, Dim (*make_symbol)(std::string)) {
   const TensorType& type = tensor_type(value);
@@ -264,7 +264,7 @@ Value Builder::call_primitive(const Op& op, Values args, Attrs attrs) {
   if (const auto source = meaning.viewed_input(types)) {
     const Value x = args[*source];
     if (result->shape == shape(x)) return x;
-    if (op.name != "core.reshape") return core::reshape(*this, x, result->shape);
+    if (!is_op(op, CoreOp::Reshape)) return core::reshape(*this, x, result->shape);
     if (const auto fixed = constant_shape(result->shape); fixed && constant_of(x))
       return constant(constant_of(x).reshaped(*fixed));
   }

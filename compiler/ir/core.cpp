@@ -7,19 +7,19 @@
 namespace relay::compiler::core {
 
 Value reshape(Builder& b, Value x, const Shape& shape) {
-  return b.shape(x) == shape ? x : b.call("core.reshape", {x}, {{"shape", shape}});
+  return b.shape(x) == shape ? x : b.call(op_of(CoreOp::Reshape), {x}, {{"shape", shape}});
 }
 
 Value transpose(Builder& b, Value x, const Axes& axes) {
-  return b.call("core.transpose", {x}, {{"axes", axes}});
+  return b.call(op_of(CoreOp::Transpose), {x}, {{"axes", axes}});
 }
 
 Value broadcast_to(Builder& b, Value x, const Shape& shape) {
-  return b.call("core.broadcast", {x}, {{"shape", shape}});
+  return b.call(op_of(CoreOp::Broadcast), {x}, {{"shape", shape}});
 }
 
 Value slice(Builder& b, Value x, const Shape& begin, const Shape& step, const Shape& shape) {
-  return b.call("core.slice", {x}, {{"begin", begin}, {"step", step}, {"shape", shape}});
+  return b.call(op_of(CoreOp::Slice), {x}, {{"begin", begin}, {"step", step}, {"shape", shape}});
 }
 
 Value slice_axis(Builder& b, Value x, int axis, const Dim& begin, const Dim& length) {
@@ -31,31 +31,31 @@ Value slice_axis(Builder& b, Value x, int axis, const Dim& begin, const Dim& len
 }
 
 Value concat(Builder& b, const Values& parts, int axis) {
-  return b.call("core.concat", parts, {{"axis", axis}});
+  return b.call(op_of(CoreOp::Concat), parts, {{"axis", axis}});
 }
 
 Value pad(Builder& b, Value x, const Shape& before, const Shape& after, std::string_view mode, Value fill) {
   if (!fill) fill = b.scalar(b.dtype(x), 0);
-  return b.call("core.pad", {x, cast(b, reshape(b, fill, {}), b.dtype(x))},
+  return b.call(op_of(CoreOp::Pad), {x, cast(b, reshape(b, fill, {}), b.dtype(x))},
                 {{"before", before}, {"after", after}, {"mode", std::string(mode)}});
 }
 
 Value take(Builder& b, Value x, Value indices, int axis, std::string_view mode) {
-  return b.call("core.take", {x, indices}, {{"axis", axis}, {"mode", std::string(mode)}});
+  return b.call(op_of(CoreOp::Take), {x, indices}, {{"axis", axis}, {"mode", std::string(mode)}});
 }
 
-Value iota(Builder& b, const Dim& length) { return b.call("core.iota", {}, {{"length", length}}); }
+Value iota(Builder& b, const Dim& length) { return b.call(op_of(CoreOp::Iota), {}, {{"length", length}}); }
 
 Value full(Builder& b, DType dtype, const Shape& shape, double value) {
   return broadcast_to(b, b.scalar(dtype, value), shape);
 }
 
 Value cast(Builder& b, Value x, DType dtype) {
-  return b.dtype(x) == dtype ? x : b.call("cast", {x}, {{"dtype", dtype}});
+  return b.dtype(x) == dtype ? x : b.call(op_of(CoreOp::Cast), {x}, {{"dtype", dtype}});
 }
 
 Value reduce(Builder& b, Value x, std::string_view kind, const Axes& axes, bool keep_axes) {
-  const Value reduced = b.call("core.reduce", {x}, {{"kind", std::string(kind)}, {"axes", axes}});
+  const Value reduced = b.call(op_of(CoreOp::Reduce), {x}, {{"kind", std::string(kind)}, {"axes", axes}});
   if (keep_axes) return reduced;
   Shape shape;
   for (int axis = 0; axis < b.rank(x); ++axis) {
@@ -68,7 +68,7 @@ Value reduce(Builder& b, Value x, std::string_view kind, const Axes& axes, bool 
 Value softmax(Builder& b, Value x, int axis) {
   const DType dtype = b.dtype(x);
   const Value wide = cast(b, x, widened(dtype));
-  return cast(b, b.call("core.softmax", {wide}, {{"axis", normalize_axis(axis, b.rank(x))}}), dtype);
+  return cast(b, b.call(op_of(CoreOp::Softmax), {wide}, {{"axis", normalize_axis(axis, b.rank(x))}}), dtype);
 }
 
 namespace {
@@ -83,14 +83,15 @@ Value as_operand(Builder& b, Value x, DType dtype) {
 
 Value matmul(Builder& b, Value left, Value right, DType dtype) {
   const Values operands = {as_operand(b, left, dtype), as_operand(b, right, dtype)};
-  return cast(b, b.call("core.matmul", operands, {{"dtype", widened(dtype)}}), dtype);
+  return cast(b, b.call(op_of(CoreOp::MatMul), operands, {{"dtype", widened(dtype)}}), dtype);
 }
 
 Value conv(Builder& b, Value x, Value weights, const Window& window, int64_t groups, DType dtype) {
   const Attrs attrs = {{"strides", window.strides}, {"dilations", window.dilations},
                        {"before", window.before},   {"after", window.after},
                        {"groups", groups},          {"dtype", widened(dtype)}};
-  return cast(b, b.call("core.conv", {as_operand(b, x, dtype), as_operand(b, weights, dtype)}, attrs), dtype);
+  return cast(b, b.call(op_of(CoreOp::Conv), {as_operand(b, x, dtype), as_operand(b, weights, dtype)}, attrs),
+              dtype);
 }
 
 }  // namespace relay::compiler::core

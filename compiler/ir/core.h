@@ -1,11 +1,12 @@
 #pragma once
 
-// The core operators, which passes and fusion know by name, and which the others decompose into. Each
+// The core operators, which passes and fusion know by handle, and which the others decompose into. Each
 // function here builds one call; sizes may be symbolic, and axes count from the front.
 
 #include <vector>
 
 #include "compiler/ir/builder.h"
+#include "compiler/ir/core_op.h"
 
 namespace relay::compiler::core {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/core_op.h"
 #include "compiler/ir/kernel_call.h"
 #include "compiler/tir/loop_builder.h"
 
@@ -44,7 +45,7 @@ Expansion expand(const Op& op, std::span<const TensorType> inputs, const Attrs& 
     const Tensor& tensor = result.tensor.emplace(op.compute(call));
     expect_possible_rank(tensor.shape.size());
     result.type = TensorType{tensor.dtype, tensor.shape};
-    result.is_reshape = op.name == "core.reshape";
+    result.is_reshape = is_op(op, CoreOp::Reshape);
     result.loops = index_symbols(tensor.shape);
     result.element = tensor.at(point_at(result.loops));
   }

@@ -87,6 +87,11 @@ const Dim* defined_symbol(const Binding& binding) {
   return scalar != nullptr ? &scalar->symbol : nullptr;
 }
 
+const node::OpCall* as_op(const Binding& binding, CoreOp op) {
+  const auto* call = binding.as<node::OpCall>();
+  return call != nullptr && is_op(*call->op, op) ? call : nullptr;
+}
+
 const node::OpCall* as_op(const Binding& binding, std::string_view name) {
   const auto* call = binding.as<node::OpCall>();
   return call != nullptr && call->op->name == name ? call : nullptr;

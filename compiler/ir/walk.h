@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "compiler/ir/core_op.h"
 #include "compiler/ir/module.h"
 
 namespace relay::compiler {
@@ -26,7 +27,8 @@ void collect_used_symbols(const Function& function, const Binding& binding, std:
 /// The symbol that an AxisLength or a ScalarValue defines, or null.
 const Dim* defined_symbol(const Binding& binding);
 
-/// The call, if the binding calls the operator of that name; else null.
+/// The call, if the binding calls the operator; else null.
+const node::OpCall* as_op(const Binding& binding, CoreOp op);
 const node::OpCall* as_op(const Binding& binding, std::string_view name);
 
 }  // namespace relay::compiler

@@ -47,11 +47,12 @@ std::vector<Cache> find_caches(const Function& function, FunctionId id) {
     const auto* call = binding.as<node::Call>();
     for (size_t i = 0; call != nullptr && call->function == id && i < binding.args.size(); ++i) {
       const Binding* concat = makers[binding.args[i].id];
-      if (concat == nullptr || as_op(*concat, "core.concat") == nullptr || concat->args.size() != 2) continue;
+      if (concat == nullptr || as_op(*concat, CoreOp::Concat) == nullptr || concat->args.size() != 2)
+        continue;
       Shape shape = shape_of(concat->args[0]);
       const int axis = normalize_axis(attrs_of(*concat).integer("axis"), static_cast<int>(shape.size()));
       Value old = concat->args[0];
-      while (makers[old.id] != nullptr && as_op(*makers[old.id], "core.reshape") != nullptr)
+      while (makers[old.id] != nullptr && as_op(*makers[old.id], CoreOp::Reshape) != nullptr)
         old = makers[old.id]->args[0];
       if (old != function.parameters[i].value || shape_of(old).size() != shape.size()) continue;
       // Reshapes may only have renamed the growing size.

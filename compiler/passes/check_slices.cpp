@@ -8,7 +8,7 @@ namespace {
 
 /// One that a decomposition made has that operator as its origin.
 bool is_written_slice(const Function&, const Binding& binding) {
-  const node::OpCall* call = as_op(binding, "core.slice");
+  const node::OpCall* call = as_op(binding, CoreOp::Slice);
   return call != nullptr && binding.origin == call->op;
 }
 

@@ -71,7 +71,7 @@ class Folder : public Rewriter {
     collect_symbols(call->attrs, symbols);
     const auto written = elements_in(b.type(built));
     // A fused broadcast costs nothing, and a stored one costs a load.
-    const int64_t allowed = call->op->name == "core.broadcast" ? 0 : std::max(read, kFreeElements);
+    const int64_t allowed = is_op(*call->op, CoreOp::Broadcast) ? 0 : std::max(read, kFreeElements);
     if (!symbols.empty() || !written || *written > allowed) return built;
 
     Values results;

@@ -33,8 +33,8 @@ class ScaleFolder : public Rewriter {
   };
 
   Value rewrite(const Binding& binding, const Values& args) override {
-    const bool scales = as_op(binding, "multiply") != nullptr;
-    if (scales || as_op(binding, "add") != nullptr) {
+    const bool scales = as_op(binding, CoreOp::Multiply) != nullptr;
+    if (scales || as_op(binding, CoreOp::Add) != nullptr) {
       for (const size_t side : {0, 1}) {
         const auto found = affine_.find(binding.args[side].id);
         if (found == affine_.end() || !is_per_channel(args[1 - side], args[side])) continue;
@@ -46,8 +46,8 @@ class ScaleFolder : public Rewriter {
         return build(*changed, binding.origin);
       }
     }
-    const bool contracts = as_op(binding, "core.conv") != nullptr ||
-                           (as_op(binding, "core.matmul") != nullptr && b.rank(args[1]) == 2);
+    const bool contracts = as_op(binding, CoreOp::Conv) != nullptr ||
+                           (as_op(binding, CoreOp::MatMul) != nullptr && b.rank(args[1]) == 2);
     if (contracts && b.constant_of(args[1]) && b.dtype(args[1]) == DType::Float32 &&
         attrs_of(binding).dtype("dtype") == DType::Float32 && uses_[binding.args[1].id] == 1) {
       note(binding, {&binding, args[0], args[1], {}});
@@ -77,15 +77,16 @@ class ScaleFolder : public Rewriter {
       if (size > kLargestScale || (size < kSmallestScale && size != 0)) return std::nullopt;
     }
     Shape along_outputs(b.rank(affine.weights), 1);
-    (as_op(*affine.contraction, "core.conv") != nullptr ? along_outputs.front() : along_outputs.back()) =
+    (as_op(*affine.contraction, CoreOp::Conv) != nullptr ? along_outputs.front() : along_outputs.back()) =
         b.shape(factor)[0];
-    affine.weights = b.call("multiply", {affine.weights, core::reshape(b, factor, along_outputs)});
-    if (affine.bias) affine.bias = b.call("multiply", {affine.bias, factor});
+    affine.weights =
+        b.call(op_of(CoreOp::Multiply), {affine.weights, core::reshape(b, factor, along_outputs)});
+    if (affine.bias) affine.bias = b.call(op_of(CoreOp::Multiply), {affine.bias, factor});
     return affine;
   }
 
   Affine shifted(Affine affine, Value shift) {
-    affine.bias = affine.bias ? b.call("add", {affine.bias, shift}) : shift;
+    affine.bias = affine.bias ? b.call(op_of(CoreOp::Add), {affine.bias, shift}) : shift;
     return affine;
   }
 
@@ -94,7 +95,7 @@ class ScaleFolder : public Rewriter {
     b.set_location(affine.contraction->location);
     const Value sums = copy(*affine.contraction, {affine.input, affine.weights});
     b.set_origin(origin);
-    return affine.bias ? b.call("add", {sums, affine.bias}) : sums;
+    return affine.bias ? b.call(op_of(CoreOp::Add), {sums, affine.bias}) : sums;
   }
 
   std::vector<int> uses_;

@@ -56,7 +56,7 @@ class Planner {
       for (Group* group : readers) {
         for (const Value arg : binding.args) add_reader(arg, group);
       }
-    } else if (graph_.is_made_by(value, "core.reshape")) {
+    } else if (graph_.is_made_by(value, CoreOp::Reshape)) {
       stored_[binding.args[0].id] = true;
     } else {
       const Shape loops = index_symbols(graph_.type(value).shape);

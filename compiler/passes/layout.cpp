@@ -37,15 +37,15 @@ class LayoutChooser : public Rewriter {
     if (call == nullptr) return copy(binding, args);
     const Value result = rewrite_call(*call->op, args, substitute(call->attrs, symbols()));
     const bool from_image = std::ranges::any_of(args, [&](Value arg) { return images_.contains(arg.id); });
-    if (call->op->name == "core.conv" || (from_image && call->op->name != "core.matmul"))
+    if (is_op(*call->op, CoreOp::Conv) || (from_image && !is_op(*call->op, CoreOp::MatMul)))
       images_.insert(result.id);
     return result;
   }
 
   Value rewrite_call(const Op& op, Values args, Attrs attrs) {
-    if (op.name == "core.transpose") return transposed(args[0], attrs.integers("axes"));
-    if (op.name == "core.reshape") return reshaped(args[0], attrs.dims("shape"));
-    if (op.name == "core.conv") absorb_padding(args[0], attrs);
+    if (is_op(op, CoreOp::Transpose)) return transposed(args[0], attrs.integers("axes"));
+    if (is_op(op, CoreOp::Reshape)) return reshaped(args[0], attrs.dims("shape"));
+    if (is_op(op, CoreOp::Conv)) absorb_padding(args[0], attrs);
 
     // The plain call comes first, so that errors show the user's own axes. It is dead if the transpose moves.
     const Value plain = b.call(op, args, attrs);
@@ -62,8 +62,8 @@ class LayoutChooser : public Rewriter {
       if (!op.is_elementwise && attrs.has(name)) attrs.set(name, permuted(attrs.dims(name), back));
     }
     const auto moved = [&](int64_t axis) { return (*axes)[normalize_axis(axis, b.rank(plain))]; };
-    if (op.name == "core.concat") attrs.set("axis", moved(attrs.integer("axis")));
-    if (op.name == "core.reduce") {
+    if (is_op(op, CoreOp::Concat)) attrs.set("axis", moved(attrs.integer("axis")));
+    if (is_op(op, CoreOp::Reduce)) {
       Axes reduced = attrs.integers("axes");
       std::ranges::transform(reduced, reduced.begin(), moved);
       attrs.set("axes", reduced);
@@ -73,13 +73,12 @@ class LayoutChooser : public Rewriter {
 
   /// The transpose that is better done after the operator than before it, if any.
   std::optional<Axes> order_to_keep(const Op& op, const Values& args, Value result) const {
-    const bool moves_axes = op.name == "core.concat" || op.name == "core.pad" || op.name == "core.slice" ||
-                            op.name == "core.reduce";
+    const bool moves_axes = is_op(op, CoreOp::Concat, CoreOp::Pad, CoreOp::Slice, CoreOp::Reduce);
     if (!op.is_elementwise && !moves_axes) return std::nullopt;
     std::optional<Axes> shared;
     bool all_agree = op.is_elementwise;
     for (const Value arg : args) {
-      const Binding* transpose = made_by(b, arg, "core.transpose");
+      const Binding* transpose = made_by(b, arg, CoreOp::Transpose);
       const bool full_size = moves_axes ? b.rank(arg) > 0 : b.shape(arg) == b.shape(result);
       if (!full_size || b.constant_of(arg)) continue;
       if (transpose == nullptr) {
@@ -95,13 +94,13 @@ class LayoutChooser : public Rewriter {
   }
 
   Value transposed(Value x, const Axes& axes) {
-    const Binding* inner = made_by(b, x, "core.transpose");
+    const Binding* inner = made_by(b, x, CoreOp::Transpose);
     if (inner == nullptr) return core::transpose(b, x, axes);
     return core::transpose(b, inner->args[0], permuted(attrs_of(*inner).integers("axes"), axes));
   }
 
   Value reshaped(Value x, const Shape& shape) {
-    const Binding* inner = made_by(b, x, "core.reshape");
+    const Binding* inner = made_by(b, x, CoreOp::Reshape);
     const bool same_size = inner != nullptr && product(b.shape(inner->args[0])) == product(shape) &&
                            product(b.shape(x)) == product(shape);
     return core::reshape(b, same_size ? inner->args[0] : x, shape);
@@ -109,7 +108,7 @@ class LayoutChooser : public Rewriter {
 
   /// Lets a convolution do the zero padding that comes just before it.
   void absorb_padding(Value& input, Attrs& attrs) {
-    const Binding* pad = made_by(b, input, "core.pad");
+    const Binding* pad = made_by(b, input, CoreOp::Pad);
     if (pad == nullptr || attrs_of(*pad).text("mode") != "constant" ||
         b.known_numbers(pad->args[1]) != std::vector{0.0})
       return;
@@ -136,7 +135,7 @@ class LayoutChooser : public Rewriter {
 
 void choose_layouts(Module& module) {
   rewrite_module<LayoutChooser>(module, [](const Function&, const Binding& binding) {
-    return as_op(binding, "core.transpose") != nullptr || as_op(binding, "core.pad") != nullptr;
+    return as_op(binding, CoreOp::Transpose) != nullptr || as_op(binding, CoreOp::Pad) != nullptr;
   });
 }
 

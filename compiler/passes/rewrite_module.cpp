@@ -18,12 +18,12 @@ void for_each_callee(Function& function, const std::function<void(FunctionId&)>&
 }
 
 bool is_heavy_call(const Function&, const Binding& binding) {
-  return as_op(binding, "core.matmul") != nullptr || as_op(binding, "core.conv") != nullptr;
+  return as_op(binding, CoreOp::MatMul) != nullptr || as_op(binding, CoreOp::Conv) != nullptr;
 }
 
-const Binding* made_by(const Builder& b, Value value, std::string_view name) {
+const Binding* made_by(const Builder& b, Value value, CoreOp op) {
   const Binding* definition = b.definition(value);
-  return definition != nullptr && as_op(*definition, name) != nullptr ? definition : nullptr;
+  return definition != nullptr && as_op(*definition, op) != nullptr ? definition : nullptr;
 }
 
 const Attrs& attrs_of(const Binding& call) { return std::get<node::OpCall>(call.node).attrs; }

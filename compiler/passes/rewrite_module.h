@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/ir/core_op.h"
 #include "compiler/ir/rewriter.h"
 
 namespace relay::compiler {
@@ -27,8 +28,8 @@ void rewrite_module(Module& module, const BindingTest& concerns, Shared&... shar
 /// Whether the binding is a matrix product or a convolution.
 bool is_heavy_call(const Function& function, const Binding& binding);
 
-/// The call that made `value`, if it is of the operator `name`; else null.
-const Binding* made_by(const Builder& b, Value value, std::string_view name);
+/// The call that made `value`, if it is of the operator `op`; else null.
+const Binding* made_by(const Builder& b, Value value, CoreOp op);
 
 /// The attributes of a binding that calls an operator.
 const Attrs& attrs_of(const Binding& call);

@@ -9,7 +9,7 @@ namespace relay::compiler {
 namespace {
 
 bool is_strided_softmax(const Function& function, const Binding& binding) {
-  const node::OpCall* call = as_op(binding, "core.softmax");
+  const node::OpCall* call = as_op(binding, CoreOp::Softmax);
   if (call == nullptr) return false;
   const Shape& shape = function.type_of(binding.result).as<TensorType>()->shape;
   const int axis = normalize_axis(call->attrs.integer("axis"), static_cast<int>(shape.size()));

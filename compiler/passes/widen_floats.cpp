@@ -27,8 +27,8 @@ bool is_named(const Op* op, std::initializer_list<std::string_view> names) {
 }
 
 bool only_moves_elements(const Op* op) {
-  return is_named(op, {"core.reshape", "core.transpose", "core.broadcast", "core.slice", "core.concat",
-                       "core.pad", "core.take"});
+  using enum CoreOp;
+  return is_op(*op, Reshape, Transpose, Broadcast, Slice, Concat, Pad, Take);
 }
 
 /// These ask about the 16-bit value itself: its bits, or whether it has overflowed.
@@ -56,7 +56,7 @@ class Widener : public Rewriter {
   Value rewrite(const Binding& binding, const Values& args) override {
     const auto* call = binding.as<node::OpCall>();
     if (call == nullptr) return copy(binding, args);
-    if (call->op->name == "cast") return convert(binding, args[0]);
+    if (is_op(*call->op, CoreOp::Cast)) return convert(binding, args[0]);
     if (!reads_short_floats(source, binding) || inspects_format(call->op)) return copy(binding, args);
     if (only_moves_elements(call->op)) return move(binding, args);
     return narrowed(copy(binding, widen_all(args)), source.type_of(binding.result));

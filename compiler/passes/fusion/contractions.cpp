@@ -58,8 +58,8 @@ class Grouper {
       : graph_(graph), fuse_(fuse), taken_(taken) {}
 
   std::optional<Group> group(Value value) {
-    const bool is_product = graph_.is_made_by(value, "core.matmul");
-    if (taken_[value.id] || (!is_product && !graph_.is_made_by(value, "core.conv"))) return std::nullopt;
+    const bool is_product = graph_.is_made_by(value, CoreOp::MatMul);
+    if (taken_[value.id] || (!is_product && !graph_.is_made_by(value, CoreOp::Conv))) return std::nullopt;
     if (!has_contraction_generator(graph_.type(arg(value, 0)).dtype, graph_.type(arg(value, 1)).dtype,
                                    graph_.type(value).dtype)) {
       return std::nullopt;
@@ -198,12 +198,11 @@ class Grouper {
     return Group{chain.last().value, chain.members(), graph_[value].binding->args, std::move(body)};
   }
 
-  /// Grows the chain until its last link has one use, by the operator `name`, and gives that use.
-  Value grow_until(Chain& chain, std::string_view name) const {
+  /// Grows the chain until its last link has one use, by the operator `op`, and gives that use.
+  Value grow_until(Chain& chain, CoreOp op) const {
     do {
       const Graph::Vertex& end = graph_[chain.last().value];
-      if (chain.is_closed() && !end.escapes && end.users.size() == 1 &&
-          graph_.is_made_by(end.users[0], name)) {
+      if (chain.is_closed() && !end.escapes && end.users.size() == 1 && graph_.is_made_by(end.users[0], op)) {
         return taken_[end.users[0].id] ? Value{} : end.users[0];
       }
     } while (chain.grow());
@@ -222,7 +221,7 @@ class Grouper {
       return std::nullopt;
     const ProductLoops loops = loops_of(scores, 0);
     Chain scoring = chain_from(scores, loops.position, loops.column);
-    const Value softmax = grow_until(scoring, "core.softmax");
+    const Value softmax = grow_until(scoring, CoreOp::Softmax);
     if (!softmax || !keeps_matrix(scoring.last(), loops) || graph_.type(softmax).dtype != DType::Float32)
       return std::nullopt;
     const int rank = graph_.type(softmax).rank();
@@ -230,7 +229,7 @@ class Grouper {
       return std::nullopt;
 
     Chain weighting = chain_from(softmax, scoring.last().position, loops.column);
-    const Value mixed = grow_until(weighting, "core.matmul");
+    const Value mixed = grow_until(weighting, CoreOp::MatMul);
     if (!mixed || arg(mixed, 0) != weighting.last().value || !keeps_matrix(weighting.last(), loops))
       return std::nullopt;
     const Expr weight = Expr::accumulator(DType::Float32);

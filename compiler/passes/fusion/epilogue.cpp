@@ -30,13 +30,13 @@ std::optional<Chain::Link> Chain::link_for(Value user) const {
   const Binding& binding = *graph_[user].binding;
   const Op& op = *graph_.rule_of(user);
   const Shape& shape = graph_.type(user).shape;
-  if (op.name == "core.transpose") {
+  if (is_op(op, CoreOp::Transpose)) {
     const Link& from = *find(binding.args[0]);
     Shape position;
     for (const int64_t axis : attrs_of(binding).integers("axes")) position.push_back(from.position[axis]);
     return Link{user, std::move(position), from.element};
   }
-  if (!op.is_elementwise && op.name != "core.reshape") return std::nullopt;
+  if (!op.is_elementwise && !is_op(op, CoreOp::Reshape)) return std::nullopt;
 
   std::optional<Shape> position;
   std::vector<Tensor> inputs;
@@ -96,7 +96,7 @@ Epilogue Chain::finish(bool may_grow) {
   std::optional<Dim> offset = store_offset();
   while (may_grow && grow()) {
     // A reshape at the end is better left as a view, through which the next kernel can read.
-    if (!is_closed() || graph_.is_made_by(last().value, "core.reshape")) continue;
+    if (!is_closed() || graph_.is_made_by(last().value, CoreOp::Reshape)) continue;
     if (auto found = store_offset()) {
       best = links_.size();
       offset = std::move(found);

@@ -42,20 +42,20 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
   const auto is_carried = [&](Value value) {
     for (const Binding* maker = nullptr; (maker = (*this)[value].binding) != nullptr;
          value = maker->args[0]) {
-      if (maker->as<node::Project>() == nullptr && as_op(*maker, "core.reshape") == nullptr) return false;
+      if (maker->as<node::Project>() == nullptr && as_op(*maker, CoreOp::Reshape) == nullptr) return false;
     }
     return true;
   };
   for (const Binding& binding : block.bindings) {
     if (binding.result) {
       vertices_[binding.result.id] = {&binding, &block, ++position};
-      const node::OpCall* concat = as_op(binding, "core.concat");
+      const node::OpCall* concat = as_op(binding, CoreOp::Concat);
       if (repeats && concat != nullptr && binding.args.size() == 2 && is_carried(binding.args[0])) {
         const TensorType& first = type(binding.args[0]);
         left_to_vm_[binding.result.id] =
             !first.shape[normalize_axis(concat->attrs.integer("axis"), first.rank())].is_constant();
       }
-      if (as_op(binding, "core.reshape") != nullptr && is_carried(binding.args[0]))
+      if (as_op(binding, CoreOp::Reshape) != nullptr && is_carried(binding.args[0]))
         left_to_vm_[binding.result.id] =
             renames_strides(type(binding.args[0]).shape, type(binding.result).shape);
     }
@@ -80,9 +80,7 @@ const Op* Graph::rule_of(Value value) const {
   return call != nullptr && call->op->compute && !left_to_vm_[value.id] ? call->op : nullptr;
 }
 
-bool Graph::is_made_by(Value value, std::string_view op) const {
-  return rule_of(value) != nullptr && rule_of(value)->name == op;
-}
+bool Graph::is_made_by(Value value, CoreOp op) const { return rule_of(value) == &op_of(op); }
 
 NDArray Graph::constant(Value value) const {
   const Binding* binding = (*this)[value].binding;

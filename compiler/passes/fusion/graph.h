@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/ir/core_op.h"
 #include "compiler/ir/expand.h"
 #include "compiler/ir/module.h"
 
@@ -32,7 +33,7 @@ class Graph {
 
   /// The operator that makes the value, if it has a rule for its elements; else null.
   const Op* rule_of(Value value) const;
-  bool is_made_by(Value value, std::string_view op) const;
+  bool is_made_by(Value value, CoreOp op) const;
   NDArray constant(Value value) const;
   /// Whether the VM does it in place: it joins a new part to a tensor that a loop carries, or gives other
   /// symbols to the lengths of an argument.

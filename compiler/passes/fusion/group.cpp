@@ -18,7 +18,7 @@ Shape followed_by(Shape loops, const Dim& next, const Dim& last) {
 void name_kernel(const Graph& graph, std::vector<Value> members, Kernel& kernel) {
   std::ranges::sort(members, {}, [&](Value member) { return graph[member].position; });
   if (members.size() > 1)
-    std::erase_if(members, [&](Value member) { return graph.is_made_by(member, "core.reshape"); });
+    std::erase_if(members, [&](Value member) { return graph.is_made_by(member, CoreOp::Reshape); });
   for (const Value member : members) {
     const Op* origin = graph[member].binding->origin;
     const std::string& name = (origin != nullptr ? origin : graph.rule_of(member))->name;

@@ -107,7 +107,7 @@ bool may_join(const Graph& graph, const Group& group, Value value, bool checks, 
 
 bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> readers) {
   // Softmax relies on its own last axis being the innermost loop.
-  if (graph.is_made_by(value, "core.softmax")) return false;
+  if (graph.is_made_by(value, CoreOp::Softmax)) return false;
   const Tensor rule = graph.computed(value);
   const Shape loops = index_symbols(rule.shape);
   const Expr sample = rule.at(point_at(loops));

@@ -63,7 +63,7 @@ void for_each_call(const Code& code, const Origins& origins,
   const auto rank_of = [&](Value value) { return code.function->type_of(value).as<TensorType>()->rank(); };
   for_each_binding(*code.body, [&](const Binding& binding) {
     // A parameter with named sizes is seen through a reshape. To mistake another for that only wastes a copy.
-    if (as_op(binding, "core.reshape") != nullptr && rank_of(binding.result) == rank_of(binding.args[0])) {
+    if (as_op(binding, CoreOp::Reshape) != nullptr && rank_of(binding.result) == rank_of(binding.args[0])) {
       known.emplace(binding.result.id, origin_of(binding.args[0]));
     }
     const bool applies = binding.as<node::Apply>() != nullptr;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/core_op.h"
 #include "compiler/ir/op.h"
 #include "compiler/passes/partial_eval/known_values.h"
 #include "compiler/support/limits.h"
@@ -302,7 +303,7 @@ void Evaluator::note_built(const Binding& binding, Value result) {
   const auto* call = binding.as<node::OpCall>();
   const bool is_free = !result || made_by<node::Constant>(b, result) ||
                        binding.as<node::Tuple>() != nullptr || binding.as<node::Project>() != nullptr ||
-                       (call != nullptr && call->op->name == "core.reshape");
+                       (call != nullptr && is_op(*call->op, CoreOp::Reshape));
   const bool is_heavy =
       binding.as<node::CallTir>() != nullptr || (call != nullptr && !call->op->is_elementwise);
   charge(1, is_free ? 0 : is_heavy ? kHeavyWork : 1);
