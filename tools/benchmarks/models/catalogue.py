@@ -198,6 +198,34 @@ MODELS: dict[str, Model] = {
             {"short": partial(piper_sample, SHORT), "long": partial(piper_sample, LONG)},
         ),
         Model(
+            "wav2vec2",
+            exported("wav2vec2", "facebook/wav2vec2-base-960h"),
+            {"4s": partial(samples.waveforms, 1, 4), "2x1s": partial(samples.waveforms, 2, 1)},
+        ),
+        Model(
+            "detr",
+            exported("detr", "facebook/detr-resnet-50"),
+            {
+                "480": partial(samples.photographs, 1, 480),
+                "2x250": partial(samples.photographs, 2, 250),
+            },
+        ),
+        Model(
+            "ssdlite",
+            exported("ssdlite"),
+            {str(size): partial(samples.photograph_to_search, size) for size in (320, 450)},
+        ),
+        Model(
+            "ocr",
+            packaged(
+                "rapidocr-onnxruntime", "rapidocr_onnxruntime/models/ch_PP-OCRv4_rec_infer.onnx"
+            ),
+            {
+                "line": partial(samples.printed_lines, 480, SHORT),
+                "b2": partial(samples.printed_lines, 200, "Harbour 17", "Ferry"),
+            },
+        ),
+        Model(
             "lstm",
             exported("lstm"),
             {

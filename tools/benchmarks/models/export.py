@@ -6,6 +6,7 @@ from typing import Any
 
 import timm
 import torch
+import torchvision
 import transformers
 
 # For each input or output, in order: its name and the names of its dynamic axes.
@@ -71,18 +72,71 @@ def resnet(repository: str, path: Path) -> None:
     by_tracing(model, [torch.zeros(2, 3, 224, 224)], {"image": batch}, {"logits": batch}, path)
 
 
-def mobilenet_v2(path: Path) -> None:
-    """Seeded weights. Batch norm learns its statistics first, or the activations would fade away."""
-    torch.manual_seed(0)
-    model = timm.create_model("mobilenetv2_100")
+def learn_statistics(model: torch.nn.Module, run: Callable[[], object]) -> None:
+    """With seeded weights, batch norm must see data first, or the activations would fade away."""
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
             # A positive shift keeps a random network from amplifying its rounding errors.
             torch.nn.init.uniform_(layer.bias, 0.5, 1.5)
+    model.train()
     with torch.no_grad():
-        model.train()(torch.randn(4, 3, 224, 224))
+        run()
+
+
+def mobilenet_v2(path: Path) -> None:
+    torch.manual_seed(0)
+    model = timm.create_model("mobilenetv2_100")
+    learn_statistics(model, lambda: model(torch.randn(4, 3, 224, 224)))
     classify_by_dynamo(Wrapper(model, lambda model, image: model(image)), path)
+
+
+def ssdlite(path: Path) -> None:
+    """Seeded weights, with resizing before the network and suppression for each class after it."""
+    torch.manual_seed(0)
+    model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None)
+    images = torch.rand(4, 3, 320, 320) * 2 - 1
+    learn_statistics(model, lambda: model.head(list(model.backbone(images).values())))
+
+    def detect(model: Any, image: torch.Tensor) -> Any:
+        found = model([image])[0]
+        return found["boxes"], found["scores"], found["labels"]
+
+    by_tracing(
+        Wrapper(model, detect),
+        [torch.rand(3, 400, 360)],
+        {"image": {1: "height", 2: "width"}},
+        {name: {0: "found"} for name in ("boxes", "scores", "labels")},
+        path,
+    )
+
+
+def detr(repository: str, path: Path) -> None:
+    def detect(model: Any, image: torch.Tensor) -> Any:
+        result = model(image)
+        return result.logits, result.pred_boxes
+
+    model = transformers.AutoModelForObjectDetection.from_pretrained(
+        repository, attn_implementation="eager"
+    )
+    by_tracing(
+        Wrapper(model, detect),
+        [torch.zeros(2, 3, 256, 320)],
+        {"image": {0: "batch", 2: "height", 3: "width"}},
+        {"logits": {0: "batch"}, "boxes": {0: "batch"}},
+        path,
+    )
+
+
+def wav2vec2(repository: str, path: Path) -> None:
+    model = transformers.AutoModelForCTC.from_pretrained(repository, attn_implementation="eager")
+    by_tracing(
+        Wrapper(model, lambda model, sound: model(sound).logits),
+        [torch.zeros(2, 4000)],
+        {"sound": {0: "batch", 1: "samples"}},
+        {"logits": {0: "batch", 1: "frames"}},
+        path,
+    )
 
 
 def vit(repository: str, path: Path) -> None:

@@ -67,6 +67,23 @@ def photographs(batch: int, size: int = 224) -> Feeds:
     return {"image": np.ascontiguousarray(normalised.transpose(0, 3, 1, 2), np.float32)}
 
 
+def photograph_to_search(size: int) -> Feeds:
+    """One image without a batch axis, scaled to the range 0 to 1."""
+    [image] = photographs(1, size)["image"]
+    return {"image": (image - image.min()) / (image.max() - image.min())}
+
+
+def printed_lines(width: int, *texts: str) -> Feeds:
+    """Black text on white, 48 pixels high, scaled to the range -1 to 1."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    lines = [Image.new("RGB", (width, 48), "white") for _ in texts]
+    for line, text in zip(lines, texts, strict=True):
+        ImageDraw.Draw(line).text((4, 4), text, "black", ImageFont.load_default(32))
+    pixels = np.stack([np.asarray(line) for line in lines]).transpose(0, 3, 1, 2)
+    return {"x": np.ascontiguousarray(pixels / 127.5 - 1, np.float32)}
+
+
 def speech(text: str) -> Array:
     with tempfile.NamedTemporaryFile(suffix=".wav") as file:
         call("espeak-ng", "-v", "en-us", "-s", 140, "-w", file.name, text)
@@ -83,6 +100,13 @@ def spectrograms(repository: str, *texts: str) -> Feeds:
     extract = AutoFeatureExtractor.from_pretrained(repository)
     features = extract([speech(text) for text in texts], sampling_rate=SAMPLE_RATE).input_features
     return {"input_features": np.ascontiguousarray(features, np.float32)}
+
+
+def waveforms(batch: int, seconds: float) -> Feeds:
+    """Stretches of one recording, each with a mean of 0 and a deviation of 1."""
+    sound, length = speech(LONG_SENTENCE), int(seconds * SAMPLE_RATE)
+    rows = np.stack([sound[i * 4000 :][:length] for i in range(batch)])
+    return {"sound": (rows - rows.mean(1, keepdims=True)) / rows.std(1, keepdims=True)}
 
 
 def voice_chunks(batch: int, rate: int) -> Feeds:
