@@ -8,12 +8,14 @@ case ${1:-} in
   models) module=tests.models.model_suite group=models ;;
   conformance) module=tests.conformance.conformance group=test ;;
   calls) module=tools.benchmarks.programs.call_overhead group=test ;;
+  operators) module=tools.benchmarks.operators.benchmark group=test ;;
   fetch) module=tools.benchmarks.models.catalogue group=models ;;
   *)
     cat >&2 <<'USAGE'
 usage: tools/evaluate.sh COMMAND [--help] [ARGUMENT...]
 
   benchmark     time real models and small programs beside other engines
+  operators     time small models of one operator each beside ONNX Runtime
   calls         time a Python call on a one-element model beside ONNX Runtime's
   models        compare the results of real models with ONNX Runtime's
   conformance   run ONNX's node tests
@@ -25,7 +27,7 @@ esac
 tools/setup.sh "$group"
 case $1 in
   fetch) ;;
-  calls)
+  calls | operators)
     build_package
     export PYTHONPATH=$PWD/build/python
     ;;
