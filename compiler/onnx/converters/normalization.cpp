@@ -1,23 +1,10 @@
+#include "compiler/ops/layers/normalization.h"
 #include "compiler/onnx/converter.h"
 
 namespace relay::compiler::onnx {
 namespace {
 
-struct Moments {
-  Var mean;
-  Var deviation;
-  Var variance;
-};
-
-Moments moments(Var x, const Axes& axes) {
-  const Var mean = x.reduce("mean", axes);
-  const Var deviation = x - mean;
-  return {mean, deviation, (deviation * deviation).reduce("mean", axes)};
-}
-
-Var inverse_root(const NodeCall& call, Var variance) {
-  return variance.number(1.0) / (variance + call.number("epsilon", 1e-5F)).call("sqrt");
-}
+double epsilon_of(const NodeCall& call) { return call.number("epsilon", 1e-5F); }
 
 /// The node's input, in float32 or the wider type that `stash_type` asks for.
 Var stashed_input(const NodeCall& call) {
@@ -54,51 +41,49 @@ Vars batch_normalization(const NodeCall& call) {
   } else if (call.wants_output(1)) {
     fail("the node asks for running statistics: export the model for inference");
   }
-  const Var factor = parameter(1) * inverse_root(call, variance);
-  return joined({(x * factor + (parameter(2) - mean * factor)).cast(input.dtype()).reshape(input.shape())},
-                running);
+  const Var result = normalize_batch(x, {mean, variance, parameter(1), parameter(2)}, epsilon_of(call));
+  return joined({result.cast(input.dtype()).reshape(input.shape())}, running);
+}
+
+/// Applies the node's scale and bias, which have a value for each index of axis 1.
+Var with_channel_parameters(const NodeCall& call, Var x) {
+  const Var scale = per_channel(call.input(1), x);
+  return scale_and_shift(x, scale, per_channel(call.input(2), x));
 }
 
 Var instance_normalization(const NodeCall& call) {
   const Var x = call.input(0).widened();
-  const Moments seen = moments(x, axis_range(x.axis(2), x.rank()));
-  const Var normal = seen.deviation * inverse_root(call, seen.variance);
-  return (normal * per_channel(call.input(1), x) + per_channel(call.input(2), x)).cast(call.input(0).dtype());
+  const Var normal = standardize(x, axis_range(x.axis(2), x.rank()), epsilon_of(call)).values;
+  return with_channel_parameters(call, normal).cast(call.input(0).dtype());
 }
 
 Var group_normalization(const NodeCall& call) {
   const Var x = stashed_input(call);
-  const Dim groups = call.positive("num_groups");
-  call.b.require(equal(floor_mod(x.dim(1), groups), 0), "cannot split {} channels into {} groups", x.dim(1),
-                 groups);
-  const Var grouped =
-      x.reshape({x.dim(0), groups, floor_div(x.dim(1), groups) * product(part(x.shape(), 2))});
-  const Moments seen = moments(grouped, {2});
-  Var normal = seen.deviation * inverse_root(call, seen.variance);
+  Var normal = standardize_groups(x, 1, call.positive("num_groups"), epsilon_of(call));
   // Opset 18 has a scale and a bias for each group, and opset 21 for each channel.
   if (call.opset >= 21 || call.input(1).size() == x.dim(1)) normal = normal.reshape(x.shape());
-  const Var result = normal * per_channel(call.input(1), normal) + per_channel(call.input(2), normal);
-  return result.reshape(x.shape()).cast(call.input(0).dtype());
+  return with_channel_parameters(call, normal).reshape(x.shape()).cast(call.input(0).dtype());
+}
+
+Axes from_named_axis(const NodeCall& call, Var x) {
+  return axis_range(x.axis(call.integer("axis", -1)), x.rank());
 }
 
 Vars layer_normalization(const NodeCall& call) {
   const Var x = stashed_input(call);
-  const Moments seen = moments(x, axis_range(x.axis(call.integer("axis", -1)), x.rank()));
-  const Var inverse = inverse_root(call, seen.variance);
-  Var result = seen.deviation * inverse * call.input(1).cast(x.dtype());
-  if (const Var bias = call.optional(2)) result = result + bias.cast(x.dtype());
+  const Normalized normal = standardize(x, from_named_axis(call, x), epsilon_of(call));
+  const Var result = scale_and_shift(normal.values, call.input(1), call.optional(2));
   const DType stash = call.dtype("stash_type", DType::Float32);
-  return {result.cast(call.input(0).dtype()), seen.mean.cast(stash), inverse.cast(stash)};
+  return {result.cast(call.input(0).dtype()), normal.mean.cast(stash), normal.factor.cast(stash)};
 }
 
 /// The result, and the inverse of the root mean square.
 Vars rms_normalization(const NodeCall& call) {
   const Var x = stashed_input(call);
   const Var scale = call.input(1);
-  const Var mean_square = (x * x).reduce("mean", axis_range(x.axis(call.integer("axis", -1)), x.rank()));
-  const Var inverse = inverse_root(call, mean_square);
-  return {(x * inverse * scale.cast(x.dtype())).cast(scale.dtype()),
-          inverse.cast(call.dtype("stash_type", DType::Float32))};
+  const Normalized normal = normalize_mean_square(x, from_named_axis(call, x), epsilon_of(call));
+  return {scale_and_shift(normal.values, scale, {}).cast(scale.dtype()),
+          normal.factor.cast(call.dtype("stash_type", DType::Float32))};
 }
 
 Axes mean_variance_axes(const NodeCall& call) {
@@ -129,14 +114,9 @@ Var local_response_normalization(const NodeCall& call) {
   const Var x = call.input(0).widened();
   const int64_t size = call.positive("size");
   expect_min_rank(x.shape(), 2, "an input");
-  const Shape none(x.rank(), 0);
-  const Var squares = call.var(core::pad(call.b, x * x, with_length(none, 1, (size - 1) / 2),
-                                         with_length(none, 1, size / 2), "constant", x.number(0.0)));
-  const Var neighbours = squares.take(iota(call.b, size).unsqueeze(1) + iota(call.b, x.dim(1)), 1, "clip");
-  const Var base =
-      neighbours.reduce("sum", {1}, false) * (call.number("alpha", 1e-4F) / static_cast<double>(size)) +
-      call.number("bias", 1);
-  return (x * base.call("onnx.power", {x.number(-call.number("beta", 0.75))})).cast(call.input(0).dtype());
+  const LocalResponse response = {size, (size - 1) / 2, call.number("bias", 1), call.number("alpha", 1e-4F),
+                                  call.number("beta", 0.75)};
+  return normalize_local_response(x, 1, response).cast(call.input(0).dtype());
 }
 
 }  // namespace

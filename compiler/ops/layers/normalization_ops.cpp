@@ -1,71 +1,70 @@
 // Normalisations, softmax and bias.
 
 #include "compiler/ops/common.h"
-#include "compiler/ops/window/window.h"
+#include "compiler/ops/layers/normalization.h"
 
 namespace relay::compiler {
 namespace {
 
-Value inverse_deviation(Builder& b, Value variance, const Attrs& attrs) {
-  return b.call("rsqrt", {with_number(b, "add", variance, attrs.number("epsilon"))});
+Var widened_data(Builder& b, const Values& args) {
+  expect_float(b.dtype(args[0]), "data");
+  return Var(b, args[0]).widened();
 }
 
-/// To a mean of 0 and a variance of 1 over `axes`, in the widened type.
-Value standardize(Builder& b, Value data, const core::Axes& axes, const Attrs& attrs) {
-  expect_float(b.dtype(data), "data");
-  const Value x = widen(b, data);
-  const Value centered = b.call("subtract", {x, core::reduce(b, x, "mean", axes, true)});
-  const Value variance = core::reduce(b, b.call("multiply", {centered, centered}), "mean", axes, true);
-  return b.call("multiply", {centered, inverse_deviation(b, variance, attrs)});
+/// `values` in the type of `x`, shaped to broadcast along the axis that the attributes name.
+Var along_named_axis(Value values, Var x, const Attrs& attrs) {
+  return x.with(along_axis(x.builder(), x.with(values).cast(x.dtype()), x.shape(), attrs.integer("axis")));
 }
 
-/// Applies gamma and beta, the second and third arguments, and returns to the data's type.
-Value scale_and_shift(Builder& b, Value x, const Values& args, const Attrs& attrs) {
-  const auto spread = [&](Value values) {
-    return along_axis(b, core::cast(b, values, b.dtype(x)), b.shape(x), attrs.integer("axis"));
-  };
-  if (attrs.flag("scale")) x = b.call("multiply", {x, spread(args[1])});
-  if (attrs.flag("center")) x = b.call("add", {x, spread(args[2])});
-  return core::cast(b, x, b.dtype(args[0]));
+/// The second argument, or null if the attributes turn it off.
+Var gamma_for(Var x, const Values& args, const Attrs& attrs) {
+  return attrs.flag("scale") ? along_named_axis(args[1], x, attrs) : Var();
+}
+
+/// The same for the third argument.
+Var beta_for(Var x, const Values& args, const Attrs& attrs) {
+  return attrs.flag("center") ? along_named_axis(args[2], x, attrs) : Var();
+}
+
+/// The result is in the data's type.
+Value with_gamma_and_beta(Var x, const Values& args, const Attrs& attrs) {
+  const Var gamma = gamma_for(x, args, attrs);
+  return scale_and_shift(x, gamma, beta_for(x, args, attrs)).cast(x.builder().dtype(args[0]));
 }
 
 Value batch_norm(Builder& b, const Values& args, const Attrs& attrs) {
-  expect_float(b.dtype(args[0]), "data");
-  const Value x = widen(b, args[0]);
-  const auto spread = [&](Value values) {
-    return along_axis(b, core::cast(b, values, b.dtype(x)), b.shape(x), attrs.integer("axis"));
-  };
-  Value scale = inverse_deviation(b, spread(args[4]), attrs);
-  if (attrs.flag("scale")) scale = b.call("multiply", {scale, spread(args[1])});
-  const Value scaled_mean = b.call("multiply", {spread(args[3]), scale});
-  const Value shift = attrs.flag("center") ? b.call("subtract", {spread(args[2]), scaled_mean})
-                                           : b.call("negative", {scaled_mean});
-  const Value result = b.call("add", {b.call("multiply", {x, scale}), shift});
-  return b.tuple({core::cast(b, result, b.dtype(args[0])), args[3], args[4]});
+  const Var x = widened_data(b, args);
+  const BatchNorm parameters = {along_named_axis(args[3], x, attrs), along_named_axis(args[4], x, attrs),
+                                gamma_for(x, args, attrs), beta_for(x, args, attrs)};
+  const Var result = normalize_batch(x, parameters, attrs.number("epsilon"));
+  return b.tuple({result.cast(b.dtype(args[0])), args[3], args[4]});
 }
 
 Value layer_norm(Builder& b, const Values& args, const Attrs& attrs) {
-  const int axis = normalize_axis(attrs.integer("axis"), b.rank(args[0]));
-  return scale_and_shift(b, standardize(b, args[0], {axis}, attrs), args, attrs);
+  const Var x = widened_data(b, args);
+  return with_gamma_and_beta(standardize(x, {attrs.integer("axis")}, attrs.number("epsilon")).values, args,
+                             attrs);
+}
+
+Value rms_norm(Builder& b, const Values& args, const Attrs& attrs) {
+  const Var x = widened_data(b, args);
+  const Var normal = normalize_mean_square(x, {attrs.integer("axis")}, attrs.number("epsilon")).values;
+  return (normal * along_named_axis(args[1], x, attrs)).cast(b.dtype(args[0]));
 }
 
 Value instance_norm(Builder& b, const Values& args, const Attrs& attrs) {
   expect_min_rank(b.shape(args[0]), 3, "data");
-  core::Axes axes = axis_range(1, b.rank(args[0]));
-  std::erase(axes, normalize_axis(attrs.integer("axis"), b.rank(args[0])));
-  return scale_and_shift(b, standardize(b, args[0], axes, attrs), args, attrs);
+  const Var x = widened_data(b, args);
+  Axes axes = axis_range(1, x.rank());
+  std::erase(axes, x.axis(attrs.integer("axis")));
+  return with_gamma_and_beta(standardize(x, axes, attrs.number("epsilon")).values, args, attrs);
 }
 
-/// As in TVM, a group spans its channels and the axes after them.
 Value group_norm(Builder& b, const Values& args, const Attrs& attrs) {
-  const Shape& shape = b.shape(args[0]);
-  const int axis = normalize_axis(attrs.integer("axis"), b.rank(args[0]));
-  const int64_t groups = positive(attrs, "num_groups");
-  b.require(equal(floor_mod(shape[axis], groups), 0), "cannot split {} channels into {} groups", shape[axis],
-            groups);
-  const Dim group_size = floor_div(shape[axis], groups) * product(part(shape, axis + 1));
-  const Value grouped = core::reshape(b, args[0], joined(part(shape, 0, axis), {groups, group_size}));
-  return scale_and_shift(b, core::reshape(b, standardize(b, grouped, {axis + 1}, attrs), shape), args, attrs);
+  const Var x = widened_data(b, args);
+  const int axis = x.axis(attrs.integer("axis"));
+  const Var groups = standardize_groups(x, axis, positive(attrs, "num_groups"), attrs.number("epsilon"));
+  return with_gamma_and_beta(groups.reshape(x.shape()), args, attrs);
 }
 
 Value l2_normalize(Builder& b, const Values& args, const Attrs& attrs) {
@@ -77,16 +76,11 @@ Value l2_normalize(Builder& b, const Values& args, const Attrs& attrs) {
 }
 
 Value local_response_norm(Builder& b, const Values& args, const Attrs& attrs) {
-  const Value x = widen(b, args[0]);
-  const int axis = normalize_axis(attrs.integer("axis"), b.rank(x));
+  const Var x = Var(b, args[0]).widened();
   const int64_t size = positive(attrs, "size");
-  const Value squares = around_axis(b, b.call("multiply", {x, x}), axis);
-  const Value sums = pool(b, squares, "sum", {size}, {{1}, {1}, {size / 2}, {size / 2}}, {b.shape(x)[axis]});
-  Value base = with_number(b, "multiply", core::reshape(b, sums, b.shape(x)),
-                           attrs.number("alpha") / static_cast<double>(size));
-  base = with_number(b, "add", base, attrs.number("bias"));
-  return core::cast(b, b.call("divide", {x, with_number(b, "power", base, attrs.number("beta"))}),
-                    b.dtype(args[0]));
+  const LocalResponse response = {size, size / 2, attrs.number("bias"), attrs.number("alpha"),
+                                  attrs.number("beta")};
+  return normalize_local_response(x, x.axis(attrs.integer("axis")), response).cast(b.dtype(args[0]));
 }
 
 Value log_softmax(Builder& b, const Values& args, const Attrs& attrs) {
@@ -116,6 +110,7 @@ void define_normalization_ops(OpTable& ops) {
   norm("nn.layer_norm", 3, -1).decomposes(layer_norm);
   norm("nn.instance_norm", 3, 1).decomposes(instance_norm);
   norm("nn.group_norm", 3, 1).attr("num_groups", 0).decomposes(group_norm);
+  ops.add("nn.rms_norm", 2).attr("axis", -1).attr("epsilon", 1e-5).decomposes(rms_norm);
   ops.add("nn.l2_normalize", 1).attr("eps").attr("axis", std::nullopt).decomposes(l2_normalize);
   ops.add("nn.lrn", 1)
       .attr("size", 5)
