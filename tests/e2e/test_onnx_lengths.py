@@ -186,6 +186,13 @@ def test_a_recurrent_layer_without_steps_ends_with_zeros(relay, op, gates, steps
     assert_agrees(relay.load(model), model, *calls)
 
 
+@pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_a_recurrent_layer_without_steps_takes_lengths(relay, op, gates):
+    model = onnx_model(f"""g (float[0, 2, 3] x, float[1, {gates * 3}, 3] w, int32[2] n)
+      => (float[] y, float[] last) {{ y, last = {op}<hidden_size = 3>(x, w, w, , n) }}""")
+    assert_agrees(relay.load(model), model, [noise(0, 2, 3), noise(1, gates * 3, 3), i32([0, 0])])
+
+
 def test_a_recurrent_layers_lengths_are_from_zero_to_its_steps(relay):
     model = onnx_model("""g (float[t, 2, 3] x, float[1, 9, 3] w, int32[2] n, float[1, 2, 3] h)
       => (float[] y, float[] last) { y, last = GRU<hidden_size = 3>(x, w, w, , n, h) }""")
