@@ -245,9 +245,9 @@ Value relay_roi_align(Builder& b, const Values& args, const Attrs& attrs) {
   expect_rank(size, 2, "a pooled_size");
   attrs.choice("mode", {"avg", "max"});
   return on_regions(b, args, attrs, [&](Value x, Value boxes, Value images) {
-    return roi_align(
-        b, x, boxes, images,
-        {size[0], size[1], attrs.number("spatial_scale"), attrs.integer("sample_ratio"), attrs.text("mode")});
+    return roi_align(b, x, boxes, images,
+                     {size[0], size[1], attrs.number("spatial_scale"), attrs.integer("sample_ratio"),
+                      attrs.text("mode"), attrs.flag("aligned")});
   });
 }
 
@@ -321,6 +321,7 @@ void define_sampling_ops(OpTable& ops) {
       .attr("sample_ratio", -1)
       .attr("layout", "NCHW")
       .attr("mode", "avg")
+      .attr("aligned", false)
       .decomposes(relay_roi_align);
   ops.add("vision.roi_pool", 2)
       .attr("pooled_size")
