@@ -154,6 +154,29 @@ def test_an_optional_comes_out_of_a_branch(relay, load):
     assert_matches(run(NO, f32([1, 2])), [NO, f32([-1, -2])])
 
 
+def test_a_loops_optional_state_ends_as_the_sequence_that_its_body_gives(relay, load):
+    model = onnx_model("""g (int64 n, bool c, float[2] x) => (float[] y) {
+      start = If(c) <
+        then_branch = t () => (optional(seq(float[2])) a) {
+          minus = Neg(x)  one = SequenceConstruct(minus)  a = Optional(one)
+        },
+        else_branch = e () => (optional(seq(float[2])) b) { b = Optional<type = seq(float[2])>() }>
+      all = Loop(n, , start) <body = l (int64 i, bool go, optional(seq(float[2])) so_far)
+                                    => (bool again, seq(float[2]) longer) {
+        again = Identity(go)
+        has = OptionalHasElement(so_far)
+        front = If(has) <then_branch = t () => (seq(float[2]) p) { p = OptionalGetElement(so_far) },
+                         else_branch = e () => (seq(float[2]) q) { q = SequenceEmpty() }>
+        longer = SequenceInsert(front, x)
+      }>
+      y = ConcatFromSequence<axis = 0>(all)
+    }""")
+    run, x = load(model), f32([1, 2])
+    assert_agrees(run, model, [i64(2), YES, x], [i64(2), NO, x])
+    assert_matches(run(i64(0), YES, x), [-x])
+    assert "made no trip" in relay.refusal(run, i64(0), NO, x)
+
+
 def model_with_functions(graph, *functions):
     header = '<ir_version: 10, opset_import: ["" : 18, "local" : 1]>'
     parts = (f'<domain: "local", opset_import: ["" : 18, "local" : 1]{rest}' for rest in functions)

@@ -1,6 +1,7 @@
 // Loop and Scan. `If` is part of the graph's importer.
 
 #include "compiler/onnx/branches.h"
+#include "compiler/onnx/containers.h"
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/loop.h"
 
@@ -30,15 +31,26 @@ Vars loop(const NodeCall& call) {
   check_body(body, initial.size() + 2, initial.size() + 1);
   const auto limit = call.optional(0) ? std::optional(call.input(0).to_dim()) : std::nullopt;
   const Var start = call.optional(1) ? as_condition(call.input(1)) : Var();
+  Vars state_after_trip;
   const auto make_trip = [&](const Dim& trip, const Vars& state) {
     const Vars counters = {with_declared_rank(call.var(call.b.from_dim(trip)), body.inputs[0]),
                            with_declared_rank(call.var(call.b.integer(DType::Bool, 1)), body.inputs[1])};
     const Vars outputs = call.run_graph(body, joined(counters, state));
-    return Trip{part(outputs, 1, state.size() + 1), part(outputs, state.size() + 1),
+    state_after_trip = part(outputs, 1, state.size() + 1);
+    return Trip{state_after_trip, part(outputs, state.size() + 1),
                 map_ranks(call.module, outputs[0], as_condition)};
   };
-  const LoopResult result = build_node_loop(call, limit, start, initial, make_trip,
-                                            std::span(body.outputs).subspan(initial.size() + 1));
+  LoopResult result = build_node_loop(call, limit, start, initial, make_trip,
+                                      std::span(body.outputs).subspan(initial.size() + 1));
+  // A state that starts as an optional is carried as one, but the node's output has the type of the body's.
+  const auto is_optional = [](Var value) { return is_container(value.type(), Container::Optional); };
+  for (size_t i = 0; i < initial.size(); ++i) {
+    const bool ends_plain =
+        !is_optional(state_after_trip[i]) && body.outputs[1 + i].type.kind != DeclaredType::Kind::Optional;
+    if (ends_plain && is_optional(result.state[i]))
+      result.state[i] =
+          open_container(result.state[i], "the loop made no trip, and its optional state is empty")[0];
+  }
   return joined(result.state, result.stacks);
 }
 
