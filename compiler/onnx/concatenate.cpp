@@ -24,7 +24,7 @@ Var fitted(Var part, const Shape& shape) {
   Builder& b = part.builder();
   const Binding* made = b.definition(part);
   const bool is_computed =
-      made != nullptr && made->as<node::OpCall>() != nullptr && as_op(*made, "core.reshape") == nullptr;
+      made != nullptr && made->as<node::OpCall>() != nullptr && as_op(*made, CoreOp::Reshape) == nullptr;
   // A slice fuses with what computes the part. A reshape leaves a stored one free to grow in place.
   if (shape == part.shape() || !is_computed || same_shape(shape, part.shape()) == 0)
     return part.reshape(shape);

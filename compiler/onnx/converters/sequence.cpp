@@ -126,7 +126,7 @@ Var sequence_erase(const NodeCall& call) {
 /// Whether the tensor is a 1 spread over a shape, as in PyTorch's `repeat_interleave`.
 bool is_all_ones(Var x) {
   const Binding* made = x.builder().definition(x);
-  return made != nullptr && as_op(*made, "core.broadcast") != nullptr &&
+  return made != nullptr && as_op(*made, CoreOp::Broadcast) != nullptr &&
          x.builder().known_integers(made->args[0]) == std::vector<int64_t>{1};
 }
 
