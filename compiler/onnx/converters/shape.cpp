@@ -107,20 +107,7 @@ Var expand(const NodeCall& call) {
 
 Var tile(const NodeCall& call) {
   const Var x = call.input(0);
-  const Shape repeats = as_sizes(call.b, call.input(1).to_dims(x.rank()));
-  Shape spread;
-  Shape repeated;
-  Shape shape;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (repeats[axis] != 1) {
-      spread.emplace_back(1);
-      repeated.push_back(repeats[axis]);
-    }
-    spread.push_back(x.dim(axis));
-    repeated.push_back(x.dim(axis));
-    shape.push_back(repeats[axis] * x.dim(axis));
-  }
-  return x.reshape(spread).broadcast_to(repeated).reshape(shape);
+  return x.call("tile", {}, {{"reps", as_sizes(call.b, call.input(1).to_dims(x.rank()))}});
 }
 
 /// A slice's bound, counted from the front and clamped to `low` and `length` + `high`.
