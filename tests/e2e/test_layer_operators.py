@@ -81,14 +81,14 @@ def test_attention_caps_its_scores_and_can_give_them(program):
 
 
 @pytest.mark.parametrize("offset", ["None", "past"])
-def test_attention_over_a_cache_is_one_kernel(relay, offset):
+def test_attention_over_a_cache_stores_no_scores_and_no_mask(relay, offset):
     model = f"""def @main(%q: Tensor[(1, 4, n, 8), float32], %k: Tensor[(1, 2, m, 8), float32],
                           %v: Tensor[(1, 2, m, 8), float32], %past: int64) {{
       dim past = size_from(%past);
       nn.attention(%q, %k, %v, causal=True, offset={offset})
     }}"""
     listing = relay.relayc(relay.save(model), "--emit", "lowered")
-    assert listing.count("call_tir") == 1 and "\nattention" in listing, listing
+    assert listing.count("\nattention ") == 1 and "n, m), " not in listing, listing
 
 
 def test_rotary_embedding_turns_pairs_of_features(program):
