@@ -56,4 +56,4 @@ target_link_libraries(relay_compiler PUBLIC relay_front relay_onnx relay_passes 
 
 # Relay text: the parser, the prelude, the printer and type inference.
 relay_library(relay_front text types)
-target_link_libraries(relay_front PUBLIC relay_ir)
+target_link_libraries(relay_front PUBLIC relay_ir PRIVATE nlohmann_json::nlohmann_json)

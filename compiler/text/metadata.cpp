@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <nlohmann/json.hpp>
 
 #include "compiler/support/limits.h"
 #include "compiler/text/literal.h"
@@ -247,29 +248,24 @@ Dim Metadata::dim_of(const JsonValue& object, std::string_view field, int depth)
 }
 
 void append_metadata(std::string& text, std::span<const NDArray> constants) {
-  constexpr size_t kFirstConstantNode = 3;
-  text += kHeading;
-  text += R"(
-{
-  "root": 1,
-  "nodes": [
-    {"type_key": ""},
-    {"type_key": "Map", "keys": ["relay.Constant"], "data": [2]},
-    {"type_key": "Array", "data": [)";
+  constexpr size_t kArrayNode = 2;
+  using Json = nlohmann::ordered_json;
+  Json nodes = Json::array({{{"type_key", ""}},
+                            {{"type_key", "Map"}, {"keys", {"relay.Constant"}}, {"data", {kArrayNode}}},
+                            {{"type_key", "Array"}, {"data", Json::array()}}});
+  Json tensors = Json::array();
   for (size_t i = 0; i < constants.size(); ++i) {
-    text += fmt::format("{}{}", i > 0 ? ", " : "", kFirstConstantNode + i);
+    nodes[kArrayNode]["data"].push_back(nodes.size());
+    nodes.push_back({{"type_key", "relay.Constant"}, {"attrs", {{"data", std::to_string(i)}}}});
+    std::string encoded;
+    append_base64(encoded, tensor_record(constants[i]));
+    tensors.push_back(std::move(encoded));
   }
-  text += "]}";
-  for (size_t i = 0; i < constants.size(); ++i) {
-    text += fmt::format(",\n    {{\"type_key\": \"relay.Constant\", \"attrs\": {{\"data\": \"{}\"}}}}", i);
-  }
-  text += "\n  ],\n  \"b64ndarrays\": [";
-  for (size_t i = 0; i < constants.size(); ++i) {
-    text += i > 0 ? ",\n    \"" : "\n    \"";
-    append_base64(text, tensor_record(constants[i]));
-    text += '"';
-  }
-  text += "\n  ]\n}\n";
+  // The document is freed before its text is copied, since each is as large as the weights.
+  const std::string section =
+      Json({{"root", 1}, {"nodes", std::move(nodes)}, {"b64ndarrays", std::move(tensors)}}).dump(2);
+  text.reserve(text.size() + kHeading.size() + section.size() + 2);
+  text.append(kHeading).append("\n").append(section).append("\n");
 }
 
 }  // namespace relay::compiler::text

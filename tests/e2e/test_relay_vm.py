@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import f32
+from harness import f32, onnx_model
 from manual import check_page
 
 from tools.benchmarks.command_line import RELAY_VM
@@ -126,6 +126,20 @@ def test_info_describes_the_signature(relay):
     assert "@main(%x: Tensor[(rows, 64), float32]" in relay.vm("info", executable)
 
 
+def test_reports_keep_a_name_whatever_it_holds(relay):
+    model = onnx_model(
+        "g (float[2] placeholder_12345) => (float[2] y) { y = Abs(placeholder_12345) }"
+    )
+    name = b'a,\n"b\\": \xc3\xa9 \xff end'
+    contents = model.SerializeToString().replace(b"placeholder_12345", name)
+    (relay.folder / "odd.onnx").write_bytes(contents)
+    executable = relay.compile(relay.folder / "odd.onnx")
+    shown = name.decode(errors="replace")
+    [line] = relay.vm("info", executable, "--json").splitlines()
+    assert json.loads(line)["functions"][0]["inputs"][0]["name"] == shown
+    assert line.startswith('{"format_version": ') and ', "runs_here": true, ' in line
+
+
 def test_bench_reports_what_it_measured(relay):
     flags = ["--fill", "random", "--dim", "rows=5", "--runs", "010", "--threads", "2", "--json"]
     report = json.loads(relay.vm("bench", relay.compile(DENSE), *flags))
@@ -143,5 +157,6 @@ def test_profile_accounts_for_every_kernel_call(relay):
     assert sum(parts) == pytest.approx(report["total_ms"], rel=1e-4)
     events = json.loads((relay.folder / "trace.json").read_text())["traceEvents"]
     calls = sum(kernel["calls"] for kernel in report["kernels"])
+    assert type(calls) is int and type(report["instructions"]) is int
     assert sum(event["ph"] == "X" for event in events) == 3 * calls
     assert "nn.dense" in relay.vm(*flags)

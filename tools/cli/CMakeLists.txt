@@ -16,7 +16,7 @@ function(relay_program name folder)
   install(TARGETS ${name})
 endfunction()
 
-relay_program(relay-vm relay_vm)
+relay_program(relay-vm relay_vm nlohmann_json::nlohmann_json)
 if(RELAY_BUILD_PIPELINE)
   target_link_libraries(relay-vm PRIVATE relay_pipeline)
 else()

@@ -47,6 +47,9 @@ class TextWriter : public ValueVisitor {
   std::string buffer_;
 };
 
+/// The JSON library writes only whole documents, and recurses on them. A document would take several times a
+/// tensor's memory, a long list would overflow the stack, and floats would get a double's digits. So a value
+/// is streamed, and only its strings go through the library.
 class JsonWriter final : public TextWriter {
  public:
   using TextWriter::TextWriter;

@@ -5,7 +5,7 @@
 #include "runtime/file.h"
 #include "tools/cli/common/console.h"
 #include "tools/cli/relay_vm/commands.h"
-#include "tools/cli/relay_vm/json_text.h"
+#include "tools/cli/relay_vm/json_report.h"
 #include "tools/cli/relay_vm/prepared_call.h"
 
 namespace relay {
@@ -51,19 +51,18 @@ void bench_command(const CallOptions& call, const Repetition& repetition, bool j
         describe_input(parameter, prepared.arguments()[inputs.size()], prepared.program().types));
   }
   if (json) {
-    print(json_object({{"function", json_quote(prepared.function().name)},
-                       {"inputs", json_list(inputs, json_quote)},
-                       {"threads", std::to_string(prepared.vm().threads())},
-                       {"runs", std::to_string(runs)},
-                       {"median_ms", json_number(median)},
-                       {"mean_ms", json_number(mean)},
-                       {"min_ms", json_number(times.front())},
-                       {"p99_ms", json_number(p99)},
-                       {"max_ms", json_number(times.back())},
-                       {"load_ms", json_number(prepared.load_milliseconds())},
-                       {"first_run_ms", json_number(first)},
-                       {"peak_rss_mb", json_number(peak)}}) +
-          "\n");
+    print_json_line({{"function", prepared.function().name},
+                     {"inputs", inputs},
+                     {"threads", prepared.vm().threads()},
+                     {"runs", runs},
+                     {"median_ms", json_figure(median)},
+                     {"mean_ms", json_figure(mean)},
+                     {"min_ms", json_figure(times.front())},
+                     {"p99_ms", json_figure(p99)},
+                     {"max_ms", json_figure(times.back())},
+                     {"load_ms", json_figure(prepared.load_milliseconds())},
+                     {"first_run_ms", json_figure(first)},
+                     {"peak_rss_mb", json_figure(peak)}});
     return;
   }
   for (const std::string& input : inputs) print(fmt::format("input        {}\n", input));

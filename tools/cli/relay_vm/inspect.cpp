@@ -6,7 +6,7 @@
 #include "runtime/wording.h"
 #include "tools/cli/common/console.h"
 #include "tools/cli/relay_vm/commands.h"
-#include "tools/cli/relay_vm/json_text.h"
+#include "tools/cli/relay_vm/json_report.h"
 #include "vm/disassembler.h"
 #include "vm/outputs.h"
 
@@ -35,54 +35,53 @@ Sizes sizes_of(const Program& program) {
   return sizes;
 }
 
-std::string value_json(const TypeTable& types, const Parameter& value) {
+Json value_json(const TypeTable& types, const Parameter& value) {
   const ValueType& type = types.at(value.type);
-  std::vector<std::pair<std::string_view, std::string>> members = {
-      {"name", json_quote(value.name)}, {"type", json_quote(to_string(types, value.type))}};
+  Json json = {{"name", value.name}, {"type", to_string(types, value.type)}};
   if (type.kind == ValueType::Kind::Tensor) {
-    members.emplace_back("dtype", json_quote(to_string(type.dtype)));
-    members.emplace_back("shape", json_list(type.shape, [](const Dimension& dimension) -> std::string {
-                           if (dimension.is_fixed()) return std::to_string(dimension.size);
-                           return dimension.name.empty() ? "null" : json_quote(dimension.name);
-                         }));
+    json["dtype"] = to_string(type.dtype);
+    json["shape"] = json_list(type.shape, [](const Dimension& dimension) {
+      if (dimension.is_fixed()) return Json(dimension.size);
+      return dimension.name.empty() ? Json() : Json(dimension.name);
+    });
   }
-  return json_object(members);
+  return json;
 }
 
-std::string function_json(const TypeTable& types, const FunctionInfo& function) {
+Json function_json(const TypeTable& types, const FunctionInfo& function) {
   const auto to_json = [&](const Parameter& value) { return value_json(types, value); };
-  return json_object({{"name", json_quote(function.name)},
-                      {"signature", json_quote(to_string(types, function.signature))},
-                      {"inputs", json_list(function.signature.parameters, to_json)},
-                      {"outputs", json_list(outputs_of(types, function.signature), to_json)}});
+  return {{"name", function.name},
+          {"signature", to_string(types, function.signature)},
+          {"inputs", json_list(function.signature.parameters, to_json)},
+          {"outputs", json_list(outputs_of(types, function.signature), to_json)}};
 }
 
 void print_json(const Executable& executable, const std::vector<const FunctionInfo*>& exported) {
   const Program& program = executable.program();
   const Sizes sizes = sizes_of(program);
   const KernelSet* chosen = executable.best_kernel_set();
-  const auto target_json = [&](const KernelSet& set) {
-    return json_object({{"target", json_quote(set.target)},
-                        {"architecture", json_quote(set.architecture)},
-                        {"cpu_features", json_list(set.features, json_quote)},
-                        {"chosen", fmt::format("{}", &set == chosen)}});
+  const auto target_json = [&](const KernelSet& set) -> Json {
+    return {{"target", set.target},
+            {"architecture", set.architecture},
+            {"cpu_features", set.features},
+            {"chosen", &set == chosen}};
   };
-  print(json_object({
-      {"format_version", std::to_string(executable.format_version())},
-      {"file_bytes", std::to_string(executable.bytes().size())},
-      {"weight_bytes", std::to_string(sizes.weights)},
-      {"kernel_bytes", std::to_string(sizes.kernels)},
-      {"bytecode_bytes", std::to_string(sizes.bytecode)},
-      {"constants", std::to_string(program.constants.size())},
-      {"kernels", std::to_string(program.kernels.size())},
+  const auto exported_json = [&](const FunctionInfo* function) {
+    return function_json(program.types, *function);
+  };
+  print_json_line({
+      {"format_version", executable.format_version()},
+      {"file_bytes", executable.bytes().size()},
+      {"weight_bytes", sizes.weights},
+      {"kernel_bytes", sizes.kernels},
+      {"bytecode_bytes", sizes.bytecode},
+      {"constants", program.constants.size()},
+      {"kernels", program.kernels.size()},
       {"targets", json_list(program.kernel_sets, target_json)},
-      {"runs_here", fmt::format("{}", chosen != nullptr || program.kernel_sets.empty())},
-      {"weights_verified", "true"},
-      {"functions",
-       json_list(exported,
-                 [&](const FunctionInfo* function) { return function_json(program.types, *function); })},
-  }));
-  print("\n");
+      {"runs_here", chosen != nullptr || program.kernel_sets.empty()},
+      {"weights_verified", true},
+      {"functions", json_list(exported, exported_json)},
+  });
 }
 
 void print_text(const Executable& executable, const std::vector<const FunctionInfo*>& exported) {

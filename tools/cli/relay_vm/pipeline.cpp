@@ -6,12 +6,13 @@
 
 #include <deque>
 #include <filesystem>
+#include <map>
 
 #include "runtime/adt.h"
 #include "runtime/file.h"
 #include "tools/cli/common/console.h"
 #include "tools/cli/relay_vm/commands.h"
-#include "tools/cli/relay_vm/json_text.h"
+#include "tools/cli/relay_vm/json_report.h"
 #include "tools/cli/relay_vm/prepared_call.h"
 
 namespace relay {
@@ -163,12 +164,11 @@ void print_ports(const Pipeline& pipeline, bool json) {
     return to_string(port.executable->types(), port.type);
   };
   if (json) {
-    const auto to_json = [&](const PipelinePort& port) {
-      return json_object({{"name", json_quote(port.name)}, {"type", json_quote(type_of(port))}});
+    const auto to_json = [&](const PipelinePort& port) -> Json {
+      return {{"name", port.name}, {"type", type_of(port)}};
     };
-    return print(json_object({{"inputs", json_list(pipeline.inputs(), to_json)},
-                              {"outputs", json_list(pipeline.outputs(), to_json)}}) +
-                 "\n");
+    return print_json_line({{"inputs", json_list(pipeline.inputs(), to_json)},
+                            {"outputs", json_list(pipeline.outputs(), to_json)}});
   }
   for (const PipelinePort& port : pipeline.inputs())
     print(fmt::format("input   {}: {}\n", port.name, type_of(port)));
@@ -179,19 +179,18 @@ void print_ports(const Pipeline& pipeline, bool json) {
 void print_report(const Pipeline& pipeline, size_t items, size_t failed, double seconds, bool json) {
   const double rate = static_cast<double>(items) / seconds;
   if (json) {
-    const auto to_json = [&](const StageStatistics& stage) {
-      return json_object({{"module", json_quote(stage.module)},
-                          {"threads", std::to_string(stage.threads)},
-                          {"items", std::to_string(stage.items)},
-                          {"busy_ms", json_number(1000 * stage.busy_seconds)},
-                          {"busy_share", json_number(stage.busy_seconds / seconds)}});
+    const auto to_json = [&](const StageStatistics& stage) -> Json {
+      return {{"module", stage.module},
+              {"threads", stage.threads},
+              {"items", stage.items},
+              {"busy_ms", json_figure(1000 * stage.busy_seconds)},
+              {"busy_share", json_figure(stage.busy_seconds / seconds)}};
     };
-    return print(json_object({{"items", std::to_string(items)},
-                              {"failed", std::to_string(failed)},
-                              {"total_ms", json_number(1000 * seconds)},
-                              {"items_per_s", json_number(rate)},
-                              {"stages", json_list(pipeline.statistics(), to_json)}}) +
-                 "\n");
+    return print_json_line({{"items", items},
+                            {"failed", failed},
+                            {"total_ms", json_figure(1000 * seconds)},
+                            {"items_per_s", json_figure(rate)},
+                            {"stages", json_list(pipeline.statistics(), to_json)}});
   }
   print(fmt::format("{:>6} {:>10} {:>8}  module\n", "busy", "ms/item", "threads"));
   for (const StageStatistics& stage : pipeline.statistics()) {

@@ -1,10 +1,11 @@
 #include <algorithm>
+#include <utility>
 
 #include "runtime/file.h"
 #include "runtime/wording.h"
 #include "tools/cli/common/console.h"
 #include "tools/cli/relay_vm/commands.h"
-#include "tools/cli/relay_vm/json_text.h"
+#include "tools/cli/relay_vm/json_report.h"
 #include "tools/cli/relay_vm/prepared_call.h"
 
 namespace relay {
@@ -12,6 +13,7 @@ namespace {
 
 constexpr int64_t kMostProfiledRuns = 1000;
 constexpr int64_t kMostTracedRuns = 10;
+constexpr size_t kTraceBufferBytes = size_t{64} << 10;
 
 /// A profile's totals as figures for one run.
 class Report {
@@ -45,46 +47,54 @@ class Report {
   }
 
   void print_json(int threads) const {
-    const auto kernel_json = [this](size_t index) {
+    const auto kernel_json = [this](size_t index) -> Json {
       const KernelProfile& kernel = profile_.kernels[index];
-      return json_object({{"name", json_quote(program_.kernels[index].name)},
-                          {"operators", json_list(program_.kernels[index].operators, json_quote)},
-                          {"calls", fmt::format("{}", per_run(kernel.calls))},
-                          {"time_ms", json_number(milliseconds(kernel.nanoseconds))},
-                          {"share", json_number(share(kernel.nanoseconds))},
-                          {"gflop_per_s", json_number(rate(kernel.flops, kernel))},
-                          {"gb_per_s", json_number(rate(kernel.bytes, kernel))}});
+      return {{"name", program_.kernels[index].name},
+              {"operators", program_.kernels[index].operators},
+              {"calls", json_mean_count(per_run(kernel.calls))},
+              {"time_ms", json_figure(milliseconds(kernel.nanoseconds))},
+              {"share", json_figure(share(kernel.nanoseconds))},
+              {"gflop_per_s", json_figure(rate(kernel.flops, kernel))},
+              {"gb_per_s", json_figure(rate(kernel.bytes, kernel))}};
     };
-    print(json_object({{"runs", std::to_string(profile_.runs)},
-                       {"threads", std::to_string(threads)},
-                       {"total_ms", json_number(milliseconds(profile_.total_nanoseconds))},
-                       {"kernel_ms", json_number(milliseconds(kernel_nanoseconds_))},
-                       {"vm_ms", json_number(milliseconds(profile_.vm_nanoseconds))},
-                       {"allocation_ms", json_number(milliseconds(profile_.allocation_nanoseconds))},
-                       {"copy_ms", json_number(milliseconds(profile_.copy_nanoseconds))},
-                       {"instructions", fmt::format("{}", per_run(profile_.instructions))},
-                       {"peak_bytes", std::to_string(profile_.peak_bytes)},
-                       {"kernels", json_list(slowest_first_, kernel_json)}}) +
-          "\n");
+    print_json_line({{"runs", profile_.runs},
+                     {"threads", threads},
+                     {"total_ms", json_figure(milliseconds(profile_.total_nanoseconds))},
+                     {"kernel_ms", json_figure(milliseconds(kernel_nanoseconds_))},
+                     {"vm_ms", json_figure(milliseconds(profile_.vm_nanoseconds))},
+                     {"allocation_ms", json_figure(milliseconds(profile_.allocation_nanoseconds))},
+                     {"copy_ms", json_figure(milliseconds(profile_.copy_nanoseconds))},
+                     {"instructions", json_mean_count(per_run(profile_.instructions))},
+                     {"peak_bytes", profile_.peak_bytes},
+                     {"kernels", json_list(slowest_first_, kernel_json)}});
   }
 
   /// Writes Chrome's trace event format, whose times are in microseconds.
   void write_trace(const std::string& path) const {
-    std::vector<std::string> labels;
-    for (const KernelInfo& kernel : program_.kernels) {
-      labels.push_back(fmt::format(R"("name": {}, "args": {{"operators": {}}})", json_quote(kernel.name),
-                                   json_list(kernel.operators, json_quote)));
-    }
-    std::string text =
-        R"({"traceEvents": [{"ph": "M", "pid": 1, "tid": 1, "name": "process_name", "args": {"name": "relay-vm"}})";
+    const Json process = {
+        {"ph", "M"}, {"pid", 1}, {"tid", 1}, {"name", "process_name"}, {"args", {{"name", "relay-vm"}}}};
+    Json calls = json_list(program_.kernels, [](const KernelInfo& kernel) -> Json {
+      return {{"ph", "X"},
+              {"cat", "kernel"},
+              {"pid", 1},
+              {"tid", 1},
+              {"ts", 0},
+              {"dur", 0},
+              {"name", kernel.name},
+              {"args", {{"operators", kernel.operators}}}};
+    });
+    // One document of a million events would take about a gigabyte, so they are written one at a time.
+    OutputFile file(path);
+    std::string text = R"({"traceEvents": [)" + json_line(process);
     for (const TraceEvent& event : profile_.trace) {
-      text += fmt::format(
-          ",\n"
-          R"({{"ph": "X", "cat": "kernel", "pid": 1, "tid": 1, "ts": {:.3f}, "dur": {:.3f}, {}}})",
-          static_cast<double>(event.start_nanoseconds) / 1e3, static_cast<double>(event.nanoseconds) / 1e3,
-          labels.at(event.kernel));
+      Json& call = calls.at(event.kernel);
+      call["ts"] = static_cast<double>(event.start_nanoseconds) / 1e3;
+      call["dur"] = static_cast<double>(event.nanoseconds) / 1e3;
+      text += ",\n" + json_line(call);
+      if (text.size() >= kTraceBufferBytes) file.write(std::exchange(text, {}));
     }
-    write_file(path, text += "]}\n");
+    file.write(text + "]}\n");
+    file.commit();
     if (profile_.trace.size() == Profile::kMaxTraceEvents) {
       note(fmt::format("the trace holds only the first {} kernel calls\n", profile_.trace.size()));
     }
