@@ -10,4 +10,7 @@ namespace relay::compiler {
 /// A typed module as text, at one stage of compiling: relay, optimized, lowered, llvm or asm.
 std::string listing(Module module, std::string_view stage, const CompileOptions& options);
 
+/// The module as text, after any pass. `target` is the first of those that it is compiled for.
+std::string print_after_pass(const Module& module, const Target& target);
+
 }  // namespace relay::compiler

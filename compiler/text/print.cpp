@@ -316,7 +316,10 @@ std::string type_definition_text(const TypeDefinition& type) {
 
 }  // namespace
 
-std::string print_module(const Module& module) {
+std::string print_module(const Module& module) { return print_module(module, describe); }
+
+std::string print_module(const Module& module,
+                         const std::function<std::string(const Kernel&)>& describe_kernel) {
   ModuleText shared{module};
   std::string out = "#[version = \"0.0.5\"]\n";
   for (const TypeDefinition& type : module.types) {
@@ -331,7 +334,7 @@ std::string print_module(const Module& module) {
     FunctionPrinter(shared, function, out).print();
   }
   for (const Kernel* kernel : shared.generated) {
-    const std::string description = describe(*kernel);
+    const std::string description = describe_kernel(*kernel);
     out += fmt::format("\ngenerated kernel {}:\n{}{}", shared.kernel(*kernel), description,
                        description.ends_with('\n') ? "" : "\n");
   }

@@ -41,7 +41,8 @@ void build_command(const ModelOptions& model, BuildOptions options) {
   options.compile.after_pass = [&](std::string_view pass, const Module& module, double seconds) {
     if (options.time_passes) report_time(pass, seconds);
     if (std::ranges::count(options.print_ir_after, pass) == 0) return;
-    note(fmt::format("// after {}\n{}", pass, compiler::print_module(module)));
+    note(
+        fmt::format("// after {}\n{}", pass, compiler::print_after_pass(module, options.compile.targets[0])));
   };
   options.compile.warn = [](const std::string& sentence) { note("relayc: warning: " + sentence + "\n"); };
   const auto stage = [&](std::string_view name, const std::function<void()>& work) {

@@ -11,7 +11,6 @@
 #include "compiler/driver/load.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/support/cancellation.h"
-#include "compiler/text/print.h"
 #include "tools/python/native/export_module.h"
 #include "tools/python/native/gil.h"
 #include "vm/check_arguments.h"
@@ -117,10 +116,11 @@ CompileOptions compile_options(const std::string& target, int level, const std::
     const WithGil acquired;
     nb::module_::import_("warnings").attr("warn")(text(sentence));
   };
-  options.after_pass = [=](std::string_view pass, const Module& module, double seconds) {
+  options.after_pass = [=, first_target = options.targets[0]](std::string_view pass, const Module& module,
+                                                              double seconds) {
     std::string report = time_passes ? fmt::format("{:<16}{:9.1f} ms\n", pass, seconds * 1000) : "";
     if (std::ranges::count(print_ir_after, pass) != 0)
-      report += fmt::format("// after {}\n{}", pass, compiler::print_module(module));
+      report += fmt::format("// after {}\n{}", pass, compiler::print_after_pass(module, first_target));
     if (report.empty()) return;
     compiler::stop_if_cancelled();
     const WithGil acquired;
