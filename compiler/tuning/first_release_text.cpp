@@ -33,8 +33,6 @@ std::string_view weights_word(const ProductSchedule& product) {
   return encoding.stored == encoding.decoded ? "plain" : encoding.name;
 }
 
-}  // namespace
-
 std::string first_release_text(const Schedule& schedule) {
   return std::visit(Overloaded{[](const ProductSchedule& product) {
                                  return line_of({"product", product.tile.rows, product.tile.vectors,
@@ -57,6 +55,15 @@ std::string first_release_text(const Schedule& schedule) {
                                },
                                [](const RowByRowSchedule&) { return std::string(); }},
                     schedule);
+}
+
+}  // namespace
+
+bool is_first_release_text(std::string_view text, const Schedule& schedule) {
+  // That release planned such a kernel as a product, and then ignored the plan's tile and blocks.
+  if (std::holds_alternative<RowByRowSchedule>(schedule))
+    return text.starts_with("product tile ") && text.ends_with(" weights unpacked");
+  return text == first_release_text(schedule);
 }
 
 }  // namespace relay::compiler

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <string>
+#include <string_view>
 
 #include "compiler/schedule/schedule.h"
 
 namespace relay::compiler {
 
-/// The line that the first release wrote into tuning records for this schedule, so that stored records still
-/// name it. Empty if that release had no such schedule.
-std::string first_release_text(const Schedule& schedule);
+/// Whether the first release wrote `text` into tuning records for this schedule.
+bool is_first_release_text(std::string_view text, const Schedule& schedule);
 
 }  // namespace relay::compiler

@@ -1,25 +1,20 @@
 #include "compiler/tuning/recorded_scheduler.h"
 
-#include <algorithm>
+#include <fmt/format.h>
 
-#include "compiler/tuning/first_release_text.h"
 #include "compiler/tuning/tasks.h"
 
 namespace relay::compiler {
 
 std::vector<NDArray> RecordedScheduler::operator()(Kernel& kernel, KnownInputs known) {
   const std::vector<Schedule> candidates = candidate_schedules(kernel, known, catalog_, options_);
-  auto chosen = candidates.begin();
   const std::string task = task_key(kernel, known, options_);
+  const Schedule* recorded = nullptr;
   if (const auto* record = records_.find(catalog_.target, task)) {
-    // Some schedules are right only for some weights or levels, so a record can only pick a candidate.
-    const auto named = std::ranges::find_if(candidates, [&](const Schedule& candidate) {
-      return record->schedule == to_string(candidate) || record->schedule == first_release_text(candidate);
-    });
-    if (named != candidates.end()) chosen = named;
-    applied_[task] |= named != candidates.end();
+    recorded = record->among(candidates);
+    applied_[task] |= recorded != nullptr;
   }
-  return apply_schedule(kernel, *chosen, known, catalog_.target);
+  return apply_schedule(kernel, recorded != nullptr ? *recorded : candidates.front(), known, catalog_.target);
 }
 
 std::vector<std::string> RecordedScheduler::unused_records() const {

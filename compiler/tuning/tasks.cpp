@@ -34,6 +34,14 @@ std::vector<Task> list_tasks(const Module& module, const ScheduleOptions& option
   return tasks;
 }
 
+const TuningRecords::Choice* usable_record(const Task& task, const TuningRecords& records,
+                                           const Catalog& catalog, const ScheduleOptions& options) {
+  const TuningRecords::Choice* record = records.find(catalog.target, task.key);
+  const bool applies = record != nullptr && record->among(candidate_schedules(*task.kernel, task.known,
+                                                                              catalog, options)) != nullptr;
+  return applies ? record : nullptr;
+}
+
 std::string summary_of(const Task& task) {
   const Kernel& kernel = *task.kernel;
   return fmt::format("{}: {}, {} -> {}", kernel.name, to_string(kernel.buffers[0].shape),

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/schedule/scheduler.h"
+#include "compiler/tuning/records.h"
 
 namespace relay::compiler {
 
@@ -23,6 +24,10 @@ std::string task_key(const Kernel& kernel, KnownInputs known, const ScheduleOpti
 
 /// The distinct contractions of a module that is fused but not yet packed, in order of first call.
 std::vector<Task> list_tasks(const Module& module, const ScheduleOptions& options);
+
+/// The record for this CPU, or null if there is none or it no longer applies.
+const TuningRecords::Choice* usable_record(const Task& task, const TuningRecords& records,
+                                           const Catalog& catalog, const ScheduleOptions& options);
 
 /// The operators and the operands' shapes, on one line.
 std::string summary_of(const Task& task);

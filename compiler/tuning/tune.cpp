@@ -85,7 +85,7 @@ void tune(std::span<const Task> tasks, const Catalog& catalog, const ScheduleOpt
   double work_left = 0;
   for (const Task& task : tasks) {
     model_bytes += weight_bytes(task) * task.calls;
-    if (records.find(target, task.key) != nullptr) continue;
+    if (usable_record(task, records, catalog, schedule_options) != nullptr) continue;
     order.push_back(&task);
     work_left += work_of(task);
   }

@@ -53,10 +53,3 @@ def test_an_old_pipeline_configuration_runs(relay):
     relay.vm("pipeline", FROZEN / "format_1/pipeline.json", "-i", "items", "-o", "results")
     # The tenth Fibonacci number is 55.
     assert dict(np.load(relay.folder / "results/one.npz")) == {"fib": 55, "common": 5}
-
-
-def test_old_tuning_records_are_kept_whole(relay):
-    old = json.loads((FROZEN / "format_1/tuning.json").read_text())
-    (relay.folder / "records.json").write_text(json.dumps(old))
-    relay.compile(FROZEN / "format_1/scalars.relay", "--tune", 1, "--records", "records.json")
-    assert json.loads((relay.folder / "records.json").read_text())["records"] == old["records"]

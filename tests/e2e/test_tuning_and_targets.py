@@ -1,5 +1,6 @@
 import json
 import platform
+import re
 
 import numpy as np
 import pytest
@@ -25,6 +26,12 @@ def assert_right(relay, executable):
     assert_matches(relay.run(executable, [X, np.int32(2)]), [np.tanh(np.tanh(X @ W.T) @ W.T)])
 
 
+def schedule_of(relay, *arguments):
+    listing = relay.relayc(*arguments, "--emit", "lowered")
+    [schedule] = re.findall("^schedule (.*)", listing, re.MULTILINE)
+    return schedule
+
+
 def test_tasks_inside_a_closure_are_listed(relay, model):
     _, task = relay.relayc(*model, "--list-tasks").splitlines()
     assert "nn.dense+tanh" in task and "(48, 48)" in task
@@ -33,7 +40,10 @@ def test_tasks_inside_a_closure_are_listed(relay, model):
 def test_tuning_writes_records_that_a_later_compile_reuses(relay, model):
     relay.relayc(*model, "-o", "tuned.rvm", "--tune", 600)
     [record] = json.loads((relay.folder / "tuned.tuning.json").read_text())["records"]
-    assert record["speedup"] >= 1
+    assert record["schedule"] == schedule_of(relay, *model, "--records", "tuned.tuning.json")
+    # Only a gain of 2% may replace the default.
+    kept_default = record["schedule"] == schedule_of(relay, *model)
+    assert record["speedup"] == 1 if kept_default else record["speedup"] >= 1.02
     relay.relayc(*model, "-o", "again.rvm", "--records", "tuned.tuning.json")
     assert (relay.folder / "again.rvm").read_bytes() == (relay.folder / "tuned.rvm").read_bytes()
     assert_right(relay, relay.folder / "tuned.rvm")
@@ -42,6 +52,17 @@ def test_tuning_writes_records_that_a_later_compile_reuses(relay, model):
     elsewhere = {"version": 1, "records": [record | {"cpu": "another"}]}
     (relay.folder / "elsewhere.json").write_text(json.dumps(elsewhere))
     assert " no " in relay.relayc(*model, "--list-tasks", "--records", "elsewhere.json")
+
+
+def test_a_record_in_todays_words_changes_the_kernel(relay, model):
+    relay.relayc(*model, "-o", "tuned.rvm", "--tune", 600)
+    [record] = json.loads((relay.folder / "tuned.tuning.json").read_text())["records"]
+    flags = [*model, "--target", "x86-64-v3"]
+    other = "product float32 6x2 blocks 426 3 0 rows-outermost weights float32"
+    assert schedule_of(relay, *flags) != other
+    records = {"version": 1, "records": [record | {"target": "x86-64-v3", "schedule": other}]}
+    (relay.folder / "other.json").write_text(json.dumps(records))
+    assert schedule_of(relay, *flags, "--records", "other.json") == other
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,9 @@ def test_tuning_writes_records_that_compile_reads(tmp_path):
     text = "def @main(%x: Tensor[(8, 16), float32], %w: Tensor[(32, 16), float32]) { nn.dense(%x, %w) }"
     x, w = np.ones((8, 16), np.float32), np.ones((32, 16), np.float32)
     records = tmp_path / "records.json"
-    tuned = relay_vm.compile(text, params={"w": w}, tune=0.01, records=records)
-    assert json.loads(records.read_text())
+    tuned = relay_vm.compile(text, params={"w": w}, tune=600, records=records)
+    [record] = json.loads(records.read_text())["records"]
+    assert record["kernel"].startswith("nn.dense")
     assert_matches([VirtualMachine(tuned).run(x)], [x @ w.T])
     assert relay_vm.compile(text, params={"w": w}, records=records).to_bytes() == tuned.to_bytes()
 

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "compiler/llvm/catalog.h"
 #include "tools/cli/common/console.h"
 #include "tools/cli/common/interrupt.h"
 #include "tools/cli/relayc/commands.h"
@@ -9,9 +10,11 @@ namespace relay {
 void list_tasks_command(const ModelOptions& model, const BuildOptions& options) {
   compiler::TuningRecords records;
   if (!options.records.empty()) records.read(options.records);
+  const compiler::Catalog catalog = compiler::catalog_for(options.compile.targets[0]);
   print(fmt::format("{:<16}  {:>5}  {:<7}  {}\n", "task", "calls", "tuned", "kernel"));
   for (const compiler::Task& task : compiler::list_tasks(load_model(model), options.compile)) {
-    const auto* choice = records.find(options.compile.targets[0], task.key);
+    const auto* choice = compiler::usable_record(
+        task, records, catalog, {options.compile.weights, options.compile.optimization_level});
     print(fmt::format("{}  {:>5}  {:<7}  {}\n", task.key, task.calls,
                       choice != nullptr ? fmt::format("{:.2f}x", choice->speedup) : "no",
                       compiler::summary_of(task)));
