@@ -1,5 +1,6 @@
 """Kinds of fault that compilers of this sort are known for, in Relay programs."""
 
+import json
 import platform
 import resource
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from harness import assert_matches, f32, i32, i64
 
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
+DOUBLE = "def @main(%x: Tensor[(64), float32]) { %x + %x }"
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 CPU")
 
 
@@ -173,10 +175,21 @@ def test_results_that_alias_an_input_stay_intact(load):
     assert_matches(pairs(x), [x, x + 1, x + 1, x + 2, x + 2, x + 3, x])
 
 
-@x86_only
-@pytest.mark.skipif("avx512f" in CPU_FLAGS, reason="needs a CPU without AVX-512")
-def test_code_for_another_cpu_is_refused(relay):
-    source = "def @main(%x: Tensor[(64), float32]) { %x + %x }"
-    executable = relay.compile(source, "--target", "x86-64-v4")
+def test_code_for_another_architecture_is_refused(relay):
+    target = "aarch64" if platform.machine() == "x86_64" else "x86-64"
+    executable = relay.compile(DOUBLE, "--target", target)
     message = relay.refusal(relay.run, executable, [f32(range(64))])
-    assert "avx512f" in message and "--target" in message
+    assert f"an {target} CPU" in message and "--target" in message
+    assert not json.loads(relay.vm("info", executable, "--json"))["runs_here"]
+
+
+def test_code_for_avx512_runs_only_where_linux_reports_it(relay):
+    executable = relay.compile(DOUBLE, "--target", "x86-64-v4")
+    [target] = json.loads(relay.vm("info", executable, "--json"))["targets"]
+    needed = {f"avx512{part}" for part in ["f", "bw", "cd", "dq", "vl"]}
+    assert needed <= set(target["cpu_features"])
+    x = f32(range(64))
+    if needed <= set(CPU_FLAGS):
+        assert_matches(relay.run(executable, [x]), [x + x])
+    else:
+        assert "--target" in relay.refusal(relay.run, executable, [x])

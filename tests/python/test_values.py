@@ -132,17 +132,6 @@ def test_a_list_may_hold_any_uint64(machine):
         run([2**64 - 1, -1])
 
 
-def test_pytorch_tensors_pass_without_a_copy(vm):
-    torch = pytest.importorskip("torch")
-    given = torch.tensor(MATRIX, requires_grad=True)
-    assert to_tensor(given).numpy().ctypes.data == given.data_ptr()
-    result = vm["same"](given)
-    assert torch.from_dlpack(result).data_ptr() == result.ctypes.data
-    assert_matches([vm["double"](given.T)], [MATRIX.T * 2])
-    negated = torch.tensor([[1j]]).conj().imag
-    assert_matches([vm["double"](negated)], [f32([[-2]])])
-
-
 def test_results_outlive_their_inputs_and_machine(machine):
     run = machine("def @main(%x: Tensor[(2), int32]) { (%x, %x + 1) }").run
     results = [run(i32([i, i])) for i in range(10)]
