@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #else
@@ -32,6 +34,7 @@ enum Word : uint8_t {
 /// The bits of XCR0 by which the operating system says that it saves the vector registers.
 constexpr uint32_t kYmmState = 0x06;
 constexpr uint32_t kZmmState = 0xe6;
+constexpr uint32_t kTileState = 0x60000;
 
 struct Feature {
   std::string_view name;
@@ -76,6 +79,8 @@ constexpr Feature kX86Features[] = {
     {"avx512vnni", Leaf7Ecx, 11, kZmmState},
     {"avx512fp16", Leaf7Edx, 23, kZmmState},
     {"avx512bf16", Leaf71Eax, 5, kZmmState},
+    {"amx-tile", Leaf7Edx, 24, kTileState},
+    {"amx-int8", Leaf7Edx, 25, kTileState},
 };
 
 constexpr Feature kAArch64Features[] = {
@@ -113,6 +118,17 @@ HostReport read_host() {
   return host;
 }
 
+/// Linux kills a process that touches AMX's tiles without having asked. One grant covers all its threads.
+bool request_tiles() {
+#if defined(__x86_64__)
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack.
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
 const Feature* find_feature(std::string_view name) {
   std::span<const Feature> features = kX86Features;
   if (host_architecture() == "aarch64") features = kAArch64Features;
@@ -135,8 +151,12 @@ std::string_view host_architecture() {
 bool host_supports(std::string_view feature) {
   static const HostReport host = read_host();
   const Feature* known = find_feature(feature);
-  return known != nullptr && ((host.words[known->word] >> known->bit) & 1) != 0 &&
-         (host.state & known->state) == known->state;
+  if (known == nullptr || ((host.words[known->word] >> known->bit) & 1) == 0 ||
+      (host.state & known->state) != known->state)
+    return false;
+  if (known->state != kTileState) return true;
+  static const bool may_use_tiles = request_tiles();
+  return may_use_tiles;
 }
 
 }  // namespace relay

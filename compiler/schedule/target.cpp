@@ -14,17 +14,30 @@ constexpr int kRankOfALevel = 100;
 constexpr int64_t kSmallCacheBudget = 320 << 10;
 constexpr int64_t kLargeCacheBudget = 640 << 10;
 
-/// A feature that a name may add to a level.
+/// Features that a name may add to a level.
 struct Extension {
   std::string_view name;
   std::string_view level;
-  std::string_view feature;
+  std::vector<std::string> features;
   int rank;
+  /// Whether `native` takes it, which needs tests that have run on a real CPU with it.
+  bool is_proven;
 };
 
-constexpr Extension kExtensions[] = {
-    {"i8mm", "aarch64", "i8mm", 1},
-};
+std::vector<Extension> extensions() {
+  return {{"vnni", "x86-64-v3", {"avxvnni"}, 1, true},
+          {"vnni", "x86-64-v4", {"avx512vnni"}, 1, true},
+          {"amx", "x86-64-v4", {"amx-tile", "amx-int8"}, 2, true},
+          {"i8mm", "aarch64", {"i8mm"}, 1, false}};
+}
+
+Target extended(Target target, const Extension& extension) {
+  if (target.has(extension.features[0])) return target;
+  target.name += fmt::format("+{}", extension.name);
+  target.features.insert(target.features.end(), extension.features.begin(), extension.features.end());
+  target.rank += extension.rank;
+  return target;
+}
 
 /// Within an architecture, each level extends the one before it.
 std::vector<Target> levels() {
@@ -52,7 +65,7 @@ Target level_named(std::string_view name) {
     if (level.name == name) return level;
     known += ", " + level.name;
   }
-  for (const Extension& extension : kExtensions)
+  for (const Extension& extension : extensions())
     known += fmt::format(", {}+{}", extension.level, extension.name);
   fail("unknown target '{}'\n  the targets are {}", name, known);
 }
@@ -62,24 +75,24 @@ Target level_named(std::string_view name) {
 Target Target::named(std::string_view name) {
   const size_t plus = name.rfind('+');
   if (plus == std::string_view::npos) return level_named(name);
-  Target target = named(name.substr(0, plus));
-  const std::string_view wanted = name.substr(plus + 1);
-  const auto* extension = std::ranges::find_if(kExtensions, [&](const Extension& each) {
-    return each.name == wanted && target.name.starts_with(each.level);
-  });
-  if (extension == std::end(kExtensions)) return level_named(name);
-  if (target.has(extension->feature)) return target;
-  target.name += name.substr(plus);
-  target.features.emplace_back(extension->feature);
-  target.rank += extension->rank;
-  return target;
+  const Target target = named(name.substr(0, plus));
+  for (const Extension& extension : extensions()) {
+    if (extension.name == name.substr(plus + 1) && extension.level == target.level())
+      return extended(target, extension);
+  }
+  return level_named(name);
 }
 
 Target Target::native() {
   std::vector<Target> runnable = levels();
   std::erase_if(runnable, [](const Target& level) { return !level.runs_on_host(); });
   if (runnable.empty()) fail("no target suits this CPU; name one with --target");
-  return std::ranges::max(runnable, {}, &Target::rank);
+  Target best = std::ranges::max(runnable, {}, &Target::rank);
+  for (const Extension& extension : extensions()) {
+    if (extension.is_proven && extension.level == best.level() && extended(best, extension).runs_on_host())
+      best = extended(best, extension);
+  }
+  return best;
 }
 
 bool Target::has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }

@@ -28,9 +28,11 @@ struct Target {
 
   /// Throws Error for an unknown level or extension. `native` gives the same as native().
   static Target named(std::string_view name);
-  /// The best level that this CPU can run.
+  /// The best level that this CPU can run, with those of its extensions that have been tested on a real CPU.
   static Target native();
 
+  /// The name without its extensions.
+  std::string level() const { return name.substr(0, name.find('+')); }
   bool has(std::string_view feature) const;
   bool has_fma() const { return has("fma") || has("neon"); }
   bool runs_on_host() const;

@@ -69,13 +69,15 @@ void TuningRecords::write(const std::string& path) const {
 std::vector<std::string> TuningRecords::tasks_for(const Target& target) const {
   std::vector<std::string> tasks;
   for (const auto& [key, choice] : choices_) {
-    if (key.cpu == host_cpu() && key.target == target.name) tasks.push_back(key.task);
+    if (find(target, key.task) == &choice) tasks.push_back(key.task);
   }
   return tasks;
 }
 
 const TuningRecords::Choice* TuningRecords::find(const Target& target, const std::string& task) const {
-  const auto found = choices_.find({host_cpu(), target.name, task});
+  auto found = choices_.find({host_cpu(), target.name, task});
+  // Extensions leave most kernels as they are on the level alone.
+  if (found == choices_.end()) found = choices_.find({host_cpu(), target.level(), task});
   return found == choices_.end() ? nullptr : &found->second;
 }
 

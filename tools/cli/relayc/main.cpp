@@ -74,7 +74,8 @@ class CommandLine {
     add_parsed(
         group, "--target",
         [&options](const std::string& name) { options.targets = compiler::parse_targets(name); },
-        "native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or aarch64+i8mm; or a list")
+        "native (default), x86-64, x86-64-v2, x86-64-v3[+vnni], x86-64-v4[+vnni][+amx] or aarch64[+i8mm]; "
+        "or a list")
         ->type_name("CPU[,CPU...]");
     group.add_option("-O", options.optimization_level, "How much to optimise (default 3)")
         ->transform(number_between(0, 3))
