@@ -12,6 +12,10 @@ namespace {
 
 constexpr size_t kMaxViews = 16;
 constexpr size_t kMaxSpatialAxes = 3;
+/// A convolution that is deeper than this takes much longer than transposing its result.
+constexpr int64_t kMaxChannelsFirstDepth = 256;
+/// Fewer pixels would leave much of a tile's width empty.
+constexpr int64_t kMinChannelsFirstPixels = 256;
 
 /// Whether it is larger than any memory, or would be if it were not empty. Planning for it would overflow.
 bool is_vast(const TensorType& type) {
@@ -89,7 +93,12 @@ class Grouper {
     const Value x = arg(product, side);
     const TensorType& type = graph_.type(x);
     const Shape shape = at_matrix(graph_.type(product).shape, type.shape[type.rank() - 2], type.shape.back());
-    Expr load = Tensor::buffer(x.id, type.dtype, type.shape).broadcast_at(to_indices(position), shape);
+    const Tensor tensor = Tensor::buffer(x.id, type.dtype, type.shape);
+    return through_views(product, tensor.broadcast_at(to_indices(position), shape), first, second);
+  }
+
+  /// The same for any `load` of the contraction `product`.
+  std::optional<Operand> through_views(Value product, Expr load, const Dim& first, const Dim& second) const {
     std::optional<Operand> found;
     for (size_t depth = 0; depth < kMaxViews; ++depth) {
       const Value base = {load->slot};
@@ -195,7 +204,70 @@ class Grouper {
     position.push_back(index_of(body.channel));
     Chain chain = chain_from(value, std::move(position), body.channel);
     body.epilogue = chain.finish(fuse_);
+    if (auto swapped = channels_first(value, body, chain)) return swapped;
     return Group{chain.last().value, chain.members(), graph_[value].binding->args, std::move(body)};
+  }
+
+  /// Whether a convolution that ends with `chain` is shallow, has no padding, and is followed by a transpose.
+  bool may_go_channels_first(Value value, const ConvolutionKernel& body, const Chain& chain) const {
+    const Graph::Vertex& end = graph_[chain.last().value];
+    const auto has_no_padding = [&](std::string_view side) {
+      return std::ranges::all_of(attrs_of(*graph_[value].binding).dims(side),
+                                 [](const Dim& amount) { return amount == 0; });
+    };
+    return fuse_ && is_float(body.accumulator) && graph_.constant(arg(value, 1)) && !end.escapes &&
+           end.users.size() == 1 && graph_.is_made_by(end.users[0], CoreOp::Transpose) &&
+           has_no_padding("before") && has_no_padding("after");
+  }
+
+  /// A convolution as the product of its weights and its windows, in that order, which leaves the channels
+  /// first. None unless that saves transposing, and the windows are a strided matrix, as those of a pointwise
+  /// convolution or of a waveform are.
+  std::optional<Group> channels_first(Value value, const ConvolutionKernel& body, const Chain& usual) const {
+    if (!may_go_channels_first(value, body, usual)) return std::nullopt;
+    const Shape& weights = graph_.type(arg(value, 1)).shape;
+    const Shape& output = graph_.type(value).shape;
+    const std::span<const Dim> window = std::span(weights).subspan(1);
+    const std::span<const Dim> image = std::span(output).subspan(1, body.axes.size());
+    const int64_t length = *product(window).constant();
+    const int64_t filters = *weights[0].constant() / body.groups;
+    if (length > kMaxChannelsFirstDepth || provably(product(image) < kMinChannelsFirstPixels))
+      return std::nullopt;
+
+    const Shape batch = {Dim::index(body.batch), Dim::index(body.groups)};
+    const Dim row = Dim::index(filters);
+    const Dim column = Dim::index(product(image));
+    const Dim depth = Dim::index(length);
+    const Dim channel = index_of(batch[1]) * filters + index_of(row);
+    const Shape pixel = delinearize(index_of(column), image);
+    const Shape tap = delinearize(index_of(depth), window);
+    Shape source = {index_of(batch[0])};
+    Shape position = source;
+    for (size_t axis = 0; axis < pixel.size(); ++axis) {
+      source.push_back(pixel[axis] * body.axes[axis].stride + tap[axis] * body.axes[axis].dilation);
+      position.push_back(pixel[axis]);
+    }
+    source.push_back(index_of(batch[1]) * weights.back() + tap.back());
+    position.push_back(channel);
+
+    const Value x = arg(value, 0);
+    const Tensor input = Tensor::buffer(x.id, body.accumulator, graph_.type(x).shape);
+    const auto windows = through_views(value, input.at(to_indices(source)), depth, column);
+    // Windows whose pixels are not neighbours are transposed in their turn, so they must be the smaller.
+    if (!windows || (stride_of(windows->offset, column) != Dim(1) && 2 * length > filters))
+      return std::nullopt;
+    Chain chain = chain_from(value, std::move(position), column);
+    const std::optional<Epilogue> epilogue = chain.try_finish(true);
+    if (!epilogue || chain.members().size() <= usual.members().size()) return std::nullopt;
+    const MatMulKernel swapped = {batch,
+                                  row,
+                                  column,
+                                  depth,
+                                  {0, channel * length + index_of(depth)},
+                                  {1, windows->offset},
+                                  body.accumulator,
+                                  *epilogue};
+    return Group{chain.last().value, chain.members(), {arg(value, 1), windows->base}, swapped};
   }
 
   /// Grows the chain until its last link has one use, by the operator `op`, and gives that use.

@@ -92,6 +92,12 @@ std::optional<Dim> Chain::store_offset() const {
 }
 
 Epilogue Chain::finish(bool may_grow) {
+  std::optional<Epilogue> epilogue = try_finish(may_grow);
+  if (!epilogue) internal_error("a contraction's own result is not in row-major order");
+  return *std::move(epilogue);
+}
+
+std::optional<Epilogue> Chain::try_finish(bool may_grow) {
   size_t best = links_.size();
   std::optional<Dim> offset = store_offset();
   while (may_grow && grow()) {
@@ -102,9 +108,9 @@ Epilogue Chain::finish(bool may_grow) {
       offset = std::move(found);
     }
   }
-  if (!offset) internal_error("a contraction's own result is not in row-major order");
+  if (!offset) return std::nullopt;
   links_.resize(best);
-  return {last().element, *offset};
+  return Epilogue{last().element, *offset};
 }
 
 }  // namespace relay::compiler::fusion

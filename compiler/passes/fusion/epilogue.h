@@ -27,6 +27,8 @@ class Chain {
   /// Grows as far as it can, if it `may_grow`, then goes back to the last point at which a kernel could store
   /// the result.
   Epilogue finish(bool may_grow);
+  /// The same for a contraction that cannot store its own result. None if it can store no other link either.
+  std::optional<Epilogue> try_finish(bool may_grow);
 
   const Link& last() const { return links_.back(); }
   std::vector<Value> members() const;
