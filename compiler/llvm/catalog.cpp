@@ -4,8 +4,11 @@
 // its records that suit the catalog's target. Among equally good records the earlier one is chosen.
 #define RELAY_CATALOG(ENTRY)      \
   ENTRY(add_float32_multiply_add) \
+  ENTRY(add_float64_multiply_add) \
   ENTRY(add_int16_pairs)          \
   ENTRY(add_byte_quads)           \
+  ENTRY(add_vnni_bytes)           \
+  ENTRY(add_amx_bytes)            \
   ENTRY(add_arm_matrix_multiply)  \
   ENTRY(add_plain_encodings)      \
   ENTRY(add_short_floats)         \

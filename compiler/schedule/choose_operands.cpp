@@ -29,14 +29,25 @@ const Item& cheapest(const std::vector<Item>& items, Cost cost_of) {
   return *best;
 }
 
+/// The cycles that one vector of columns takes, with the rows and the depth that the micro-kernel adds.
+double padded_cycles(const MicroKernel& micro, const ProductShape& shape) {
+  const int64_t rows = round_up(std::max<int64_t>(estimate(shape.rows), 1), micro.row_group);
+  const int64_t steps = divide_up(std::max<int64_t>(estimate(shape.channels), 1), micro.step_depth);
+  return micro.cycles * double(rows) * double(round_up(steps, micro.unit ? micro.unit->steps : 1));
+}
+
 /// `weights` is empty unless they are constants.
-const MicroKernel& fastest_micro_kernel(const Catalog& catalog, DType left, DType right, DType accumulator,
+const MicroKernel& fastest_micro_kernel(const Catalog& catalog, const Kernel& kernel,
                                         const StoredWeights& weights) {
+  const ProductShape shape(kernel);
+  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
+  const DType left = kernel.buffers[matmul ? matmul->left.buffer : 0].dtype;
+  const DType right = kernel.buffers[shape.right.buffer].dtype;
   return cheapest(catalog.micro_kernels, [&](const MicroKernel& micro) -> std::optional<double> {
-    const bool is_exact = micro.accumulator == accumulator && fits_in(left, micro.left) &&
+    const bool is_exact = micro.accumulator == shape.accumulator && fits_in(left, micro.left) &&
                           fits_in(right, micro.right) &&
                           (micro.weight_limit == 0 || (weights && are_within(weights, micro.weight_limit)));
-    return is_exact ? std::optional(micro.cycles / micro.step_depth) : std::nullopt;
+    return is_exact && (matmul || !micro.unit) ? std::optional(padded_cycles(micro, shape)) : std::nullopt;
   });
 }
 
@@ -83,11 +94,7 @@ Packing smallest_packing(const Kernel& kernel, const StoredWeights& weights, con
 
 ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
                                 std::string_view rounding) {
-  const ProductShape shape(kernel);
-  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
-  const MicroKernel& micro =
-      fastest_micro_kernel(catalog, kernel.buffers[matmul ? matmul->left.buffer : 0].dtype,
-                           kernel.buffers[shape.right.buffer].dtype, shape.accumulator, weights);
+  const MicroKernel& micro = fastest_micro_kernel(catalog, kernel, weights);
   ProductSchedule schedule = {.tile = {micro},
                               .activations = run_time_encoding(catalog, micro.left),
                               .scratch_panels = run_time_encoding(catalog, micro.right)};
@@ -95,8 +102,10 @@ ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weigh
   return schedule;
 }
 
-const MicroKernel& float32_micro_kernel(const Catalog& catalog) {
-  return fastest_micro_kernel(catalog, DType::Float32, DType::Float32, DType::Float32, nullptr);
+const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type) {
+  return cheapest(catalog.micro_kernels, [&](const MicroKernel& micro) -> std::optional<double> {
+    return micro.left == type && micro.right == type ? std::optional(micro.cycles) : std::nullopt;
+  });
 }
 
 }  // namespace relay::compiler

@@ -15,7 +15,7 @@ namespace relay::compiler {
 ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
                                 std::string_view rounding);
 
-/// For the loop nests that compute in float32 alone.
-const MicroKernel& float32_micro_kernel(const Catalog& catalog);
+/// For the loop nests that read float32 or float64 in place.
+const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type);
 
 }  // namespace relay::compiler

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "runtime/dtype.h"
@@ -8,7 +9,23 @@ namespace relay::compiler {
 
 namespace codegen {
 class TileRun;
-}
+struct MatrixUnitRun;
+}  // namespace codegen
+
+/// A part of a CPU that multiplies whole tiles in registers of its own. It reads both operands from memory,
+/// as plain elements, and leaves the sums there. The rows must be evenly spaced, so it serves no convolution.
+struct MatrixUnit {
+  /// Its one tile. It may read and write this many rows even where fewer are wanted.
+  int rows;
+  int vectors;
+  /// The steps that it takes at once. The depth is padded to a multiple.
+  int steps;
+
+  /// Emit what a thread does before its first tile, and after its last.
+  void (*acquire)();
+  void (*release)();
+  void (*emit)(const codegen::MatrixUnitRun& run);
+};
 
 /// One way to multiply a tile: a few rows of the left operand by a few vectors' worth of columns of the
 /// right, with the sums in registers. It works in *steps*, each of which takes the same depth of every row
@@ -39,8 +56,12 @@ struct MicroKernel {
   int prefetch_streams = 1;
 
   /// Adds the products of a run of steps to a tile.
-  void (*emit)(const codegen::TileRun& run);
+  void (*emit)(const codegen::TileRun& run) = nullptr;
+  /// In place of `emit`, if the sums are not in vector registers.
+  std::optional<MatrixUnit> unit;
 
+  /// A vector has the target's lanes, whatever its type.
+  int registers_per_sum() const { return size_of(accumulator) / size_of(DType::Float32); }
   int row_step_bytes() const { return step_depth * size_of(left); }
   int column_step_bytes() const { return step_depth * size_of(right); }
 };

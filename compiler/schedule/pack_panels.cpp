@@ -75,10 +75,11 @@ NDArray pack_panels(const StoredWeights& weights, const ProductShape& shape, con
 
 NDArray pack_depthwise(const StoredWeights& weights, const ProductShape& shape) {
   const int64_t channels = *(shape.batch[0].extent() * shape.columns).constant();
-  NDArray packed = NDArray::empty(shape.accumulator, {shape.taps, channels});
-  const NDArray given = is_float(shape.accumulator) ? as_float32(weights) : weights.values;
+  NDArray packed = NDArray::empty(shape.accumulator, {shape.taps * *shape.channels.constant(), channels});
+  const NDArray given = shape.accumulator == DType::Float32 ? as_float32(weights) : weights.values;
   switch (given.dtype()) {
     case DType::Float32: transpose_into<float, float>(given, packed); break;
+    case DType::Float64: transpose_into<double, double>(given, packed); break;
     case DType::Int8: transpose_into<int8_t, int32_t>(given, packed); break;
     case DType::UInt8: transpose_into<uint8_t, int32_t>(given, packed); break;
     case DType::Int16: transpose_into<int16_t, int32_t>(given, packed); break;

@@ -39,7 +39,7 @@ void pack_matrix(WeightMatrix matrix, const PanelLayout& layout, std::byte* to);
 NDArray pack_panels(const StoredWeights& weights, const ProductShape& shape, const ProductSchedule& schedule,
                     const Target& target);
 
-/// (channel, tap) becomes (tap, channel), in the accumulator's type.
+/// (channel, tap, input) becomes (tap, input, channel), in the accumulator's type.
 NDArray pack_depthwise(const StoredWeights& weights, const ProductShape& shape);
 
 }  // namespace relay::compiler

@@ -16,6 +16,11 @@ constexpr int kMaxVectors = 4;
 /// Up to this many rows, packing a right operand at run time costs more than it saves.
 constexpr int kMaxSingleRows = 3;
 
+/// An unknown number of columns is planned for as this many: with few, the product is soon done anyway.
+constexpr int64_t kTypicalColumns = 256;
+/// Up to this many steps, a product spends much of its time writing the output.
+constexpr int64_t kMaxShallowSteps = 64;
+
 /// Rows this far apart compete for the same few sets of the first-level cache.
 constexpr int64_t kAliasingStride = 2048;
 
@@ -31,8 +36,8 @@ int max_tile_rows(const Kernel& kernel) {
   if (!matmul || !matmul->row.extent().is_constant()) return kMaxIrregularRows;
   const std::optional<int64_t> stride =
       StridedMatrix(matmul->left, matmul->row, matmul->depth).row_stride.constant();
-  return stride && *stride * int64_t{sizeof(float)} % kAliasingStride != 0 ? kMaxRegularRows
-                                                                           : kMaxIrregularRows;
+  return stride && *stride * size_of(matmul->accumulator) % kAliasingStride != 0 ? kMaxRegularRows
+                                                                                 : kMaxIrregularRows;
 }
 
 /// A batch of images whose size is left open is most often 1.
@@ -86,9 +91,17 @@ ProductSchedule with_streamed_weights(ProductSchedule schedule, const ProductSha
   return schedule;
 }
 
+/// Writes the output in long runs along its rows, from as many panels as the kernel can keep in cache.
+ProductSchedule with_shallow_panels(ProductSchedule schedule, int64_t panel_bytes, const Target& target) {
+  schedule.rows_outermost = true;
+  schedule.panel_block = std::max<int64_t>(target.cache_budget / 4 / panel_bytes, 1);
+  schedule.row_block = 768;
+  return schedule;
+}
+
 bool may_go_row_by_row(const Kernel& kernel, const ProductShape& shape) {
   const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
-  return matmul != nullptr && shape.accumulator == DType::Float32 &&
+  return matmul != nullptr && is_float(shape.accumulator) &&
          suits_matvec(StridedMatrix(matmul->left, matmul->row, matmul->depth).column_stride, shape.right);
 }
 
@@ -96,11 +109,14 @@ bool may_go_row_by_row(const Kernel& kernel, const ProductShape& shape) {
 
 std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows,
                                          const MicroKernel& micro, const Target& target) {
+  if (micro.unit) return {{{micro, micro.unit->rows, micro.unit->vectors}, 0}};
   const int registers_per_vector = micro.column_step_bytes() / int{sizeof(float)};
   std::vector<RegisterTile> tiles;
   for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {
     const int for_sums = target.registers - vectors * registers_per_vector - micro.spare_registers;
-    const int most = std::min(for_sums / vectors, max_rows) / micro.row_group * micro.row_group;
+    const int row_registers = vectors * micro.registers_per_sum();
+    const int most = std::min(for_sums / row_registers, max_rows) / micro.row_group * micro.row_group;
+    if (most < 1) break;
     const int64_t width = int64_t{vectors} * target.lanes;
     // An unknown extent wastes half a tile on average.
     const double panels = columns.is_constant() ? double(divide_up(*columns.constant(), width))
@@ -110,7 +126,7 @@ std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, in
     const int64_t height =
         rows.is_constant() && *rows.constant() >= 4 ? *rows.constant() : int64_t{most} * 32;
     const auto count = double(divide_up(height, most));
-    const double cycles = count * panels * step_cycles(double(height) / count, vectors, target);
+    const double cycles = count * panels * step_cycles(double(height) / count, row_registers, target);
     tiles.push_back(
         {{micro, most, vectors}, cycles * double(std::max<int64_t>(estimate(rows), 1)) / double(height)});
   }
@@ -128,9 +144,9 @@ std::vector<Schedule> plan_product(const Kernel& kernel, const ProductSchedule& 
   const MicroKernel& micro = base.tile.micro_kernel;
   const int64_t row_size = row_bytes(kernel, shape, micro);
   const int64_t budget = target.cache_budget;
-  std::vector<RegisterTile> tiles =
-      register_tiles(shape.rows, shape.columns, max_tile_rows(kernel), micro, target);
-  tiles.resize(2);
+  std::vector<RegisterTile> tiles = register_tiles(
+      shape.rows, shape.columns.constant().value_or(kTypicalColumns), max_tile_rows(kernel), micro, target);
+  if (shape.columns.is_constant() && tiles.size() > 2) tiles.resize(2);
 
   std::vector<Schedule> schedules;
   for (const RegisterTile& tile : tiles) {
@@ -142,8 +158,14 @@ std::vector<Schedule> plan_product(const Kernel& kernel, const ProductSchedule& 
     const int64_t weight_bytes = panels * width * estimate(shape.steps()) * micro.column_step_bytes();
     const ProductSchedule resident = with_resident_weights(schedule, panels, row_size, target);
     const bool may_reside = shares_packed_panels(schedule) && weight_bytes <= budget;
-    const bool resides = may_reside && typical_rows(kernel, shape) >= 256;
+    // Weights that are very small arrive quickly, so then it costs little to be ready for many rows.
+    const bool may_have_many_rows = !shape.rows.is_constant() && weight_bytes <= budget / 4;
+    const bool resides = may_reside && (typical_rows(kernel, shape) >= 256 || may_have_many_rows);
     if (resides) schedules.emplace_back(resident);
+    if (const int64_t steps = shape.steps().constant().value_or(0);
+        !base.packing && steps > 0 && steps <= kMaxShallowSteps)
+      schedules.emplace_back(
+          with_shallow_panels(schedule, steps * width * micro.column_step_bytes(), target));
     for (const int64_t panel_budget : {budget, budget / 8}) {
       schedules.emplace_back(with_streamed_weights(schedule, shape, row_size, panel_budget, target));
     }

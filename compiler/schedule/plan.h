@@ -21,7 +21,7 @@ struct RegisterTile : TileShape {
 std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows,
                                          const MicroKernel& micro, const Target& target);
 
-/// Whether a float32 vector can be multiplied by the matrix in place: one of the matrix's axes must be
+/// Whether a vector of floats can be multiplied by the matrix in place: one of the matrix's axes must be
 /// contiguous, and the vector too where that axis is the depth.
 bool suits_matvec(const Dim& vector_stride, const StridedMatrix& matrix);
 

@@ -1,5 +1,7 @@
 #include "compiler/schedule/product_shape.h"
 
+#include <algorithm>
+
 #include "runtime/error.h"
 
 namespace relay::compiler {
@@ -47,6 +49,7 @@ ProductShape::ProductShape(const Kernel& kernel) {
 ProductShape::ProductShape(const Kernel& kernel, const ProductSchedule& schedule) : ProductShape(kernel) {
   step_depth = schedule.tile.micro_kernel.step_depth;
   if (schedule.packing) group_steps = int(divide_up(schedule.packing->encoding.group_depth, step_depth));
+  if (const auto& unit = schedule.tile.micro_kernel.unit) group_steps = std::max(group_steps, unit->steps);
 }
 
 std::vector<Dim> ProductShape::right_batch() const {
@@ -65,15 +68,17 @@ Shape extents_of(std::span<const Dim> symbols) {
 
 bool is_depthwise(const Kernel& kernel, const Target& target) {
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
-  if (!convolution || convolution->groups == 1 || convolution->groups != convolution->input_channels) {
-    return false;
-  }
-  return *convolution->channel.extent().constant() / convolution->groups < target.lanes;
+  if (!convolution || convolution->groups == 1) return false;
+  const int64_t inputs = convolution->input_channels / convolution->groups;
+  const int64_t outputs = *convolution->channel.extent().constant() / convolution->groups;
+  if (inputs == 1) return outputs < target.lanes;
+  // A vector's inputs are picked from at most four. Integer products are faster along the depth.
+  return is_float(convolution->accumulator) && 2 * outputs <= target.lanes && inputs <= 4 * outputs;
 }
 
 bool has_few_columns(const Kernel& kernel, const Target& target) {
   const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
-  if (!matmul || matmul->accumulator != DType::Float32) return false;
+  if (!matmul || !is_float(matmul->accumulator)) return false;
   const std::optional<int64_t> columns = matmul->column.extent().constant();
   return columns && *columns * 4 <= target.lanes && estimate(matmul->depth.extent()) >= 4 * target.lanes &&
          StridedMatrix(matmul->left, matmul->row, matmul->depth).column_stride == Dim(1) &&

@@ -44,7 +44,7 @@ struct ProductShape {
   DType accumulator;
   /// The micro-kernel's.
   int step_depth = 1;
-  /// The steps that the weights' encoding decodes at once.
+  /// The steps that the weights' encoding decodes at once, or that a matrix unit takes.
   int group_steps = 1;
 
   /// The channels of one tap, padded with zeros to whole groups of steps.
@@ -57,11 +57,10 @@ struct ProductShape {
 
 Shape extents_of(std::span<const Dim> symbols);
 
-/// Whether each output channel reads one input channel, and a vector across groups is the better use of
-/// lanes.
+/// Whether a convolution's groups are so small that a vector across them is the better use of lanes.
 bool is_depthwise(const Kernel& kernel, const Target& target);
 
-/// Whether a float32 matrix product has so few columns that each is best taken as a dot product along depth.
+/// Whether a product of floats has so few columns that each is best taken as a dot product along depth.
 bool has_few_columns(const Kernel& kernel, const Target& target);
 
 }  // namespace relay::compiler

@@ -1,5 +1,6 @@
 #include "compiler/schedule/scheduler.h"
 
+#include <algorithm>
 #include <set>
 
 #include "compiler/schedule/choose_operands.h"
@@ -37,19 +38,24 @@ std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalo
                            const ScheduleOptions& options) {
   const Target& target = catalog.target;
   if (const auto* attention = std::get_if<AttentionKernel>(&kernel.body))
-    return plan_attention(*attention, float32_micro_kernel(catalog), target);
+    return plan_attention(*attention, float_micro_kernel(catalog, DType::Float32), target);
   if (std::holds_alternative<LoopNest>(kernel.body) || std::holds_alternative<MapKernel>(kernel.body))
     return {};
-  if (has_few_columns(kernel, target)) return {RowByRowSchedule{float32_micro_kernel(catalog)}};
 
   const ProductShape shape(kernel);
+  if (has_few_columns(kernel, target))
+    return {RowByRowSchedule{float_micro_kernel(catalog, shape.accumulator)}};
   const StoredWeights& weights = known[shape.right.buffer];
   const bool packs = can_pack(kernel, shape, weights);
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
-  if (is_depthwise(kernel, target)) return plan_depthwise(*convolution, packs, target);
+  std::vector<Schedule> schedules;
+  if (is_depthwise(kernel, target)) {
+    schedules = plan_depthwise(*convolution, packs, target);
+    if (shape.channels == Dim(1)) return schedules;
+  }
 
   const ProductSchedule base = choose_operands(kernel, packs ? weights : nullptr, catalog, options.weights);
-  std::vector<Schedule> schedules = plan_product(kernel, base, target);
+  std::ranges::copy(plan_product(kernel, base, target), std::back_inserter(schedules));
   // Those who ask for smaller weights are waiting for memory, which Winograd's method does not help.
   if (convolution && packs && options.weights == "float32" && options.optimization_level >= 2) {
     const std::vector<Schedule> faster = plan_winograd(*convolution, weights, base, target);
@@ -74,7 +80,10 @@ NDArray packed_weights(const Kernel& kernel, const Schedule& schedule, KnownInpu
           },
           [&](const WinogradSchedule& winograd) { return pack_winograd(weights, shape, winograd, target); },
           // So few columns take little room as float32.
-          [&](const auto&) { return can_pack(kernel, shape, weights) ? as_float32(weights) : NDArray(); }},
+          [&](const auto&) {
+            const bool widens = shape.accumulator == DType::Float32 && can_pack(kernel, shape, weights);
+            return widens ? as_float32(weights) : NDArray();
+          }},
       schedule);
 }
 

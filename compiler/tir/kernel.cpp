@@ -126,7 +126,8 @@ bool has_contraction_generator(DType left, DType right, DType accumulator) {
     return type == DType::Int8 || type == DType::UInt8 || type == DType::Int16;
   };
   if (accumulator == DType::Int32) return fits_int16(left) && fits_int16(right);
-  return left == DType::Float32 && right == DType::Float32 && accumulator == DType::Float32;
+  return (accumulator == DType::Float32 || accumulator == DType::Float64) && left == accumulator &&
+         right == accumulator;
 }
 
 Expr element_offset(const Kernel& kernel, int slot, std::span<const Expr> indices) {

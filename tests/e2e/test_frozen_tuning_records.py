@@ -108,6 +108,18 @@ def test_each_old_record_gives_its_kernel_its_schedule(relay, name, target):
         assert re.fullmatch(todays_form(records[task]), schedule), records[task]
 
 
+def test_records_for_a_level_serve_its_extensions(relay):
+    records = records_of("second_candidates_float32", "x86-64-v4")
+
+    def float_schedules(target):
+        listing, _ = with_records(relay, records, "--target", target, "--emit", "lowered")
+        return [schedule for schedule in schedules_in(listing) if "int8" not in schedule]
+
+    untuned = relay.relayc(*MODEL, "--target", "x86-64-v4+vnni+amx", "--emit", "lowered")
+    assert float_schedules("x86-64-v4+vnni+amx") == float_schedules("x86-64-v4")
+    assert not set(float_schedules("x86-64-v4")) <= set(schedules_in(untuned))
+
+
 def test_old_records_change_every_kind_of_schedule_and_no_result(relay):
     records = records_of("second_candidates_float32", BASELINE)
     flags = ["--target", BASELINE]

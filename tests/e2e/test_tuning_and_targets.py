@@ -58,7 +58,7 @@ def test_a_record_in_todays_words_changes_the_kernel(relay, model):
     relay.relayc(*model, "-o", "tuned.rvm", "--tune", 600)
     [record] = json.loads((relay.folder / "tuned.tuning.json").read_text())["records"]
     flags = [*model, "--target", "x86-64-v3"]
-    other = "product float32 6x2 blocks 426 3 0 rows-outermost weights float32"
+    other = "product float32 6x2 blocks 768 80 0 panels-outermost weights float32"
     assert schedule_of(relay, *flags) != other
     records = {"version": 1, "records": [record | {"target": "x86-64-v3", "schedule": other}]}
     (relay.folder / "other.json").write_text(json.dumps(records))

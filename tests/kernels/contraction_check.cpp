@@ -12,6 +12,7 @@ namespace {
 constexpr int kWeightSlot = 1;
 /// As a share of the largest expected value.
 constexpr double kTolerance = 1e-5;
+constexpr double kFloat64Tolerance = 1e-13;
 
 template <typename T>
 Numbers widen(const NDArray& tensor) {
@@ -24,6 +25,7 @@ Numbers to_numbers(const NDArray& tensor) {
     case DType::UInt8: return widen<uint8_t>(tensor);
     case DType::Int16: return widen<int16_t>(tensor);
     case DType::Int32: return widen<int32_t>(tensor);
+    case DType::Float64: return widen<double>(tensor);
     default: return widen<float>(tensor);
   }
 }
@@ -42,6 +44,15 @@ std::pair<StoredWeights, NDArray> random_float16(const std::vector<int64_t>& sha
   for (int64_t i = 0; i < halves.size(); ++i)
     values.data_as<float>()[i] = from_float16(halves.data_as<uint16_t>()[i]);
   return {halves, values};
+}
+
+std::vector<Target> runnable_targets() {
+  std::vector<Target> targets;
+  for (const char* name : {"x86-64", "x86-64-v3", "x86-64-v3+vnni", "x86-64-v4", "x86-64-v4+vnni",
+                           "x86-64-v4+vnni+amx", "aarch64", "aarch64+i8mm"}) {
+    if (Target::named(name).runs_on_host()) targets.push_back(Target::named(name));
+  }
+  return targets;
 }
 
 ContractionTypes random_integer_types(Dice& dice) {
@@ -84,7 +95,9 @@ void ContractionCheck::expect_agreement(const Example& example, const Reference&
   ASSERT_EQ(actual.size(), expected.size());
   double scale = 1;
   for (const double value : expected) scale = std::fmax(scale, std::abs(value));
-  const double tolerance = is_float(alone.dtype()) ? kTolerance * scale : 0;
+  const double tolerance = alone.dtype() == DType::Float64 ? kFloat64Tolerance * scale
+                           : is_float(alone.dtype())       ? kTolerance * scale
+                                                           : 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     if (std::isnan(expected[i]) ? std::isnan(actual[i]) : std::abs(actual[i] - expected[i]) <= tolerance)
       continue;
@@ -104,7 +117,8 @@ std::function<void(Schedule&)> small_blocks(Dice& dice) {
       product->row_block = dice.between(1, 30);
       product->panel_block = dice.between(1, 3);
       product->rows_outermost = dice.one_in(3);
-      const int unit = product->packing ? std::max(product->packing->encoding.group_depth, 4) : 4;
+      int unit = product->packing ? std::max(product->packing->encoding.group_depth, 4) : 4;
+      if (const auto& matrix_unit = product->tile.micro_kernel.unit) unit = matrix_unit->steps;
       product->depth_block = unit * dice.pick({0, 1, 5});
     }
   };

@@ -29,6 +29,11 @@ using Numbers = std::vector<double>;
 /// Plain loops from the inputs' elements to the output's.
 using Reference = std::function<Numbers(const std::vector<Numbers>& inputs)>;
 
+inline constexpr ContractionTypes kFloat64Types = {DType::Float64, DType::Float64, DType::Float64};
+
+/// Each target that this CPU can run, and that has micro-kernels or registers of its own.
+std::vector<Target> runnable_targets();
+
 double activate(double sum, Activation activation);
 ContractionTypes random_integer_types(Dice& dice);
 /// For Options::narrow_weights.

@@ -109,6 +109,24 @@ TEST(Convolution, ReadsPointwiseInputsInPlace) {
   }
 }
 
+TEST(Convolution, SkipsThePaddingOfDilatedWindows) {
+  Dice dice{std::mt19937(10)};
+  for (int i = 0; i < 12 && !HasFailure(); ++i) {
+    ConvolutionExample e = random_geometry(dice);
+    for (Axis& axis : e.axes) {
+      axis.dilation = dice.between(2, 9);
+      axis.padding_before = dice.between(0, axis.dilation * axis.window);
+      axis.padding_after = dice.between(0, axis.dilation);
+    }
+    e.input_channels = dice.pick({16, 20});
+    e.output_channels = dice.between(1, 40);
+    const ContractionCheck check(
+        e.build(), test_targets()[i % 3], dice,
+        {.constant_weights = i % 4 != 0, .adjust = i % 2 == 0 ? small_blocks(dice) : nullptr});
+    check_sizes(e, check, dice);
+  }
+}
+
 TEST(Convolution, SharesAFirstLayerAmongThreads) {
   Dice dice;
   const ConvolutionExample e{2, {{45, 7, 2, 1, 3, 3}, {50, 7, 2, 1, 3, 3}}, 3, 32};
@@ -141,6 +159,44 @@ TEST(Depthwise, MatchesPlainLoopsAtRandomSizes) {
       EXPECT_GE(check.schedule<DepthwiseSchedule>().pixels, 1);
       check_sizes(e, check, dice);
     }
+  }
+}
+
+TEST(Depthwise, TakesSeveralSmallGroupsInAVector) {
+  Dice dice{std::mt19937(8)};
+  for (const Target& target : runnable_targets()) {
+    for (int i = 0; target.name == target.level() && i < 6 && !HasFailure(); ++i) {
+      ConvolutionExample e = random_geometry(dice);
+      e.types = i == 0 ? kFloat64Types : ContractionTypes();
+      e.groups = dice.between(2, 11);
+      const int64_t outputs = dice.between(1, target.lanes / 2);
+      e.output_channels = e.groups * outputs;
+      e.input_channels = e.groups * dice.between(2, std::min<int64_t>(4 * outputs, 9));
+      const ContractionCheck check(e.build(), target, dice, {.constant_weights = !dice.one_in(3)});
+      EXPECT_GE(check.schedule<DepthwiseSchedule>().pixels, 1);
+      check_sizes(e, check, dice);
+    }
+  }
+}
+
+TEST(Depthwise, FindsTheEndsOfLinesOfAnyLength) {
+  Dice dice;
+  for (const int64_t window : {3, 7, 9}) {
+    ConvolutionExample e{1, {{1, window, 1, 1, window / 2, window / 2}}, 19, 19, 19, true};
+    const ContractionCheck check(e.build(), Target::native(), dice, {});
+    for (int64_t& length = e.axes[0].input; length < 45; ++length)
+      check.expect_agreement(e.build(), plain_loops(e));
+  }
+}
+
+TEST(Convolution, KeepsThePrecisionOfFloat64) {
+  Dice dice{std::mt19937(9)};
+  for (const int64_t groups : {1, 1, 2, 18}) {
+    ConvolutionExample e = random_geometry(dice);
+    e.types = kFloat64Types;
+    e.groups = groups;
+    e.input_channels = e.output_channels = 18;
+    check_sizes(e, ContractionCheck(e.build(), Target::native(), dice, {}), dice);
   }
 }
 

@@ -72,21 +72,77 @@ TEST(MatMul, IsExactOnIntegers) {
   }
 }
 
+TEST(MatMul, KeepsThePrecisionOfFloat64) {
+  Dice dice{std::mt19937(8)};
+  for (const Target& target : runnable_targets()) {
+    for (int i = 0; i < 3 && !HasFailure(); ++i) check_random_product(dice, target, kFloat64Types);
+  }
+  const MatMulExample e{
+      .rows = 37, .depth = 203, .columns = 2, .right_transposed = true, .types = kFloat64Types};
+  ContractionCheck(e.build(), Target::native(), dice, {}).expect_agreement(e.build(), plain_loops(e));
+}
+
+/// The micro-kernel that a product of bytes with many rows should get.
+std::string byte_micro_kernel(const Target& target, DType left, DType right) {
+  const std::string signs = {is_signed(left) ? 's' : 'u', is_signed(right) ? 's' : 'u'};
+  if (target.has("amx-int8")) return "amx-" + signs;
+  return target.name.ends_with("+vnni") && left != right ? "vnni-" + signs : "int16-pairs";
+}
+
 TEST(MatMul, DoesNotSaturateAtTheEndsOfEightBits) {
   Dice dice;
-  const MatMulExample e{
-      .rows = 7, .depth = 65, .columns = 20, .types = {DType::UInt8, DType::Int8, DType::Int32}};
+  // Whole rows and columns have one value, so that the largest products of both signs add up.
   const auto extremes = [](std::vector<NDArray>& inputs) {
-    std::memset(inputs[0].data(), 255, inputs[0].bytes());
-    std::memset(inputs[1].data(), -128, inputs[1].bytes());
+    constexpr uint8_t kEnds[] = {0x80, 0xff, 0x7f, 0};
+    for (int64_t i = 0; i < inputs[0].size(); ++i) inputs[0].data_as<uint8_t>()[i] = kEnds[i / 65 % 4];
+    for (int64_t i = 0; i < inputs[1].size(); ++i) inputs[1].data_as<uint8_t>()[i] = kEnds[i % 4];
   };
-  ContractionCheck(e.build(), Target::native(), dice, {.prepare = extremes})
-      .expect_agreement(e.build(), plain_loops(e));
+  for (const Target& target : runnable_targets()) {
+    for (const DType left : {DType::UInt8, DType::Int8}) {
+      for (const DType right : {DType::UInt8, DType::Int8}) {
+        const MatMulExample e{.rows = 30, .depth = 65, .columns = 20, .types = {left, right, DType::Int32}};
+        const ContractionCheck check(e.build(), target, dice, {.prepare = extremes});
+        if (target.architecture == "x86-64") {
+          EXPECT_EQ(check.schedule<ProductSchedule>().tile.micro_kernel.name,
+                    byte_micro_kernel(target, left, right));
+        }
+        check.expect_agreement(e.build(), plain_loops(e));
+      }
+    }
+  }
+}
+
+TEST(MatMul, IsExactOnBytesWithEachExtension) {
+  Dice dice{std::mt19937(9)};
+  const auto bytes = {DType::UInt8, DType::Int8};
+  for (const Target& target : runnable_targets()) {
+    for (int i = 0; target.name != target.level() && i < 8 && !HasFailure(); ++i) {
+      const DType left = dice.pick(bytes);
+      MatMulExample e{.batch = dice.between(1, 2),
+                      .rows = dice.between(10, 150),
+                      .depth = dice.pick<int64_t>({128, dice.between(40, 400)}),
+                      .columns = dice.between(1, 100),
+                      .left_transposed = dice.one_in(4),
+                      .right_transposed = dice.one_in(2),
+                      .symbolic_rows = i % 2 == 0,
+                      .symbolic_weights = i % 4 == 0,
+                      .types = {left, left == DType::UInt8 ? DType::Int8 : DType::UInt8, DType::Int32}};
+      const ContractionCheck check(e.build(), target, dice,
+                                   {.constant_weights = !e.symbolic_weights && i != 1,
+                                    .adjust = dice.one_in(2) ? small_blocks(dice) : nullptr});
+      for (const int64_t rows : {1, 16, 17, 33, 0}) {
+        check.expect_agreement(e.build(), plain_loops(e));
+        if (!e.symbolic_rows) break;
+        e.rows = rows;
+        if (e.symbolic_weights) e.depth = random_extent(dice, 200), e.columns = random_extent(dice, 100);
+      }
+    }
+  }
 }
 
 TEST(MatMul, MultipliesBytesOnlyWhereTheyCannotSaturate) {
   Dice dice;
-  const Target target = Target::native();
+  const Target target = Target::named(Target::native().level());
   for (const int limit : {64, 65}) {
     const auto near_the_limit = [&](std::vector<NDArray>& inputs) {
       for (int64_t i = 0; i < inputs[0].size(); ++i)

@@ -193,6 +193,13 @@ void Pointer::prefetch(int level) const {
   unit.call_intrinsic("llvm.prefetch", {unit.pointer_type()}, {raw_, int32(0), int32(4 - level), int32(1)});
 }
 
+void intrinsic_for_effect(std::string_view name,
+                          std::initializer_list<std::variant<Value, Pointer>> arguments) {
+  std::vector<LLVMValueRef> raw;
+  for (const auto& argument : arguments) raw.push_back(std::visit([](auto x) { return x.raw(); }, argument));
+  Unit::current().call_intrinsic(name, {}, std::move(raw));
+}
+
 Pointer select(Value condition, Pointer then, Pointer otherwise) {
   return {LLVMBuildSelect(builder(), condition.raw(), then.raw(), otherwise.raw(), ""), then.dtype()};
 }

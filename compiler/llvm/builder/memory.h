@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "compiler/llvm/builder/value.h"
 
 namespace relay::compiler::codegen {
@@ -50,6 +52,9 @@ Pointer pointer_at(Value address, DType dtype);
 /// Reads the address of a `dtype` element from memory.
 Pointer load_pointer(Pointer at, DType dtype);
 void zero_elements(Pointer to, Value count);
+/// Calls an LLVM intrinsic that has no result and is not overloaded.
+void intrinsic_for_effect(std::string_view name,
+                          std::initializer_list<std::variant<Value, Pointer>> arguments);
 
 /// A value that can change, kept in registers. Only the function or task that made it may use it.
 class Variable {

@@ -23,9 +23,10 @@ class SingleQueries : Attention {
   explicit SingleQueries(const Attention& attention)
       : Attention(attention),
         in_turns_(value.column_stride == Dim(1) && value.row_stride != kernel.column.extent()),
-        key_width_(key.row_stride == Dim(1) ? std::max(kPositionsInTurn, target.lanes)
-                                            : matvec_width(key, kernel.position.extent(), target)),
-        value_width_(matvec_width(value, kernel.column.extent(), target)),
+        key_width_(key.row_stride == Dim(1)
+                       ? std::max(kPositionsInTurn, target.lanes)
+                       : matvec_width(DType::Float32, key, kernel.position.extent(), target)),
+        value_width_(matvec_width(DType::Float32, value, kernel.column.extent(), target)),
         padded_positions_(ceil_div(positions, key_width_) * key_width_),
         padded_columns_(ceil_div(columns, value_width_) * value_width_) {}
 

@@ -6,8 +6,13 @@
 //     if the input needs padding or converting, copy the stretch of it that the block's windows cover
 //     note where each row's window starts
 //     for each tile, for each line of taps: sums += the rows, from that line's offset * the line's weights
+//
+// The padding of a dilated convolution may be larger than its input. So it is never copied: each row notes
+// which of its taps lie in the input, and a tile skips those that none of its rows has.
 
 #include "compiler/llvm/contraction/convolution.h"
+
+#include <algorithm>
 
 #include "compiler/llvm/contraction/product.h"
 #include "compiler/llvm/generators.h"
@@ -16,6 +21,10 @@ namespace relay::compiler::codegen {
 namespace {
 
 using Axis = ConvolutionKernel::Axis;
+
+/// A row has a bit for each tap that it may skip, and a tap must be deep enough to pay for testing it.
+constexpr int64_t kMaxSkippableTaps = 63;
+constexpr int64_t kMinSkippableChannels = 16;
 
 /// How much of an axis the windows cover, padding included.
 Dim covered_extent(const Axis& axis) {
@@ -43,10 +52,13 @@ class WindowRows final : public LeftOperand {
         channels_(*shape.padded_channels().constant()),
         copied_(convolution.groups > 1 || channels_ != convolution.input_channels ||
                 scope.code().buffer(0).dtype() != encoding.stored) {
-    for (const Axis& axis : convolution.axes) copied_ |= reads_padding(axis);
+    const bool is_padded = std::ranges::any_of(convolution.axes, reads_padding);
+    skips_padding_ = is_padded && !copied_ && convolution.axes.back().dilation > 1 && shape.taps > 1 &&
+                     shape.taps <= kMaxSkippableTaps && channels_ >= kMinSkippableChannels;
+    copied_ |= is_padded && !skips_padding_;
     Dim pitch = 1;
     Dim pixels = 1;
-    is_regular_ = true;
+    is_regular_ = !skips_padding_;
     const int64_t spacing = convolution.axes.back().stride;
     axes_.resize(convolution.axes.size());
     for (size_t i = axes_.size(); i-- > 0;) {
@@ -79,6 +91,9 @@ class WindowRows final : public LeftOperand {
     if (copied_) scratch.reserve_label();
     if (!is_regular_) offsets_ = scratch.reserve(DType::Int64, rows);
     if (copied_) copy_ = scratch.reserve(encoding_.stored, most_positions(rows) * channels_);
+    if (!skips_padding_) return;
+    taps_inside_ = scratch.reserve(DType::Int64, rows);
+    zeros_ = scratch.reserve(encoding_.stored, channels_);
   }
 
   Block prepare(Scope& outer, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
@@ -86,7 +101,9 @@ class WindowRows final : public LeftOperand {
     Scope scope(outer);
     const Value first_position = position_of(first_row);
     Pointer start = scope.code().buffer(0) + first_position * channels_;
-    if (copied_) {
+    if (skips_padding_) {
+      for (const SourceAxis& axis : axes_) start = start + -axis.padding * axis.pitch * channels_;
+    } else if (copied_) {
       start = scratch.at(copy_, worker);
       once([&] { copy_source(scope, start, first_position, position_of(first_row + rows - 1) + reach_); });
     }
@@ -108,7 +125,16 @@ class WindowRows final : public LeftOperand {
       for (int i = 0; i < count; ++i) starts.push_back(start + (offsets + (row + i)).load());
       return starts;
     };
-    return {look_up, shape_.step_depth};
+    if (!skips_padding_) return {look_up, shape_.step_depth};
+
+    const Pointer taps = scratch.at(taps_inside_, worker);
+    const Pointer zeros = scratch.at(zeros_, worker);
+    note_taps_inside(taps, first_row, rows);
+    zero_elements(zeros, channels_);
+    return {.rows = look_up,
+            .step = shape_.step_depth,
+            .segments_present = [taps](Value row) { return (taps + row).load(); },
+            .zeros = zeros};
   }
 
  private:
@@ -136,6 +162,34 @@ class WindowRows final : public LeftOperand {
       pixel = pixel / axes_[i].output;
     }
     return position + pixel * image_pitch_;
+  }
+
+  /// A bit, `spacing` from the last, for each tap along one axis that lies in the input.
+  Value taps_inside(size_t index, Value position, int64_t spacing) const {
+    const Axis& axis = convolution_.axes[index];
+    const Variable bits(0);
+    loop(axis.window, [&](Value tap) {
+      const Value at = position * axis.stride + tap * axis.dilation - axes_[index].padding;
+      bits.set(bits.get() | (cast(DType::Int64, (at >= 0) & (at < axes_[index].input)) << (tap * spacing)));
+    });
+    return bits.get();
+  }
+
+  /// Stores such bits for the whole window of each row. They are the product of those of its axes.
+  void note_taps_inside(Pointer to, Value first_row, Value rows) const {
+    const size_t last = axes_.size() - 1;
+    const Value width = axes_[last].output;
+    for_each_stretch(first_row, first_row + rows, width, [&](Value line, Value begin, Value end) {
+      const Pointer entries = to + (line * width - first_row);
+      Value lines = 1;
+      int64_t spacing = 1;
+      for (size_t i = last; i-- > 0;) {
+        spacing *= convolution_.axes[i + 1].window;
+        lines = lines * taps_inside(i, line % axes_[i].output, spacing);
+        line = line / axes_[i].output;
+      }
+      loop(begin, end, 1, [&](Value x) { (entries + x).store(lines * taps_inside(last, x, 1)); });
+    });
   }
 
   /// A bound on the positions that consecutive rows cover: for each axis, the most times that its index can
@@ -200,6 +254,7 @@ class WindowRows final : public LeftOperand {
   /// With their padding.
   int64_t channels_;
   bool copied_;
+  bool skips_padding_;
   /// Whether all windows are evenly spaced, as those of a pointwise convolution are.
   bool is_regular_;
   std::vector<SourceAxis> axes_;
@@ -208,6 +263,8 @@ class WindowRows final : public LeftOperand {
   Value reach_ = 1;
   WorkerScratch::Region offsets_;
   WorkerScratch::Region copy_;
+  WorkerScratch::Region taps_inside_;
+  WorkerScratch::Region zeros_;
 };
 
 }  // namespace

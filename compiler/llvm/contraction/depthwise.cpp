@@ -1,14 +1,16 @@
-// A depthwise convolution. Vectors run across channels. A *line* is a row of pixels along the last axis, a
-// *tile* is some neighbouring pixels of one line, and a *tap* is one position in the window.
+// A depthwise convolution, or one with other small groups. Vectors run across channels. A *line* is a row of
+// pixels along the last axis, a *tile* is some neighbouring pixels of one line, and a *tap* is one position
+// in the window.
 //
 //   in parallel, for each line of the output and tile of it:
 //     for each vector of channels:
-//       for each line of the window that lies inside the input:
+//       for each line of the window that lies inside the input, and each input channel of a group:
 //         load that line's weights
 //         for each input pixel under the tile: load it once, and add it to every sum whose window holds it
 //       store epilogue(sums)
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "compiler/llvm/contraction/convolution.h"
@@ -20,6 +22,8 @@ namespace {
 
 /// A tile keeps one line of the window in registers, beside its sums.
 constexpr int64_t kMaxUnrolledWindow = 7;
+/// A longer tile is halved at the ends of a line.
+constexpr int kMaxEdgePixels = 7;
 // These bound the time to compile: a line is surveyed tile by tile, and prefetches are written out.
 constexpr int64_t kMaxSurveyedPixels = 1 << 26;
 constexpr int64_t kMaxPrefetchedPixels = 512;
@@ -33,6 +37,8 @@ class DepthwiseNest {
         lanes_(scope.code().target().lanes),
         tile_pixels_(tile_pixels),
         channels_(*convolution.channel.extent().constant()),
+        group_inputs_(convolution.input_channels / convolution.groups),
+        group_outputs_(channels_ / convolution.groups),
         output_(convolution.epilogue, convolution.pixel, convolution.channel, channels_) {
     for (const ConvolutionKernel::Axis& axis : convolution.axes) {
       axes_.push_back({scope.emit(axis.input), scope.emit(axis.output), scope.emit(axis.padding_before)});
@@ -46,7 +52,7 @@ class DepthwiseNest {
     const Value pixels = scope_.emit(convolution_.pixel.extent());
     const Value tiles = ceil_div(axes_.back().output, tile_pixels_);
     const Value lines = pixels / max(axes_.back().output, 1);
-    const Value cycles = pixels * (divide_up(channels_, lanes_) * (taps_ + 4)) * 2 / 3;
+    const Value cycles = pixels * (divide_up(channels_, lanes_) * (taps_ * group_inputs_ + 4)) * 2 / 3;
     parallel_ranges(lines * tiles, cycles, [&](Value begin, Value end, Value) {
       for_each_stretch(begin, end, tiles, [&](Value index, Value first, Value stop) {
         emit_line(locate_line(index), first, stop);
@@ -91,11 +97,19 @@ class DepthwiseNest {
     bool operator==(const TileKind&) const = default;
   };
 
-  /// Weights are (tap, channel), in the accumulator's type.
+  /// For a tile that finds out as it runs which of its pixels and input columns exist.
+  struct Edge {
+    Value pixels;
+    /// Read in place of a column that does not.
+    Pointer zeros;
+  };
+
+  /// Weights are (tap, input of the group, channel), in the accumulator's type.
   void transpose_weights() {
-    const Matrix given{weights_, 1, taps_};
-    weights_ = scratch(convolution_.accumulator, taps_ * channels_);
-    copy_matrix(weights_, channels_, given, taps_, channels_, lanes_);
+    const int64_t depth = taps_ * group_inputs_;
+    const Matrix given{weights_, 1, depth};
+    weights_ = scratch(convolution_.accumulator, depth * channels_);
+    copy_matrix(weights_, channels_, given, depth, channels_, lanes_);
   }
 
   TapRange taps_inside(size_t index, Value position) const {
@@ -147,20 +161,27 @@ class DepthwiseNest {
       }
     }
 
-    // Otherwise the pixels whose windows are cut go one at a time.
+    // Otherwise the pixels whose windows are cut go in shorter tiles, which test each column as they run.
     const AxisValues& axis = axes_.back();
     const Value end = min(end_tile * tile_pixels_, axis.output);
+    const int edge_pixels = tile_pixels_ > kMaxEdgePixels ? (tile_pixels_ + 1) / 2 : tile_pixels_;
+    const Pointer zeros = Pointer::on_stack(scope_.code().buffer(0).dtype(), most_loaded());
+    zeros.store(Value::zero(zeros.dtype(), most_loaded()));
     const Variable next(first_tile * tile_pixels_);
-    while_loop(
-        [&] { return next.get() < end; },
-        [&] {
-          const Value x = next.get();
-          const Value start = x * last_.stride - axis.padding;
-          const int64_t span = span_of(tile_pixels_);
-          const Value whole = (x + tile_pixels_ <= end) & (start >= 0) & (start + span <= axis.input);
-          when(whole, [&] { emit_tile(line, x, {tile_pixels_, 0, span}); }, [&] { emit_pixel(line, x); });
-          next.set(x + select(whole, tile_pixels_, 1));
-        });
+    while_loop([&] { return next.get() < end; },
+               [&] {
+                 const Value x = next.get();
+                 const Value start = x * last_.stride - axis.padding;
+                 const int64_t span = span_of(tile_pixels_);
+                 const Value whole = (x + tile_pixels_ <= end) & (start >= 0) & (start + span <= axis.input);
+                 when(
+                     whole, [&] { emit_tile(line, x, {tile_pixels_, 0, span}); },
+                     [&] {
+                       emit_tile(line, x, {edge_pixels, 0, span_of(edge_pixels)},
+                                 Edge{min(end - x, edge_pixels), zeros});
+                     });
+                 next.set(x + select(whole, tile_pixels_, edge_pixels));
+               });
   }
 
   /// Calls `body` with the first input pixel and the first tap of each line of the window that is in the
@@ -178,99 +199,130 @@ class DepthwiseNest {
     });
   }
 
-  /// A vector of output channels.
+  /// A vector of output channels, of which the first `count` exist. They are whole groups.
   struct Lanes {
     Value first;
+    int count;
     Value mask;
+    /// Which of each group's input channels is being added.
+    Value input = 0;
   };
 
-  Value load_input(Value pixel, const Lanes& lanes) const {
-    const Pointer start = scope_.code().buffer(0) + pixel * convolution_.input_channels;
-    const int64_t multiplier = channels_ / convolution_.input_channels;
-    if (multiplier <= 1)
-      return cast(convolution_.accumulator, (start + lanes.first).load(lanes_, lanes.mask));
-    const Value channels = Value::iota(DType::Int64, lanes_) + lanes.first;
-    return cast(convolution_.accumulator, start.gather(channels / multiplier, lanes.mask));
+  void for_each_vector(const std::function<void(const Lanes& lanes)>& body) const {
+    const auto emit = [&](Value first, int64_t count) {
+      body({first, int(count), count == lanes_ ? Value() : first_lanes(count, lanes_)});
+    };
+    const int64_t step = lanes_ / group_outputs_ * group_outputs_;
+    const int64_t whole = channels_ / step * step;
+    loop(0, whole, step, [&](Value first) { emit(first, step); });
+    if (whole < channels_) emit(whole, channels_ - whole);
   }
 
-  /// Over all the vectors of channels, this fetches `count` whole pixels in order.
-  void prefetch_input(Value pixel, int64_t count, const Lanes& lanes) const {
+  /// The input channels from the first lane's to the last one's.
+  int input_span(int count) const { return int((count / group_outputs_ - 1) * group_inputs_ + 1); }
+  int most_loaded() const { return int(std::bit_ceil(unsigned(input_span(lanes_)))); }
+
+  Pointer input_at(Value pixel, const Lanes& lanes) const {
+    const Value group = group_outputs_ == 1 ? lanes.first : lanes.first / group_outputs_;
+    return scope_.code().buffer(0) +
+           (pixel * convolution_.input_channels + (group * group_inputs_ + lanes.input));
+  }
+
+  Value load_input(Pointer first, const Lanes& lanes) const {
+    const DType type = convolution_.accumulator;
+    if (group_inputs_ == 1 && group_outputs_ == 1) return cast(type, first.load(lanes_, lanes.mask));
+    const int span = input_span(lanes.count);
+    if (span == 1) return splat(cast(type, first.load()), lanes_);
+    const int width = int(std::bit_ceil(unsigned(span)));
+    const Value loaded = cast(type, first.load(width, first_lanes(span, width)));
+    std::vector<int> picks(lanes_);
+    for (int lane = 0; lane < lanes.count; ++lane) picks[lane] = int(lane / group_outputs_ * group_inputs_);
+    return permute(loaded, loaded, picks);
+  }
+
+  /// Over all the vectors of channels, this fetches `count` whole pixels in order, if they are in one of the
+  /// window's last lines. Earlier lines of the output have read the others.
+  void prefetch_input(Value pixel, int64_t count, Value first_tap, const Lanes& lanes) const {
     const KernelCode& code = scope_.code();
-    if (channels_ != convolution_.input_channels || count > kMaxPrefetchedPixels) return;
+    if (group_inputs_ > 1 || group_outputs_ > 1 || count > kMaxPrefetchedPixels) return;
     const Pointer first = code.buffer(0) + (pixel * channels_ + lanes.first * count);
-    when(is_worth_prefetching(scope_, 0), [&] {
+    const int64_t new_lines = axes_.size() == 1 ? 1 : convolution_.axes.rbegin()[1].stride;
+    when(is_worth_prefetching(scope_, 0) & (first_tap >= taps_ - new_lines * last_.window), [&] {
       for (int64_t i = 0; i < count * lanes_; i += kCacheLine / size_of(first.dtype()))
         (first + i).prefetch(2);
     });
   }
 
   Value load_weight(Value tap, const Lanes& lanes) const {
-    return (weights_ + (tap * channels_ + lanes.first)).load(lanes_, lanes.mask);
+    return (weights_ + ((tap * group_inputs_ + lanes.input) * channels_ + lanes.first))
+        .load(lanes_, lanes.mask);
   }
 
-  /// `add_line` adds one line of the window, given its first input pixel and its first tap, to the sums.
-  using AddLine = std::function<void(Value pixel, Value tap, const Lanes& lanes, const Tile& sums)>;
-  void emit_pixels(const Line& line, Value x, int pixels, const AddLine& add_line) const {
-    output_.for_each_vector(0, channels_, lanes_, [&](Value channel, Value mask) {
-      const Tile sums(convolution_.accumulator, pixels, 1);
-      for_each_window_line(line, 0, line.image, 0,
-                           [&](Value pixel, Value tap) { add_line(pixel, tap, {channel, mask}, sums); });
-      output_.store_vectors(scope_, channel, lanes_, mask, [&](const Output::StoreRow& store_row) {
-        if (pixels == 1 || (output_.is_cheap() && !mask.defined())) {
-          for (int i = 0; i < pixels; ++i) store_row(line.first_pixel + x + i, sums.get(i, 0));
-          return;
-        }
-        const Pointer memory = Pointer::on_stack(convolution_.accumulator, int64_t{pixels} * lanes_);
-        sums.store(memory, lanes_);
-        loop(pixels,
-             [&](Value i) { store_row(line.first_pixel + x + i, (memory + i * lanes_).load(lanes_)); });
-      });
+  /// Stores the first `pixels` rows of the sums.
+  void store_pixels(const Tile& sums, Value first_pixel, Value pixels, const Lanes& lanes) const {
+    output_.store_vectors(scope_, lanes.first, lanes_, lanes.mask, [&](const Output::StoreRow& store_row) {
+      if (sums.rows() == 1 ||
+          (pixels.constant() == sums.rows() && output_.is_cheap() && !lanes.mask.defined())) {
+        for (int i = 0; i < sums.rows(); ++i) store_row(first_pixel + i, sums.get(i, 0));
+        return;
+      }
+      const Pointer memory = Pointer::on_stack(convolution_.accumulator, int64_t{sums.rows()} * lanes_);
+      sums.store(memory, lanes_);
+      loop(pixels, [&](Value i) { store_row(first_pixel + i, (memory + i * lanes_).load(lanes_)); });
     });
   }
 
-  void emit_pixel(const Line& line, Value x) const {
-    const TapRange range = taps_inside(axes_.size() - 1, x);
-    emit_pixels(line, x, 1, [&](Value pixel, Value first_tap, const Lanes& lanes, const Tile& sums) {
-      loop(range.begin, range.end, 1, [&](Value tap) {
-        const Value input = load_input(pixel + range.start + tap * last_.dilation, lanes);
-        sums.set(0, 0, multiply_add(input, load_weight(first_tap + tap, lanes), sums.get(0, 0)));
+  /// Adds one line of the window to a tile. `load` gives an input column, counting from the first window's
+  /// start.
+  void add_window_line(const Tile& sums, const TileKind& kind, Value first_tap, const Lanes& lanes,
+                       const std::function<Value(Value column)>& load) const {
+    const auto add = [&](int i, Value input, Value weight) {
+      sums.set(i, 0, multiply_add(input, weight, sums.get(i, 0)));
+    };
+    if (!unrolls_window()) {
+      return loop(last_.window, [&](Value tap) {
+        const Value weight = load_weight(first_tap + tap, lanes);
+        for (int i = 0; i < kind.pixels; ++i) add(i, load(tap * last_.dilation + i * last_.stride), weight);
       });
-    });
-  }
-
-  void emit_tile(const Line& line, Value x, const TileKind& kind) const {
-    const Value start = x * last_.stride - axes_.back().padding;
+    }
     // Each input column is loaded once, for all the pixels and taps that meet there.
     std::map<int64_t, std::vector<std::pair<int, int64_t>>> uses;
-    for (int i = 0; unrolls_window() && i < kind.pixels; ++i) {
+    for (int i = 0; i < kind.pixels; ++i) {
       for (int64_t tap = 0; tap < last_.window; ++tap) {
         const int64_t column = i * last_.stride + tap * last_.dilation;
         if (column >= kind.begin && column < kind.end) uses[column].emplace_back(i, tap);
       }
     }
-    emit_pixels(line, x, kind.pixels,
-                [&](Value pixel, Value first_tap, const Lanes& lanes, const Tile& sums) {
-                  const auto add = [&](int i, Value input, Value weight) {
-                    sums.set(i, 0, multiply_add(input, weight, sums.get(i, 0)));
-                  };
-                  const Value first = pixel + start;
-                  prefetch_input(first + kind.pixels * last_.stride, kind.pixels * last_.stride, lanes);
-                  if (!unrolls_window()) {
-                    loop(last_.window, [&](Value tap) {
-                      const Value weight = load_weight(first_tap + tap, lanes);
-                      for (int i = 0; i < kind.pixels; ++i)
-                        add(i, load_input(first + tap * last_.dilation + i * last_.stride, lanes), weight);
-                    });
-                    return;
-                  }
-                  std::vector<Value> weights;
-                  for (int64_t tap = 0; tap < last_.window; ++tap)
-                    weights.push_back(load_weight(first_tap + tap, lanes));
-                  for (const auto& [column, meetings] : uses) {
-                    const Value input = load_input(first + column, lanes);
-                    for (const auto& [i, tap] : meetings) add(i, input, weights[tap]);
-                  }
-                });
+    std::vector<Value> weights;
+    for (int64_t tap = 0; tap < last_.window; ++tap) weights.push_back(load_weight(first_tap + tap, lanes));
+    for (const auto& [column, meetings] : uses) {
+      const Value input = load(column);
+      for (const auto& [i, tap] : meetings) add(i, input, weights[tap]);
+    }
+  }
+
+  void emit_tile(const Line& line, Value x, const TileKind& kind,
+                 const std::optional<Edge>& edge = {}) const {
+    const Value start = x * last_.stride - axes_.back().padding;
+    const auto exists = [&](Value column) {
+      return cast(DType::UInt64, start + column) < cast(DType::UInt64, axes_.back().input);
+    };
+    for_each_vector([&](Lanes lanes) {
+      const Tile sums(convolution_.accumulator, kind.pixels, 1);
+      for_each_window_line(line, 0, line.image, 0, [&](Value pixel, Value first_tap) {
+        const int64_t advance = kind.pixels * last_.stride;
+        if (!edge) prefetch_input(pixel + start + advance, advance, first_tap, lanes);
+        loop(group_inputs_, [&](Value input) {
+          lanes.input = input;
+          const Pointer first = input_at(pixel + start, lanes);
+          add_window_line(sums, kind, first_tap, lanes, [&](Value column) {
+            const Pointer at = first + column * convolution_.input_channels;
+            return load_input(edge ? select(exists(column), at, edge->zeros) : at, lanes);
+          });
+        });
+      });
+      store_pixels(sums, line.first_pixel + x, edge ? edge->pixels : Value(kind.pixels), lanes);
+    });
   }
 
   Scope& scope_;
@@ -279,6 +331,8 @@ class DepthwiseNest {
   const int lanes_;
   const int tile_pixels_;
   const int64_t channels_;
+  const int64_t group_inputs_;
+  const int64_t group_outputs_;
   const Output output_;
   std::vector<AxisValues> axes_;
   int64_t taps_ = 1;

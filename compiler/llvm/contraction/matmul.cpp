@@ -16,16 +16,19 @@ constexpr int64_t kMinColumnsForCopy = 128;
 
 class MatrixRows final : public LeftOperand {
  public:
-  MatrixRows(Scope& scope, const StridedMatrix& matrix, const ProductShape& shape, const Encoding& encoding)
+  MatrixRows(Scope& scope, const StridedMatrix& matrix, const ProductShape& shape,
+             const ProductSchedule& schedule)
       : matrix_(matrix),
         shape_(shape),
-        encoding_(encoding),
+        encoding_(schedule.activations),
         depth_(scope.emit(shape.channels)),
         padded_depth_(scope.emit(shape.padded_channels())) {
-    const bool is_encoded = scope.code().buffer(matrix.buffer).dtype() == encoding.stored;
+    const bool is_encoded = scope.code().buffer(matrix.buffer).dtype() == encoding_.stored;
     const bool is_strided = matrix.column_stride != Dim(1);
     const bool wants_dense_rows = shape.step_depth > 1 || estimate(shape.columns) >= kMinColumnsForCopy;
-    copied_ = !is_encoded || shape.padded_channels() != shape.channels || (is_strided && wants_dense_rows);
+    // A matrix unit reads past the last row, and is fastest with rows that start on cache lines.
+    copied_ = schedule.tile.micro_kernel.unit || !is_encoded || shape.padded_channels() != shape.channels ||
+              (is_strided && wants_dense_rows);
   }
 
   void reserve(WorkerScratch& scratch, Value rows) override {
@@ -51,7 +54,8 @@ class MatrixRows final : public LeftOperand {
       block = {copy, padded_depth_, 1};
     }
     return {[block](Value row, int count) { return spaced(block.at(row, 0), block.row_stride, count); },
-            block.column_stride * shape_.step_depth, !copied_ && matrix_.row_stride == shape_.channels};
+            block.column_stride * shape_.step_depth, !copied_ && matrix_.row_stride == shape_.channels,
+            block.row_stride};
   }
 
  private:
@@ -70,7 +74,7 @@ void emit_row_by_row(Scope& outer, const MicroKernel& micro, const ProductShape&
                      const StridedMatrix& left, const Output& output) {
   Scope scope(outer);
   const Target& target = scope.code().target();
-  const int width = matvec_width(shape.right, shape.columns, target);
+  const int width = matvec_width(shape.accumulator, shape.right, shape.columns, target);
   const Value rows = scope.emit(shape.rows);
   const Value columns = scope.emit(shape.columns);
   const Value depth = scope.emit(shape.channels);
@@ -112,7 +116,7 @@ void generate(Scope& scope, const MatMulKernel& matmul) {
       [&] { emit_row_by_row(scope, schedule.tile.micro_kernel, shape, left, output); },
       [&] {
         Scope branch(scope);
-        MatrixRows rows(branch, left, shape, schedule.activations);
+        MatrixRows rows(branch, left, shape, schedule);
         emit_product(branch, schedule, shape, rows, output);
       });
 }

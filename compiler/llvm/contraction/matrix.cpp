@@ -62,8 +62,14 @@ void copy_run(Destination to, Pointer from, Value count, int lanes) {
   const int wide = lanes * size_of(DType::Float32) / size_of(to.first.dtype());
   const Value whole = count / wide * wide;
   loop(0, whole, wide, [&](Value first) { copy(first, wide); });
-  if ((count - whole).constant() == 0) return;
-  loop(whole, count, 1, [&](Value first) { copy(first, 1); });
+  const Value rest = count - whole;
+  // Without AVX-512, a store is slow unless its mask is a constant.
+  if (!rest.constant() && !current_target().has("avx512bw"))
+    return loop(whole, count, 1, [&](Value first) { copy(first, 1); });
+  when(rest > 0, [&] {
+    const Value mask = first_lanes(rest, wide);
+    (to + whole).store((from + whole).load(wide, mask), mask);
+  });
 }
 
 void copy_matrix(Destination to, Value stride, const Matrix& from, Value rows, Value columns, int lanes) {

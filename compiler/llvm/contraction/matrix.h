@@ -30,7 +30,9 @@ struct Destination {
   Destination(Pointer to, const Encoding& encoding) : first(to), encode(encoding.encode) {}
 
   Destination operator+(Value elements) const;
-  void store(Value elements) const { first.store(encode ? encode(elements) : cast(first.dtype(), elements)); }
+  void store(Value elements, Value mask = {}) const {
+    first.store(encode ? encode(elements) : cast(first.dtype(), elements), mask);
+  }
 
   Pointer first;
   Value (*encode)(Value elements) = nullptr;

@@ -50,7 +50,7 @@ Value dot_columns(int lanes, Pointer vector, const Matrix& matrix, Value depth, 
   std::vector<Pointer> starts;
   for (int i = 0; i < count; ++i) starts.push_back(matrix.at(0, i == 0 ? Value(0) : min(columns - 1, i)));
   std::vector<Variable> sums;
-  for (int i = 0; i < count * ways; ++i) sums.emplace_back(Value::zero(DType::Float32, lanes));
+  for (int i = 0; i < count * ways; ++i) sums.emplace_back(Value::zero(vector.dtype(), lanes));
   const auto add = [&](Value first, Value mask, int way) {
     const Value x = (vector + first).load(lanes, mask);
     for (int i = 0; i < count; ++i) {
@@ -77,8 +77,10 @@ Value dot_columns(int lanes, Pointer vector, const Matrix& matrix, Value depth, 
 
 }  // namespace
 
-int matvec_width(const StridedMatrix& matrix, const Dim& columns, const Target& target) {
-  const int64_t most = matrix.row_stride == Dim(1) ? 2 * target.lanes : kSums * target.lanes;
+int matvec_width(DType type, const StridedMatrix& matrix, const Dim& columns, const Target& target) {
+  const int64_t most = matrix.row_stride == Dim(1)
+                           ? 2 * target.lanes
+                           : kSums * target.lanes * size_of(DType::Float32) / size_of(type);
   return static_cast<int>(
       std::clamp<int64_t>(round_up(columns.constant().value_or(most), target.lanes), target.lanes, most));
 }
@@ -87,7 +89,7 @@ void emit_matvec(const MicroKernel& micro, Pointer vector, Value vector_stride, 
                  Value depth, Value columns, int most_columns, Pointer sums) {
   const int lanes = current_target().lanes;
   if (matrix.row_stride.constant() == 1 && vector_stride.constant() == 1) {
-    int count = std::min(kSums, lanes);
+    int count = std::min(kSums / micro.registers_per_sum(), lanes);
     while (count / 2 >= columns.constant().value_or(most_columns) && count > 1) count /= 2;
     loop(0, columns, count, [&](Value first) {
       (sums + first).store(dot_columns(lanes, vector, matrix.from(0, first), depth, columns - first, count));

@@ -93,7 +93,8 @@ void Output::store_tile(Scope& scope, const Tile& tile, Value row, Value column)
 void Output::store_block(Scope& scope, const Sums& sums, int granule, Value row, Value column) const {
   // Two vectors at a time overlap their long chains of dependent operations.
   int lanes = scope.code().target().lanes;
-  if (granule % (2 * lanes) == 0 && divides(2 * lanes, columns_)) lanes *= 2;
+  if (sums.first.dtype() != DType::Float64 && granule % (2 * lanes) == 0 && divides(2 * lanes, columns_))
+    lanes *= 2;
   const Value end = min(column + sums.columns, Scope(scope).emit(columns_));
   for_each_vector(column, end, lanes, [&](Value first, Value mask) {
     store_vectors(scope, first, lanes, mask, [&](const StoreRow& store_row) {
@@ -116,14 +117,14 @@ void Output::prefetch(Scope& scope, Value row, int rows, Value column, int width
   });
   when(is_worth_prefetching(scope, code.output_slot()), [&] {
     const Value first = Scope(scope).emit(column_origin_) + column;
-    for (int i = 0; i < rows; ++i) {
+    loop(rows, [&](Value i) {
       Scope element(scope);
       element.bind(row_, row + i).bind(column_, first);
       for (const MatrixOperand& tensor : tensors) {
         const Pointer start = code.buffer(tensor.buffer) + element.emit(tensor.offset);
         for (int64_t j = 0; j < width; j += kCacheLine / size_of(start.dtype())) (start + j).prefetch();
       }
-    }
+    });
   });
 }
 

@@ -30,6 +30,19 @@ Panels::Block Panels::prepare(Scope& outer, Value first_panel, Value panels, Val
   return block;
 }
 
+Prefetch Panels::source_prefetch(Scope& outer, Value next, Value first_step, Value tile) const {
+  if (layout_ || shape_.step_depth > 1 || shape_.right.column_stride != Dim(1)) return {};
+  // The CPU does not fetch ahead from one row of the operand to the next. Each of the first tiles takes one
+  // of the lines that the panel has in every row, and the others ask for the same line again and again.
+  Scope scope(outer);
+  const Matrix from = locate(scope, shape_.right).from(first_step, next * width_);
+  const int64_t element_bytes = size_of(from.first.dtype());
+  const int64_t last_line = divide_up(width_ * element_bytes, kCacheLine);
+  return {.first = from.first.as(DType::UInt8) + min(tile, last_line) * kCacheLine,
+          .step = select(tile <= last_line, from.row_stride * element_bytes, 0),
+          .is_sparse = true};
+}
+
 Panels::Block Panels::packed_block(Scope& scope, Value first_panel, Value first_step) const {
   const std::vector<Dim> batch = shape_.right_batch();
   const Value panel = scope.emit(linearize(batch, extents_of(batch))) * layout_->panels + first_panel;
@@ -44,11 +57,28 @@ void Panels::copy_panel(Scope& outer, Pointer panel, Value index, Value first_st
   const bool all_whole = floor_mod(shape_.columns, width_) == Dim(0);
   const Value columns = all_whole ? Value(width_) : min(scope.emit(shape_.columns) - column, width_);
   const Matrix from = locate(scope, shape_.right).from(0, column);
+  if (shape_.step_depth == 1 && from.column_stride.constant() == 1)
+    return copy_vectors(panel, from.from(first_step, 0), columns, steps);
   // Stale bytes could be subnormal numbers, which are slow.
   when(columns < width_, [&] { zero_elements(panel, steps * (width_ * shape_.step_depth)); });
   if (shape_.step_depth > 1) return copy_interleaving(scope, panel, from, columns, first_step, steps);
   copy_matrix({panel, scratch_encoding_}, width_, from.from(first_step, 0), steps, columns,
               current_target().lanes);
+}
+
+void Panels::copy_vectors(Pointer panel, const Matrix& from, Value columns, Value steps) const {
+  const int lanes = current_target().lanes;
+  const auto copy = [&](bool is_masked) {
+    std::vector<Value> masks(width_ / lanes);
+    for (int i = 0; is_masked && i < width_ / lanes; ++i) masks[i] = first_lanes(columns - i * lanes, lanes);
+    loop(steps, [&](Value step) {
+      for (int i = 0; i < width_ / lanes; ++i) {
+        const Value elements = from.at(step, i * lanes).load(lanes, masks[i]);
+        (panel + (step * width_ + i * lanes)).store(scratch_encoding_.encode(elements));
+      }
+    });
+  };
+  when(columns == width_, [&] { copy(false); }, [&] { copy(true); });
 }
 
 void Panels::copy_interleaving(Scope& outer, Pointer panel, const Matrix& from, Value columns,
@@ -62,8 +92,8 @@ void Panels::copy_interleaving(Scope& outer, Pointer panel, const Matrix& from, 
     const Value tap = shape_.taps == 1 ? Value(0) : (first_step + index) / tap_steps;
     const Value channel = (first_step + index - tap * tap_steps) * step_depth;
     // The left operand has zeros where the depth is padded, so any integer may stand there.
-    std::vector<Value> depths = {tap * channels + channel};
-    for (int i = 1; i < step_depth; ++i) depths.push_back(tap * channels + min(channel + i, channels - 1));
+    std::vector<Value> depths;
+    for (int i = 0; i < step_depth; ++i) depths.push_back(tap * channels + min(channel + i, channels - 1));
     const auto copy = [&](Value column, int count) {
       std::vector<Value> parts;
       for (const Value depth : depths)

@@ -27,10 +27,13 @@ class Panels {
   /// The scope knows the batch symbols.
   Block prepare(Scope& scope, Value first_panel, Value panels, Value first_step, Value steps,
                 Value worker) const;
+  /// What the `tile`-th tile that works on one panel should fetch, so that the panel `next` is quickly made.
+  Prefetch source_prefetch(Scope& scope, Value next, Value first_step, Value tile) const;
 
  private:
   Block packed_block(Scope& scope, Value first_panel, Value first_step) const;
   void copy_panel(Scope& scope, Pointer panel, Value index, Value first_step, Value steps) const;
+  void copy_vectors(Pointer panel, const Matrix& from, Value columns, Value steps) const;
   void copy_interleaving(Scope& scope, Pointer panel, const Matrix& from, Value columns, Value first_step,
                          Value steps) const;
 

@@ -31,6 +31,23 @@ constexpr int64_t kMinRowsPerThread = 48;
 /// Past this depth, a tile's trip through memory on its way out is lost in the time that its sums take.
 constexpr int64_t kMaxStepsForDirectOutput = 512;
 
+std::vector<Pointer> moved(std::vector<Pointer> pointers, Value elements) {
+  for (Pointer& pointer : pointers) pointer = pointer + elements;
+  return pointers;
+}
+
+/// Points at zeros those of a tile's rows whose segment is padding. Gives whether any other is left.
+Value replace_padding(std::vector<Pointer>& rows, const LeftOperand::Block& block, Value row, Value segment) {
+  if (!block.segments_present) return true;
+  Value any = false;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Value is_present = ((block.segments_present(row + i) >> segment) & 1) != 0;
+    rows[i] = select(is_present, rows[i], block.zeros);
+    any = any | is_present;
+  }
+  return any;
+}
+
 /// The work is a list of (batch, block of rows, strip), which threads divide among them. With one block of
 /// rows they divide the weights, and each meets its own share again on the next call.
 class ProductNest {
@@ -53,7 +70,7 @@ class ProductNest {
         steps_(scope.emit(shape.steps())),
         strips_(ceil_div(columns_, width_)),
         tiles_(rows, tile_rows_),
-        tile_sizes_(tiles_.sizes(least_rows)),
+        tile_sizes_(micro_.unit ? std::vector{tile_rows_} : tiles_.sizes(least_rows)),
         in_place_(shares_packed_panels(schedule) || (schedule.packing && has_one_tile())),
         blocks_(split_rows()),
         block_tiles_(min(tiles_.count(), divide_up(schedule.row_block, tile_rows_))),
@@ -63,22 +80,26 @@ class ProductNest {
                 has_passes() ? min(steps_, pass_steps_) : steps_) {}
 
   void emit() {
-    left_.reserve(scratch_, min(rows_, block_tiles_ * tile_rows_));
+    // A matrix unit reads a whole tile from wherever the last one starts.
+    left_.reserve(scratch_, min(rows_, block_tiles_ * tile_rows_) + (micro_.unit ? tile_rows_ : 0));
     if (has_passes())
       partial_sums_ = scratch_.reserve(shape_.accumulator, block_strips_ * block_tiles_ * tile_size());
     scratch_.allocate();
 
     const Value batches = scope_.emit(product(extents_of(shape_.batch)));
     // With few rows the time goes to reading the weights, and with little depth to writing the output.
-    const Value cycles = batches * max(rows_, 4) * strips_ * (steps_ + 4) * (width_ / lanes_) / 2;
+    const Value cycles = batches * max(rows_, 4) * strips_ * (steps_ + 4) * (width_ / lanes_) /
+                         std::max(int(1 / micro_.cycles), 2);
     parallel_ranges(batches * blocks_.count() * strips_, cycles, [&](Value begin, Value end, Value worker) {
       worker_ = worker;
+      if (micro_.unit) micro_.unit->acquire();
       for_each_stretch(begin, end, strips_, [&](Value index, Value first_strip, Value end_strip) {
         Scope scope(scope_);
         const Value blocks = max(blocks_.count(), 1);
         bind_batch(scope, shape_.batch, batches.constant() == 1 ? Value(0) : index / blocks);
         emit_rows(scope, index, batches.constant() == 1 ? index : index % blocks, first_strip, end_strip);
       });
+      if (micro_.unit) micro_.unit->release();
     });
   }
 
@@ -174,7 +195,8 @@ class ProductNest {
     loop(pass.strips, [&](Value strip) {
       const Pointer next = next_panel(pass, strip);
       loop(pass.tiles, [&](Value tile) {
-        Prefetch prefetch;
+        Prefetch prefetch =
+            panels_.source_prefetch(scope, pass.first_strip + strip + 1, pass.first_step, tile);
         if (fetches_panel)
           prefetch = {next + tile * share * pass.steps, share, streams, pass.steps * step_bytes() / streams};
         emit_tile(scope, pass, tile, strip, prefetch);
@@ -207,9 +229,8 @@ class ProductNest {
     const std::vector<Pointer> rows = pass.left.rows(row - pass.first_row, tile.rows());
     const std::vector<Pointer> panels = panels_of(pass, strip);
     const bool does_much_work = tile.rows() + 1 >= tile_sizes_[0] && strip_panels_ == 1;
-    const auto add_run = [&](Value left_offset, Value step_in_pass, Value steps) {
-      TileOperands run = {.left_step = pass.left.step, .prefetch = prefetch};
-      for (const Pointer& start : rows) run.left.push_back(start + left_offset);
+    const auto add_run = [&](std::vector<Pointer> left, Value step_in_pass, Value steps) {
+      TileOperands run = {.left = std::move(left), .left_step = pass.left.step, .prefetch = prefetch};
       std::vector<Pointer> bodies;
       for (const Pointer& panel : panels) bodies.push_back(panel + step_in_pass * step_bytes());
       run.right = panels_.reader().columns(std::move(bodies), pass.first_step + step_in_pass);
@@ -218,13 +239,30 @@ class ProductNest {
     };
 
     if (left_.segments() == 1) {
-      add_run(pass.first_step * pass.left.step, 0, pass.steps);
+      add_run(moved(rows, pass.first_step * pass.left.step), 0, pass.steps);
     } else if (const int64_t run = segment_steps(); run > 0) {
-      const Value first = pass.first_step / run;
-      loop(pass.steps / run,
-           [&](Value segment) { add_run(left_.segment_offset(first + segment), segment * run, run); });
+      loop(pass.steps / run, [&](Value index) {
+        const Value segment = pass.first_step / run + index;
+        std::vector<Pointer> left = moved(rows, left_.segment_offset(segment));
+        const Value is_needed = replace_padding(left, pass.left, row - pass.first_row, segment);
+        when(is_needed, [&] { add_run(left, index * run, run); });
+      });
     }
     when(pass.is_last, [&] { panels_.reader().finish(tile, panels, pass.first_step); });
+  }
+
+  void accumulate_in_unit(Pointer sums, const Pass& pass, Value row, Value rows, Value strip,
+                          const Prefetch& prefetch) const {
+    micro_.unit->emit({.left = pass.left.rows(row - pass.first_row, 1)[0] + pass.first_step * pass.left.step,
+                       .row_stride = pass.left.row_stride,
+                       .rows = rows,
+                       .panel = panels_of(pass, strip)[0],
+                       .step_bytes = step_bytes(),
+                       .step_depth = micro_.step_depth,
+                       .steps = pass.steps,
+                       .prefetch = prefetch,
+                       .sums = sums,
+                       .resumes = pass.first_step > 0});
   }
 
   /// Tiles have one of two heights if the rows are known, and otherwise mostly the greatest.
@@ -237,7 +275,7 @@ class ProductNest {
 
   /// Whether a copy of the epilogue for each register is worth its code.
   bool may_store_from_registers() const {
-    return strip_panels_ == 1 && !has_passes() && output_.is_cheap() &&
+    return !micro_.unit && strip_panels_ == 1 && !has_passes() && output_.is_cheap() &&
            estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
   }
 
@@ -265,6 +303,7 @@ class ProductNest {
       when(pass.is_last, [&] { output_.prefetch(scope, fetched_row, tile_sizes_[0], column, width_); });
     }
     for_size(rows, tile_sizes_, [&](int height) {
+      if (micro_.unit) return accumulate_in_unit(sums, pass, row, rows, strip, prefetch);
       const Tile registers(shape_.accumulator, height, width_ / lanes_);
       when(pass.first_step > 0, [&] { registers.load(sums, width_); });
       accumulate(registers, pass, row, strip, prefetch);
@@ -319,8 +358,9 @@ class ProductNest {
 /// How many panels a tile of so few rows takes at once, to have enough sums and enough streams from memory.
 int panels_at_once(int64_t rows, const ProductShape& shape, const ProductSchedule& schedule,
                    const Target& target) {
-  if (!schedule.packing || rows < 1 || rows > schedule.tile.rows) return 1;
-  const int64_t sums = round_up(rows, schedule.tile.micro_kernel.row_group) * schedule.tile.vectors;
+  const MicroKernel& micro = schedule.tile.micro_kernel;
+  if (!schedule.packing || micro.unit || rows < 1 || rows > schedule.tile.rows) return 1;
+  const int64_t sums = round_up(rows, micro.row_group) * schedule.tile.vectors * micro.registers_per_sum();
   const int64_t fitting = (target.registers - rows - 1) / sums;
   const int64_t panels = PanelLayout(shape, schedule, target).panels;
   return static_cast<int>(std::max<int64_t>(std::min({divide_up(kBusySums, sums), fitting, panels}), 1));
@@ -338,7 +378,8 @@ void emit_product(Scope& scope, const ProductSchedule& schedule, const ProductSh
     ProductNest(branch, schedule, shape, left, output, count, least, panels).emit();
   };
   const bool is_matrix_product = std::holds_alternative<MatMulKernel>(scope.code().kernel().body);
-  const bool has_nest_for_one_row = is_matrix_product && schedule.packing && !rows.constant();
+  const bool has_nest_for_one_row =
+      is_matrix_product && schedule.packing && !rows.constant() && !schedule.tile.micro_kernel.unit;
   if (!has_nest_for_one_row) return emit_for(rows, least_rows);
   when(rows == 1, [&] { emit_for(1, 1); }, [&] { emit_for(rows, 2); });
 }

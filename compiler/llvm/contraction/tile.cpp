@@ -17,9 +17,17 @@ int unroll_factor(Value steps, int sums) {
   return *count < 16 || most == 2 ? 1 : most;
 }
 
+/// For a turn of `steps` steps, which read `bytes` of a panel. Two tiles or more share the fetching of the
+/// next panel, so each needs a request for every other line that it reads.
+int64_t requests_in_turn(const Prefetch& prefetch, int steps, int64_t bytes) {
+  if (!prefetch.first.defined()) return 0;
+  return prefetch.is_sparse ? steps : round_up(divide_up(bytes, 2 * kCacheLine), prefetch.streams);
+}
+
 void request_line(const Prefetch& prefetch, Value step, int64_t request) {
-  const Value offset = step * prefetch.step + request / prefetch.streams * kCacheLine +
-                       prefetch.stream_gap * (request % prefetch.streams);
+  const Value offset = prefetch.is_sparse ? (step + request) * prefetch.step
+                                          : step * prefetch.step + request / prefetch.streams * kCacheLine +
+                                                prefetch.stream_gap * (request % prefetch.streams);
   (prefetch.first.as(DType::UInt8) + offset).prefetch(2);
 }
 
@@ -31,7 +39,7 @@ Columns columns_in_place(std::vector<Pointer> vectors, Value stride, std::vector
   const auto load = [=](int vector, Value group, int in_group) {
     return (vectors[vector] + (group + in_group) * stride).load(lanes, masks[vector]);
   };
-  return {load, 1, int64_t{lanes} * size_of(DType::Float32)};
+  return {load, 1, int64_t{lanes} * size_of(vectors[0].dtype())};
 }
 
 std::vector<Pointer> spaced(Pointer first, Value stride, int count) {
@@ -82,17 +90,20 @@ void TileRun::for_each_step(const std::function<void(const TileStep& step)>& bod
   const Prefetch& prefetch = operands_.prefetch;
   const int group_steps = operands_.right.group_steps;
   const bool unrolls = unroll_ && micro_.unrolls && group_steps == 1;
-  const int turn = unrolls ? unroll_factor(steps_, tile_.rows() * tile_.vectors()) : group_steps;
+  const int turn = unrolls
+                       ? unroll_factor(steps_, tile_.rows() * tile_.vectors() * micro_.registers_per_sum())
+                       : group_steps;
   const bool has_remainder = turn > group_steps && (steps_ % turn).constant() != 0;
   const Value whole = has_remainder ? steps_ / turn * turn : steps_;
-  // Two tiles or more share the fetching of a panel, so each needs a request for every other line it reads.
-  const int64_t bytes = int64_t{turn} * tile_.vectors() * operands_.right.step_bytes;
   const int64_t requests =
-      prefetch.first.defined() ? round_up(divide_up(bytes, 2 * kCacheLine), prefetch.streams) : 0;
+      requests_in_turn(prefetch, turn, int64_t{turn} * tile_.vectors() * operands_.right.step_bytes);
+  // LLVM moves no load past a request, but may move products past one, and then spills sums. So only the long
+  // turn of a group spreads its requests out.
+  const auto requests_before = [&](int i) { return unrolls && i > 0 ? requests : i * requests / turn; };
 
   loop(0, whole, turn, [&](Value first) {
     for (int i = 0; i < turn; ++i) {
-      for (int64_t request = i * requests / turn; request < (i + 1) * requests / turn; ++request)
+      for (int64_t request = requests_before(i); request < requests_before(i + 1); ++request)
         request_line(prefetch, first, request);
       body(TileStep(micro_, operands_, first, i));
     }
@@ -117,6 +128,15 @@ void TileRun::add_outer_products(Value (*add)(Value left, Value right, Value sum
       }
       tile_.set(row, vector, add(left[row], right[vector], tile_.get(row, vector)));
     }
+  });
+}
+
+void MatrixUnitRun::for_each_group(int group_steps,
+                                   const std::function<void(Pointer left, Pointer panel)>& body) const {
+  const int64_t requests = requests_in_turn(prefetch, group_steps, group_steps * step_bytes);
+  loop(0, steps, group_steps, [&](Value first) {
+    body(left + first * step_depth, panel + first * step_bytes);
+    for (int64_t request = 0; request < requests; ++request) request_line(prefetch, first, request);
   });
 }
 

@@ -25,7 +25,7 @@ struct Columns {
   int64_t step_bytes = 0;
 };
 
-/// Columns of float32 that start at `vectors`, and move on by `stride` elements with each step. `masks` is
+/// Columns that start at `vectors`, and move on by `stride` elements with each step. `masks` is
 /// empty, or has one for each vector.
 Columns columns_in_place(std::vector<Pointer> vectors, Value stride, std::vector<Value> masks = {});
 
@@ -37,6 +37,8 @@ struct Prefetch {
   /// It may be fetched at several places at once, this far apart.
   int streams = 1;
   Value stream_gap = 0;
+  /// Whether each step wants just one line, as when `step` is a stride between distant rows.
+  bool is_sparse = false;
 };
 
 struct TileOperands {
@@ -117,6 +119,27 @@ class TileRun {
   const TileOperands& operands_;
   Value steps_;
   bool unroll_;
+};
+
+/// What a matrix unit is asked to emit: a run of steps, added to a tile in memory.
+struct MatrixUnitRun {
+  /// The first row at step 0, and the elements from it to the next.
+  Pointer left;
+  Value row_stride;
+  /// How many rows are wanted.
+  Value rows;
+  /// The panel at step 0, as bytes, and those from one step to the next.
+  Pointer panel;
+  int64_t step_bytes;
+  int step_depth;
+  Value steps;
+  Prefetch prefetch;
+  /// The unit's whole tile, row after row. Unless the run `resumes` them, the sums start at 0.
+  Pointer sums;
+  Value resumes;
+
+  /// Emits the loop over groups of steps, with its prefetches. `body` gets where both operands are.
+  void for_each_group(int group_steps, const std::function<void(Pointer left, Pointer panel)>& body) const;
 };
 
 }  // namespace relay::compiler::codegen

@@ -26,10 +26,10 @@ Encoding plain_encoding() {
 }  // namespace
 
 void add_plain_encodings(Catalog& catalog) {
-  catalog.encodings.insert(
-      catalog.encodings.end(),
-      {plain_encoding<float, DType::Float32>(), plain_encoding<int8_t, DType::Int8>(),
-       plain_encoding<uint8_t, DType::UInt8>(), plain_encoding<int16_t, DType::Int16>()});
+  catalog.encodings.insert(catalog.encodings.end(),
+                           {plain_encoding<float, DType::Float32>(), plain_encoding<double, DType::Float64>(),
+                            plain_encoding<int8_t, DType::Int8>(), plain_encoding<uint8_t, DType::UInt8>(),
+                            plain_encoding<int16_t, DType::Int16>()});
 }
 
 }  // namespace relay::compiler::codegen
