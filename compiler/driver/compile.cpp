@@ -5,6 +5,7 @@
 
 #include "compiler/bytecode/emit.h"
 #include "compiler/driver/kernel_sets.h"
+#include "compiler/driver/share_constants.h"
 #include "compiler/llvm/catalog.h"
 #include "compiler/passes/cache_layout.h"
 #include "compiler/passes/dead_code.h"
@@ -20,6 +21,7 @@
 #include "compiler/passes/split_softmax.h"
 #include "compiler/passes/verify_lowered.h"
 #include "compiler/schedule/pack_weights.h"
+#include "compiler/schedule/share_kernels.h"
 #include "compiler/support/cancellation.h"
 #include "compiler/tuning/recorded_scheduler.h"
 #include "runtime/float_mode.h"
@@ -112,8 +114,10 @@ std::span<const PipelineStep> pipeline() {
        [](Compilation& work) { fuse_into_kernels(work.module, work.options.optimization_level >= 1); }},
       {"examined-sums", 0, Fused, on_module<mark_examined_sums>},
       {"pack-weights", 0, Lowered, pack_for_targets},
+      {"share-kernels", 1, Lowered, [](Compilation& work) { share_kernels(work.module, work.variants); }},
       {"emit", 0, Generated, emit_for_targets},
       {"generate", 0, Generated, generate_for_targets},
+      {"share-constants", 0, Generated, [](Compilation& work) { share_constants(work.bytecode.program); }},
   };
   return kSteps;
 }

@@ -4,18 +4,6 @@
 
 namespace relay::compiler {
 
-std::string code_identity(const Kernel& kernel) {
-  return describe(kernel) + (kernel.schedule ? to_string(*kernel.schedule) : "");
-}
-
-std::string identity_on_all_targets(const Kernel& kernel, const TargetVariants& variants) {
-  const auto found = variants.kernels.find(&kernel);
-  if (found == variants.kernels.end()) return code_identity(kernel);
-  std::string identity;
-  for (const auto& variant : found->second) identity += code_identity(*variant) + "\n";
-  return identity;
-}
-
 KernelSet make_kernel_set(const Bytecode& bytecode, const TargetVariants& variants, const Target& target,
                           size_t index) {
   std::vector<const Kernel*> kernels;

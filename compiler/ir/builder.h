@@ -78,10 +78,10 @@ class Builder {
   Dim to_dim(Value value);
   /// As `to_dim`, for a count that a kernel has computed, and that cannot be negative.
   Dim to_size(Value value);
-  /// A symbol for a length that is intricate or chooses between others; any other length as it is. The choice
-  /// then stays out of the kernels, so that equal layers can share them.
+  /// A symbol for a length that has many parts or chooses between others; any other length as it is. The
+  /// choice then stays out of the kernels, so that equal layers can share them.
   Dim named(const Dim& length);
-  /// The value, with a symbol in place of each length that is intricate. The readers of models pass every
+  /// The value, with a symbol in place of each length that has many parts. The readers of models pass every
   /// result through this, so that a size does not grow with the length of the chain that leads to it.
   Value with_plain_sizes(Value value);
 

@@ -79,6 +79,12 @@ Value fold(Builder& b, const Op& op, const Values& args, const Attrs& attrs, con
   return type.as<TupleType>() != nullptr ? b.tuple(std::move(results)) : results[0];
 }
 
+/// Whether a length would make each size that is built on it longer than the last.
+bool is_unwieldy(const Dim& length) {
+  constexpr size_t kMaxParts = 8;
+  return length.is_intricate() || length.terms().size() > kMaxParts || length.symbols().size() > kMaxParts;
+}
+
 bool makes_choice(const Dim& length) {
   return std::ranges::any_of(length.terms(), [](const Term& term) {
     return std::ranges::any_of(term.factors, [](const AtomRef& atom) {
@@ -208,7 +214,7 @@ Dim Builder::to_size(Value value) {
 }
 
 Dim Builder::named(const Dim& length) {
-  if (!length.is_intricate() && !makes_choice(length)) return length;
+  if (!is_unwieldy(length) && !makes_choice(length)) return length;
   const Fingerprint key = length.fingerprint();
   if (const auto* known = state_->recall(State::Memo::Name, key)) return known->dims[0];
   const Value number = from_dim(length);
@@ -220,10 +226,10 @@ Dim Builder::named(const Dim& length) {
 
 Value Builder::with_plain_sizes(Value value) {
   const auto* tensor = state_->function.type_of(value).as<TensorType>();
-  if (tensor == nullptr || std::ranges::none_of(tensor->shape, &Dim::is_intricate)) return value;
+  if (tensor == nullptr || std::ranges::none_of(tensor->shape, is_unwieldy)) return value;
   Shape plain = tensor->shape;
   for (Dim& length : plain) {
-    if (length.is_intricate()) length = named(length);
+    if (is_unwieldy(length)) length = named(length);
   }
   return core::reshape(*this, value, plain);
 }

@@ -16,12 +16,17 @@ Indices point_at(std::span<const Dim> loops) {
 
 std::optional<int> Expansion::viewed_input(std::span<const TensorType> inputs) const {
   if (is_reshape) return 0;
-  if (!tensor || element->kind != ExprKind::Load) return std::nullopt;
+  if (!element.defined() || element->kind != ExprKind::Load) return std::nullopt;
   const Shape& shape = inputs[element->slot].shape;
   if (product(shape) != tensor->size()) return std::nullopt;
   const bool in_order =
       identical(flat_offset(element->operands, shape), flat_offset(point_at(loops), tensor->shape));
   return in_order ? std::optional(element->slot) : std::nullopt;
+}
+
+bool is_wide_concat(const Op& op, size_t inputs) {
+  constexpr size_t kMaxFusedParts = 16;
+  return inputs > kMaxFusedParts && is_op(op, CoreOp::Concat);
 }
 
 Tensor compose(const Op& op, std::vector<Tensor> inputs, const Attrs& attrs) {
@@ -47,7 +52,8 @@ Expansion expand(const Op& op, std::span<const TensorType> inputs, const Attrs& 
     result.type = TensorType{tensor.dtype, tensor.shape};
     result.is_reshape = is_op(op, CoreOp::Reshape);
     result.loops = index_symbols(tensor.shape);
-    result.element = tensor.at(point_at(result.loops));
+    if (!is_wide_concat(op, inputs.size()) || constant_shape(tensor.shape))
+      result.element = tensor.at(point_at(result.loops));
   }
   result.requirements = std::move(call.requirements);
   return result;

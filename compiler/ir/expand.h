@@ -14,7 +14,8 @@ struct Expansion {
   /// One of these two.
   std::optional<Tensor> tensor;
   std::optional<Kernel> kernel;
-  /// With `tensor`: a symbol for each of its axes, and its element there.
+  /// With `tensor`: a symbol for each of its axes, and its element there. A wide concatenation of unknown
+  /// shape has no element.
   Shape loops;
   Expr element;
   bool is_reshape = false;
@@ -22,6 +23,9 @@ struct Expansion {
   /// The input whose elements the result repeats in the same order, if there is one.
   std::optional<int> viewed_input(std::span<const TensorType> inputs) const;
 };
+
+/// Whether it is a concatenation of so many parts that it is copied part by part, and never fused.
+bool is_wide_concat(const Op& op, size_t inputs);
 
 /// Throws an Error if the inputs or the attributes, which must be complete, do not fit.
 Expansion expand(const Op& op, std::span<const TensorType> inputs, const Attrs& attrs);

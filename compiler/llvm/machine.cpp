@@ -6,6 +6,7 @@
 
 #include <mutex>
 
+#include "compiler/llvm/hide_invariants.h"
 #include "runtime/error.h"
 
 namespace relay::compiler::codegen {
@@ -75,6 +76,7 @@ void Machine::optimize(const Unit& unit) const {
     LLVMConsumeError(error);
     internal_error("LLVM refused the list of passes");
   }
+  hide_invariants(unit);
 }
 
 std::string Machine::llvm_ir(const Unit& unit) const {

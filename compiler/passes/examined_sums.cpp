@@ -142,7 +142,7 @@ class SumMarker {
         call.kernel = std::move(marked);
       }
     } else {
-      std::ranges::fill(inputs, Scrutiny::Exact);
+      std::ranges::fill(inputs, std::holds_alternative<ConcatKernel>(kernel.body) ? own : Scrutiny::Exact);
     }
   }
 

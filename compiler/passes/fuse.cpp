@@ -41,6 +41,8 @@ class Planner {
       if (call == nullptr || taken_[binding.result.id] || graph_.is_left_to_vm(binding)) continue;
       if (call->op->loop_nest) {
         call_loop_nest(binding, *call);
+      } else if (is_wide_concat(*call->op, binding.args.size())) {
+        call_concat(binding, *call);
       } else {
         plan_rule(binding.result);
       }
@@ -88,11 +90,38 @@ class Planner {
   void call_loop_nest(const Binding& binding, const node::OpCall& call) {
     std::vector<TensorType> types;
     for (const Value arg : binding.args) types.push_back(graph_.type(arg));
-    auto kernel = std::make_shared<Kernel>(expand(*call.op, types, call.attrs).kernel.value_or(Kernel{}));
-    kernel->name = (binding.origin != nullptr ? binding.origin : call.op)->name;
-    kernel->operators = {kernel->name};
+    const Kernel kernel = expand(*call.op, types, call.attrs).kernel.value_or(Kernel{});
+    call_alone(binding, kernel, kernel.sizes);
+  }
+
+  void call_concat(const Binding& binding, const node::OpCall& call) {
+    const TensorType& whole = graph_.type(binding.result);
+    const int axis = normalize_axis(call.attrs.integer("axis"), whole.rank());
+    Kernel kernel = {.input_count = static_cast<int>(binding.args.size()), .body = ConcatKernel{axis}};
+    Shape sizes;
+    const auto new_size = [&](const Dim& value) {
+      sizes.push_back(value);
+      return kernel.sizes.emplace_back(Dim::size());
+    };
+    for (const Value part : binding.args) new_size(graph_.type(part).shape[axis]);
+    new_size(whole.shape[axis]);
+    Shape shape = whole.shape;
+    for (int other = 0; other < whole.rank(); ++other) {
+      if (other != axis && !shape[other].is_constant()) shape[other] = new_size(shape[other]);
+    }
+    for (int slot = 0; slot <= kernel.input_count; ++slot) {
+      shape[axis] = kernel.sizes[slot];
+      kernel.buffers.push_back({{}, whole.dtype, shape});
+    }
+    call_alone(binding, std::move(kernel), std::move(sizes));
+  }
+
+  /// For an operator that has a kernel of its own.
+  void call_alone(const Binding& binding, Kernel kernel, Shape sizes) {
+    kernel.name = (binding.origin != nullptr ? binding.origin : binding.as<node::OpCall>()->op)->name;
+    kernel.operators = {kernel.name};
     Binding lowered = binding;
-    lowered.node = node::CallTir{kernel, kernel->sizes};
+    lowered.node = node::CallTir{std::make_shared<const Kernel>(std::move(kernel)), std::move(sizes)};
     calls_.emplace(binding.result.id, std::move(lowered));
   }
 

@@ -9,10 +9,9 @@
 namespace relay::compiler {
 namespace {
 
-bool is_contraction(const Binding& binding) {
+bool calls_contraction(const Binding& binding) {
   const auto* call = binding.as<node::CallTir>();
-  return call != nullptr && !std::holds_alternative<MapKernel>(call->kernel->body) &&
-         !std::holds_alternative<LoopNest>(call->kernel->body);
+  return call != nullptr && is_contraction(*call->kernel);
 }
 
 std::vector<StoredWeights> inputs_of(const Binding& call, std::span<const StoredWeights> known) {
@@ -31,7 +30,7 @@ class Packer {
     for (Binding& binding : block.bindings) {
       for_each_block(binding, [&](Block& inner) { pack(function, inner, known); });
       const std::vector<NDArray> packed =
-          is_contraction(binding) ? schedule(binding, inputs_of(binding, known)) : std::vector<NDArray>{};
+          calls_contraction(binding) ? schedule(binding, inputs_of(binding, known)) : std::vector<NDArray>{};
       for (size_t i = 0; i < packed.size(); ++i) {
         if (!packed[i]) continue;
         Value& arg = binding.args[i];
@@ -107,7 +106,7 @@ void for_each_contraction(const Module& module,
   for (const Function& function : module.functions) {
     const std::vector<StoredWeights> known = known_weights(function);
     for_each_binding(function.body, [&](const Binding& binding) {
-      if (is_contraction(binding)) visit(binding, inputs_of(binding, known));
+      if (calls_contraction(binding)) visit(binding, inputs_of(binding, known));
     });
   }
 }

@@ -39,8 +39,7 @@ std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalo
   const Target& target = catalog.target;
   if (const auto* attention = std::get_if<AttentionKernel>(&kernel.body))
     return plan_attention(*attention, float_micro_kernel(catalog, DType::Float32), target);
-  if (std::holds_alternative<LoopNest>(kernel.body) || std::holds_alternative<MapKernel>(kernel.body))
-    return {};
+  if (!is_contraction(kernel)) return {};
 
   const ProductShape shape(kernel);
   if (has_few_columns(kernel, target))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/shape/polynomial.h"
 
@@ -9,6 +10,8 @@ namespace relay::compiler {
 namespace {
 
 constexpr int64_t kTypicalSize = 32;
+/// Up to this many terms or symbols, the quadratic way is the faster.
+constexpr size_t kFewItems = 32;
 
 class Substitution {
  public:
@@ -17,8 +20,16 @@ class Substitution {
   Dim of(const Dim& dim) {
     const auto changes = [&](const AtomRef& symbol) { return of(symbol).atom() != symbol.get(); };
     if (std::ranges::none_of(dim.symbols(), changes)) return dim;
-    Dim sum = dim.constant_term();
-    for (const Term& term : dim.terms()) {
+    return sum_of(dim.terms()) + dim.constant_term();
+  }
+
+ private:
+  /// A long sum is halved, since each addition copies both its operands.
+  Dim sum_of(std::span<const Term> terms) {
+    if (terms.size() > kFewItems)
+      return sum_of(terms.first(terms.size() / 2)) + sum_of(terms.subspan(terms.size() / 2));
+    Dim sum = 0;
+    for (const Term& term : terms) {
       Dim value = term.coefficient;
       for (const AtomRef& factor : term.factors) value = value * of(factor);
       sum = sum + value;
@@ -26,7 +37,6 @@ class Substitution {
     return sum;
   }
 
- private:
   const Dim& of(const AtomRef& atom) {
     if (const auto found = done_.find(atom.get()); found != done_.end()) return found->second;
     Dim result;
@@ -69,6 +79,14 @@ Dim substitute(const Dim& dim, const Dim& symbol, const Dim& replacement) {
 }
 
 void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
+  if (dim.symbols().size() > kFewItems) {
+    std::unordered_set<const Atom*> known;
+    for (const Dim& symbol : symbols) known.insert(symbol.atom());
+    for (const AtomRef& symbol : dim.symbols()) {
+      if (!known.contains(symbol.get())) symbols.push_back(Dim::from_atom(symbol));
+    }
+    return;
+  }
   for (const AtomRef& symbol : dim.symbols()) {
     if (std::ranges::find(symbols, symbol.get(), &Dim::atom) == symbols.end()) {
       symbols.push_back(Dim::from_atom(symbol));

@@ -98,6 +98,8 @@ class Describer {
     line("store " + expr(map.value));
   }
 
+  void body(const ConcatKernel& concat) { line(fmt::format("concatenate along axis {}", concat.axis)); }
+
   void body(const MatMulKernel& matmul) {
     ranges(fmt::format("matmul {}", to_string(matmul.accumulator)),
            {matmul.row, matmul.column, matmul.depth});

@@ -39,7 +39,7 @@ std::vector<const ConvolutionKernel*> stages_of(const ConvolutionKernel& convolu
 Shape loop_symbols(const Kernel& kernel) {
   return std::visit(
       Overloaded{
-          [](const MapKernel& map) { return map.loops; },
+          [](const MapKernel& map) { return map.loops; }, [](const ConcatKernel&) { return Shape{}; },
           [](const MatMulKernel& m) { return joined(m.batch, {m.row, m.column, m.depth}); },
           [](const ConvolutionKernel& c) {
             Shape symbols;
@@ -62,7 +62,7 @@ Shape loop_symbols(const Kernel& kernel) {
 Shape body_dims(const Kernel& kernel) {
   Shape dims = std::visit(
       Overloaded{
-          [](const MapKernel&) { return Shape{}; },
+          [](const MapKernel&) { return Shape{}; }, [](const ConcatKernel&) { return Shape{}; },
           [](const MatMulKernel& m) { return Shape{m.left.offset, m.right.offset, m.epilogue.offset}; },
           [](const AttentionKernel& a) {
             return Shape{a.query.offset, a.key.offset, a.value.offset, a.epilogue.offset};
@@ -121,6 +121,12 @@ const Buffer& Kernel::buffer(int slot) const {
                                 : std::get<LoopNest>(body).temporaries.at(index - buffers.size()).buffer;
 }
 
+bool is_contraction(const Kernel& kernel) {
+  return std::holds_alternative<MatMulKernel>(kernel.body) ||
+         std::holds_alternative<ConvolutionKernel>(kernel.body) ||
+         std::holds_alternative<AttentionKernel>(kernel.body);
+}
+
 bool has_contraction_generator(DType left, DType right, DType accumulator) {
   const auto fits_int16 = [](DType type) {
     return type == DType::Int8 || type == DType::UInt8 || type == DType::Int16;
@@ -138,7 +144,7 @@ void for_each_expr(const Kernel& kernel, const ExprVisitor& visit) {
   std::visit(Overloaded{[&](const LoopNest& nest) {
                           for_each_statement(nest.body, [&](const Statement& s) { visit_exprs(s, visit); });
                         },
-                        [&](const MapKernel& map) { visit(map.value); },
+                        [&](const MapKernel& map) { visit(map.value); }, [](const ConcatKernel&) {},
                         [&](const AttentionKernel& attention) {
                           visit(attention.score);
                           visit(attention.epilogue.value);
@@ -184,6 +190,7 @@ KernelCost cost_of(const Kernel& kernel) {
   cost.operations =
       std::visit(Overloaded{[](const LoopNest&) { return Dim(0); },
                             [](const MapKernel& map) { return map_operations(map); },
+                            [](const ConcatKernel&) { return Dim(0); },
                             [&](const MatMulKernel&) { return 2 * points_of(loop_symbols(kernel)); },
                             [](const ConvolutionKernel& c) {
                               Dim total = 0;
@@ -201,6 +208,11 @@ KernelCost cost_of(const Kernel& kernel) {
                             }},
                  kernel.body);
 
+  if (std::holds_alternative<ConcatKernel>(kernel.body)) {
+    const Buffer& whole = kernel.outputs()[0];
+    cost.bytes = 2 * product(whole.shape) * size_of(whole.dtype);
+    return cost;
+  }
   // A map with no reduction reads no more of an input than it writes, however large the input is.
   const auto* map = std::get_if<MapKernel>(&kernel.body);
   std::vector<bool> swept(kernel.buffers.size(), map == nullptr);

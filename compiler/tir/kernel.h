@@ -21,6 +21,12 @@ struct MapKernel {
   Expr value;
 };
 
+/// Copies each input to its place along one axis of the output. Its code does not grow with the number of
+/// inputs, as a map's would. Input i's length on that axis is size i of the kernel.
+struct ConcatKernel {
+  int axis;
+};
+
 /// A matrix in a buffer. The offset is in elements. It is affine in the matrix's own two symbols, and may
 /// depend on the batch symbols in any way.
 struct MatrixOperand {
@@ -111,7 +117,7 @@ struct Kernel {
   int input_count = 0;
   /// The symbols whose values each call supplies, in the order of the ABI's `sizes`.
   std::vector<Dim> sizes;
-  std::variant<LoopNest, MapKernel, MatMulKernel, ConvolutionKernel, AttentionKernel> body;
+  std::variant<LoopNest, MapKernel, ConcatKernel, MatMulKernel, ConvolutionKernel, AttentionKernel> body;
   std::shared_ptr<const Schedule> schedule;
   /// Of a user's kernel: its text, from the parameters on.
   std::string source;
@@ -121,6 +127,9 @@ struct Kernel {
   /// A buffer or a loop nest's temporary.
   const Buffer& buffer(int slot) const;
 };
+
+/// Whether it is a matrix product, a convolution or an attention. These are the kernels that have schedules.
+bool is_contraction(const Kernel& kernel);
 
 /// Whether a MatMulKernel or a ConvolutionKernel may have these types.
 bool has_contraction_generator(DType left, DType right, DType accumulator);

@@ -14,6 +14,19 @@ Expr reduce_from(Reduction reduction, std::span<const Dim> extents, Indices& ind
   });
 }
 
+/// The index, for where `condition` holds.
+Expr given(const Expr& index, const Dim& condition) {
+  const Dim* dim = index.as_dim();
+  if (dim == nullptr || condition.atom() == nullptr) return index;
+  std::vector<Term> terms(dim->terms().begin(), dim->terms().end());
+  for (Term& term : terms) {
+    std::erase_if(term.factors, [&](const AtomRef& factor) {
+      return factor->fingerprint == condition.atom()->fingerprint;
+    });
+  }
+  return Dim::from_terms(dim->constant_term(), std::move(terms));
+}
+
 }  // namespace
 
 Tensor Tensor::buffer(int slot, DType dtype, Shape shape) {
@@ -44,8 +57,9 @@ Expr Tensor::broadcast_at(const Indices& indices, std::span<const Dim> result) c
       own.push_back(index);
     } else {
       // One atom. "Not equal to 1" is a difference, and a chain of n broadcasts would multiply out to 2^n
-      // terms.
-      own.push_back(shape[axis] == 1 ? Expr(0) : index * (shape[axis] > 1));
+      // terms. Where this axis is longer than 1 so is the result's, so only the innermost test is kept.
+      own.push_back(shape[axis] == 1 ? Expr(0)
+                                     : given(index, result[skipped + axis] > 1) * (shape[axis] > 1));
     }
   }
   return at(own);

@@ -50,7 +50,10 @@ bool Output::is_cheap() const {
     const bool branches = kind == ExprKind::Guard || kind == ExprKind::Check;
     costly |=
         is_transcendental(kind) || branches || kind == ExprKind::Remainder || node.dtype() == DType::Float16;
-    if (effort_of(kind) != Effort::Free) ++operations;
+    // A number that comes as a size is converted once, outside every loop.
+    const bool converts_size = (kind == ExprKind::Cast || kind == ExprKind::Bitcast) &&
+                               !has_node(node, ExprKind::Load) && !has_node(node, ExprKind::Accumulator);
+    if (effort_of(kind) != Effort::Free && !converts_size) ++operations;
   });
   return !costly && operations <= kMaxCheapOperations;
 }

@@ -109,7 +109,8 @@ Var modulo(const NodeCall& call) {
 
 Var combine_all(const NodeCall& call, std::string_view op) {
   Var result = call.input(0);
-  for (const Var operand : call.inputs_from(1)) result = result.call(op, {operand});
+  for (const Var operand : call.inputs_from(1))
+    result = result.with(call.b.with_plain_sizes(result.call(op, {operand})));
   return result;
 }
 
@@ -118,7 +119,7 @@ Var sum_all(const NodeCall& call) {
   Var sum = call.input(0).widened();
   for (const Var operand : call.inputs_from(1)) {
     expect_same_type(call.input(0).dtype(), operand.dtype(), "the operands");
-    sum = sum + operand.widened();
+    sum = sum.with(call.b.with_plain_sizes(sum + operand.widened()));
   }
   return sum;
 }

@@ -112,9 +112,10 @@ Tensor concat(TensorCall& call) {
   const Tensor& first = call.inputs[0];
   const int axis = normalize_axis(call.attrs.integer("axis"), first.rank());
   Shape shape = first.shape;
-  shape[axis] = 0;
   std::vector<Tensor> parts;
-  Shape starts;
+  // The lengths are added up at once, since each partial sum of unknown ones is longer than the last.
+  int64_t known_length = 0;
+  std::vector<Term> unknown_length;
   for (const Tensor& part : call.inputs) {
     if (part.dtype != first.dtype || part.rank() != first.rank()) {
       fail_shapes("cannot join {} with {}", to_string(TensorType{first.dtype, first.shape}),
@@ -129,11 +130,14 @@ Tensor concat(TensorCall& call) {
     }
     if (part.shape[axis] == 0) continue;
     parts.push_back(part);
-    starts.push_back(shape[axis]);
-    shape[axis] = shape[axis] + part.shape[axis];
+    known_length = Dim(known_length).plus_constant(part.shape[axis].constant_term()).constant_term();
+    std::ranges::copy(part.shape[axis].terms(), std::back_inserter(unknown_length));
   }
+  shape[axis] = Dim::from_terms(known_length, std::move(unknown_length));
   const DType dtype = first.dtype;
   return {dtype, shape, [=](const Indices& at) {
+            Shape starts = {0};
+            for (const Tensor& part : parts) starts.push_back(starts.back() + part.shape[axis]);
             return parts.empty() ? Expr::integer(dtype, 0) : concat_element(parts, starts, axis, at);
           }};
 }

@@ -77,7 +77,9 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
 const Op* Graph::rule_of(Value value) const {
   const Binding* binding = (*this)[value].binding;
   const auto* call = binding != nullptr ? binding->as<node::OpCall>() : nullptr;
-  return call != nullptr && call->op->compute && !left_to_vm_[value.id] ? call->op : nullptr;
+  if (call == nullptr || left_to_vm_[value.id] || is_wide_concat(*call->op, binding->args.size()))
+    return nullptr;
+  return call->op->compute ? call->op : nullptr;
 }
 
 bool Graph::is_made_by(Value value, CoreOp op) const { return rule_of(value) == &op_of(op); }
