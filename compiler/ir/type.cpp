@@ -1,5 +1,7 @@
 #include "compiler/ir/type.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "compiler/support/overloaded.h"
