@@ -25,15 +25,16 @@ Dim offset_in_panels(const ProductShape& shape, const ProductSchedule& schedule,
          packed_offset(layout, depth, column);
 }
 
-/// A line for weights that are transposed to (tap, channel).
+/// A line for weights that are transposed to (tap, input, channel).
 std::string depthwise_weights_line(const ConvolutionKernel& convolution, int buffer) {
-  const Dim& channels = convolution.channel.extent();
-  const Dim outputs = floor_div(channels, convolution.groups);
-  const Shape symbols = {Dim::index(Dim::size(), "tap"), Dim::index(convolution.groups, "group"),
-                         Dim::index(outputs, "output")};
-  const Shape point = without_single_steps(symbols);
-  return fmt::format("weights b{}({})\n", buffer,
-                     to_string(point[0] * channels + point[1] * outputs + point[2]));
+  const int64_t inputs = convolution.input_channels / convolution.groups;
+  const Dim outputs = floor_div(convolution.channel.extent(), convolution.groups);
+  int64_t taps = 1;
+  for (const ConvolutionKernel::Axis& axis : convolution.axes) taps *= axis.window;
+  const Shape symbols = {Dim::index(taps, "tap"), Dim::index(inputs, "input"),
+                         Dim::index(convolution.groups, "group"), Dim::index(outputs, "output")};
+  const Dim offset = linearize(without_single_steps(symbols), extents_of(symbols));
+  return fmt::format("weights b{}({})\n", buffer, to_string(offset));
 }
 
 /// A convolution's description has no offset for its weights, which are dense until they are packed. The

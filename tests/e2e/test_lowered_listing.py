@@ -64,7 +64,9 @@ def test_the_weights_of_a_batch_of_integer_products(relay, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("groups", "outputs", "inputs"), [(1, 40, 5), (2, 24, 3), (20, 1, 1)])
+@pytest.mark.parametrize(
+    ("groups", "outputs", "inputs"), [(1, 40, 5), (2, 24, 3), (20, 1, 1), (9, 2, 3)]
+)
 def test_the_weights_of_a_convolution(relay, target, groups, outputs, inputs):
     weights = levels(groups * outputs, 2, 3, inputs)
     model = f"""
