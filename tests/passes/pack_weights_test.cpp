@@ -55,7 +55,7 @@ batch
 left b0(3 * i0 + i2)
 right b1(3 * i1 + i2)
 store sum at 20 * i0 + i1
-schedule product float32 4x3 blocks 768 1 0 panels-outermost weights unpacked
+schedule product float32 4x3 blocks 768 284 0 rows-outermost weights unpacked
 )");
 }
 
@@ -92,7 +92,7 @@ TEST(PackWeights, AreListedWhereEveryEncodingReadsThem) {
   constexpr int64_t kDepth = 16;
   const Catalog catalog = catalog_for(Target::named("x86-64-v3"));
   for (const Encoding& encoding : catalog.encodings) {
-    const TileShape tile = {float32_micro_kernel(catalog), 1, 2};
+    const TileShape tile = {float_micro_kernel(catalog, DType::Float32), 1, 2};
     const PanelLayout layout({encoding}, tile, kDepth, 16, catalog.target);
     // In any type, these bytes make a finite number that is not zero.
     std::vector<std::byte> bytes(layout.bytes, std::byte{0x3c});
