@@ -45,7 +45,10 @@ class LayoutChooser : public Rewriter {
   Value rewrite_call(const Op& op, Values args, Attrs attrs) {
     if (is_op(op, CoreOp::Transpose)) return transposed(args[0], attrs.integers("axes"));
     if (is_op(op, CoreOp::Reshape)) return reshaped(args[0], attrs.dims("shape"));
-    if (is_op(op, CoreOp::Conv)) absorb_padding(args[0], attrs);
+    if (is_op(op, CoreOp::Conv)) {
+      absorb_padding(args[0], attrs);
+      pad_waveform(args, attrs);
+    }
 
     // The plain call comes first, so that errors show the user's own axes. It is dead if the transpose moves.
     const Value plain = b.call(op, args, attrs);
@@ -125,6 +128,22 @@ class LayoutChooser : public Rewriter {
     }
     input = pad->args[0];
     attrs = std::move(widened);
+  }
+
+  /// Pads a signal beforehand if its windows are much smaller than the convolution's result. They are then a
+  /// strided matrix, so that fusion can have the result written with its channels first.
+  void pad_waveform(Values& args, Attrs& attrs) {
+    const Shape weights = b.shape(args[1]);
+    const Shape before = attrs.dims("before");
+    const Shape after = attrs.dims("after");
+    if (before.size() != 1 || attrs.integer("groups") != 1 || !is_float(b.dtype(args[0])) ||
+        !provably(2 * weights[1] * weights[2] <= weights[0] && before[0] >= 0 && after[0] >= 0 &&
+                  before[0] + after[0] > 0 && before[0] + after[0] <= 2 * weights[1]))
+      return;
+    args[0] =
+        core::pad(b, args[0], {0, before[0], 0}, {0, after[0], 0}, "constant", b.scalar(b.dtype(args[0]), 0));
+    attrs.set("before", Shape{0});
+    attrs.set("after", Shape{0});
   }
 
   /// Values that come from a convolution, and are likely to meet another.

@@ -25,6 +25,7 @@ def convolution(declared, weights, attributes):
     [
         ("2, 1, 1403", (37, 1, 10), "strides = [5]", [(2, 1, 1403)]),
         ("n, 1, t", (9, 1, 4), "dilations = [3]", [(1, 1, 10), (2, 1, 300), (0, 1, 20)]),
+        ("n, 2, t", (32, 2, 7), "pads = [3, 2], strides = [2]", [(2, 2, 301), (1, 2, 2)]),
         ("n, 3, t", (12, 1, 5), "group = 3", [(2, 3, 77)]),
         ("2, 15, 17, 19", (21, 5, 1, 1), "group = 3", [(2, 15, 17, 19)]),
         ("n, 70, h, w", (13, 70, 1, 1), "group = 1", [(1, 70, 1, 1), (3, 70, 9, 23)]),
@@ -37,7 +38,14 @@ def test_a_shallow_convolution_writes_its_channels_first(
     assert_agrees(relay.load(model), model, *([noise(*shape)] for shape in inputs))
     onnx.save(model, relay.folder / "listed.onnx")
     listing = relay.relayc(relay.folder / "listed.onnx", "--emit", "lowered")
-    assert re.findall("^(map|matmul|convolution) ", listing, re.MULTILINE) == ["matmul"]
+    kernels = re.findall("^(map|matmul|convolution) ", listing, re.MULTILINE)
+    assert kernels == (["map", "matmul"] if "pads" in attributes else ["matmul"])
+
+
+@pytest.mark.parametrize("pixels", [2, 5, 7, 13, 49])
+def test_a_batch_of_small_images_has_tiles_of_every_height_that_it_needs(relay, pixels):
+    model = convolution(f"n, 8, {pixels}", (64, 8, 3), "pads = [1, 1]")
+    assert_agrees(relay.load(model), model, *([noise(n, 8, pixels)] for n in range(1, 5)))
 
 
 @pytest.mark.parametrize(

@@ -114,9 +114,9 @@ TEST(Convolution, SkipsThePaddingOfDilatedWindows) {
   for (int i = 0; i < 12 && !HasFailure(); ++i) {
     ConvolutionExample e = random_geometry(dice);
     for (Axis& axis : e.axes) {
-      axis.dilation = dice.between(2, 9);
+      axis.dilation = e.axes.size() == 1 ? dice.between(30, 70) : dice.between(2, 9);
       axis.padding_before = dice.between(0, axis.dilation * axis.window);
-      axis.padding_after = dice.between(0, axis.dilation);
+      axis.padding_after = dice.between(0, axis.dilation) + axis.dilation * (axis.window - 1) / 2;
     }
     e.input_channels = dice.pick({16, 20});
     e.output_channels = dice.between(1, 40);

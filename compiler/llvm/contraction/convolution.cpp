@@ -25,6 +25,8 @@ using Axis = ConvolutionKernel::Axis;
 /// A row has a bit for each tap that it may skip, and a tap must be deep enough to pay for testing it.
 constexpr int64_t kMaxSkippableTaps = 63;
 constexpr int64_t kMinSkippableChannels = 16;
+/// Along a lone axis, a window that reaches less far than this has too little padding to be worth skipping.
+constexpr int64_t kMinSkippedReach = 128;
 
 /// How much of an axis the windows cover, padding included.
 Dim covered_extent(const Axis& axis) {
@@ -37,6 +39,13 @@ bool reads_padding(const Axis& axis) {
   const Dim unpadded = floor_div(axis.input - (axis.window - 1) * axis.dilation - 1, axis.stride) + 1;
   return !provably(covered_extent(axis) <= axis.input) && axis.output != unpadded &&
          axis.output != max(unpadded, 0);
+}
+
+bool suits_skipping(const ConvolutionKernel& convolution, int64_t taps) {
+  const Axis& last = convolution.axes.back();
+  return last.dilation > 1 && taps > 1 && taps <= kMaxSkippableTaps &&
+         convolution.input_channels >= kMinSkippableChannels &&
+         (convolution.axes.size() > 1 || (last.window - 1) * last.dilation >= kMinSkippedReach);
 }
 
 /// The windows lie in a source of (batch, axes..., channel). That is the input itself, unless it needs
@@ -53,8 +62,7 @@ class WindowRows final : public LeftOperand {
         copied_(convolution.groups > 1 || channels_ != convolution.input_channels ||
                 scope.code().buffer(0).dtype() != encoding.stored) {
     const bool is_padded = std::ranges::any_of(convolution.axes, reads_padding);
-    skips_padding_ = is_padded && !copied_ && convolution.axes.back().dilation > 1 && shape.taps > 1 &&
-                     shape.taps <= kMaxSkippableTaps && channels_ >= kMinSkippableChannels;
+    skips_padding_ = is_padded && !copied_ && suits_skipping(convolution, shape.taps);
     copied_ |= is_padded && !skips_padding_;
     Dim pitch = 1;
     Dim pixels = 1;

@@ -15,7 +15,7 @@ Value EvenSplit::size(Value part) const {
   return small_ + cast(DType::Int64, part < large_count_);
 }
 
-std::vector<int> EvenSplit::sizes(int least) const {
+std::vector<int> EvenSplit::sizes(int64_t least) const {
   std::vector<int> sizes;
   if (small_.constant() && large_count_.constant()) {
     const auto small = static_cast<int>(std::max<int64_t>(*small_.constant(), 1));
@@ -24,7 +24,10 @@ std::vector<int> EvenSplit::sizes(int least) const {
     return sizes;
   }
   const auto most = static_cast<int>(*most_.constant());
-  for (int size = most; size >= std::min(least, (most + 1) / 2); --size) sizes.push_back(size);
+  // Parts are smallest at the least length, or just after the next multiple of the greatest size.
+  const auto smallest_at = [&](int64_t length) { return length / ((length + most - 1) / most); };
+  const int64_t smallest = std::min(smallest_at(least), smallest_at((least + most - 1) / most * most + 1));
+  for (int size = most; size >= smallest; --size) sizes.push_back(size);
   return sizes;
 }
 
@@ -33,6 +36,12 @@ EvenSplit split_among_threads(Value tiles, int64_t most, int64_t least) {
   const Value threads = thread_count();
   const Value blocks = ceil_div(ceil_div(tiles, most), threads) * threads;
   return {tiles, select((blocks > 0) & (tiles >= blocks * least), ceil_div(tiles, max(blocks, 1)), most)};
+}
+
+int64_t least_length(const Dim& length) {
+  const Dim at_ones = substitute(length, [](const Dim&) -> std::optional<Dim> { return 1; });
+  const int64_t factor = at_ones.constant().value_or(0);
+  return factor > 1 && floor_mod(length, factor) == Dim(0) ? factor : 1;
 }
 
 void for_size(Value size, std::span<const int> sizes, const std::function<void(int size)>& body) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/llvm/builder/control.h"
+#include "compiler/shape/dim.h"
 
 namespace relay::compiler::codegen {
 
@@ -21,7 +22,7 @@ class EvenSplit {
 
   /// The sizes that can occur, the largest first, given that the length is at least `least`. `most` must be
   /// a constant.
-  std::vector<int> sizes(int least = 1) const;
+  std::vector<int> sizes(int64_t least = 1) const;
 
  private:
   Value most_;
@@ -33,6 +34,9 @@ class EvenSplit {
 /// Splits tiles into blocks of at most `most`. Where blocks of `least` allow it, each thread gets the same
 /// number, so that rows stay in one core's cache from kernel to kernel.
 EvenSplit split_among_threads(Value tiles, int64_t most, int64_t least);
+
+/// A bound below a length that is not 0. A batch of images has at least the pixels of one.
+int64_t least_length(const Dim& length);
 
 /// Emits `body` for each of `sizes`, and runs the one that `size` equals.
 void for_size(Value size, std::span<const int> sizes, const std::function<void(int size)>& body);

@@ -52,9 +52,9 @@ Value replace_padding(std::vector<Pointer>& rows, const LeftOperand::Block& bloc
 /// rows they divide the weights, and each meets its own share again on the next call.
 class ProductNest {
  public:
-  /// A strip is `strip_panels` panels. A tile has at least `least_rows` rows.
+  /// A strip is `strip_panels` panels. There are no rows, or at least `least_rows`.
   ProductNest(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape, LeftOperand& left,
-              const Output& output, Value rows, int least_rows, int strip_panels)
+              const Output& output, Value rows, int64_t least_rows, int strip_panels)
       : scope_(scope),
         lanes_(scope.code().target().lanes),
         schedule_(schedule),
@@ -173,7 +173,7 @@ class ProductNest {
 
   /// Rows come from memory. While a tile works on its own, each strip fetches a share of the next tile's.
   void emit_rows_outermost(Scope& scope, const Pass& pass) const {
-    const bool fetches_rows = pass.left.is_dense && !has_passes();
+    const bool fetches_rows = pass.left.is_dense && !has_passes() && !has_one_tile();
     const Value share = ceil_div(tile_rows_ * micro_.row_step_bytes(), max(pass.strips, 1));
     loop(pass.tiles, [&](Value tile) {
       const Pointer next =
@@ -371,15 +371,15 @@ int panels_at_once(int64_t rows, const ProductShape& shape, const ProductSchedul
 void emit_product(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape, LeftOperand& left,
                   const Output& output) {
   const Value rows = scope.emit(shape.rows);
-  const int least_rows = schedule.most_single_rows + 1;
-  const auto emit_for = [&](Value count, int least) {
+  const int64_t least_rows = std::max<int64_t>(schedule.most_single_rows + 1, least_length(shape.rows));
+  const auto emit_for = [&](Value count, int64_t least) {
     Scope branch(scope);
     const int panels = panels_at_once(count.constant().value_or(0), shape, schedule, scope.code().target());
     ProductNest(branch, schedule, shape, left, output, count, least, panels).emit();
   };
   const bool is_matrix_product = std::holds_alternative<MatMulKernel>(scope.code().kernel().body);
-  const bool has_nest_for_one_row =
-      is_matrix_product && schedule.packing && !rows.constant() && !schedule.tile.micro_kernel.unit;
+  const bool has_nest_for_one_row = is_matrix_product && schedule.packing && least_rows == 1 &&
+                                    !rows.constant() && !schedule.tile.micro_kernel.unit;
   if (!has_nest_for_one_row) return emit_for(rows, least_rows);
   when(rows == 1, [&] { emit_for(1, 1); }, [&] { emit_for(rows, 2); });
 }
