@@ -4,6 +4,7 @@
 // its records that suit the catalog's target. Among equally good records the earlier one is chosen.
 #define RELAY_CATALOG(ENTRY)      \
   ENTRY(add_float32_multiply_add) \
+  ENTRY(add_float32_dot_products) \
   ENTRY(add_float64_multiply_add) \
   ENTRY(add_int16_pairs)          \
   ENTRY(add_byte_quads)           \

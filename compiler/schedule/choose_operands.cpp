@@ -47,7 +47,8 @@ const MicroKernel& fastest_micro_kernel(const Catalog& catalog, const Kernel& ke
     const bool is_exact = micro.accumulator == shape.accumulator && fits_in(left, micro.left) &&
                           fits_in(right, micro.right) &&
                           (micro.weight_limit == 0 || (weights && are_within(weights, micro.weight_limit)));
-    return is_exact && (matmul || !micro.unit) ? std::optional(padded_cycles(micro, shape)) : std::nullopt;
+    const bool suits = micro.only_columns == 0 && (matmul || !micro.unit);
+    return is_exact && suits ? std::optional(padded_cycles(micro, shape)) : std::nullopt;
   });
 }
 
@@ -102,9 +103,33 @@ ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weigh
   return schedule;
 }
 
+std::optional<ProductSchedule> for_few_columns(const Kernel& kernel, ProductSchedule usual,
+                                               const Catalog& catalog) {
+  const ProductShape shape(kernel);
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  // The rows that a depthwise stage computes have no room for padding.
+  if (!usual.packing || (convolution && !convolution->depthwise.empty())) return std::nullopt;
+  const bool joins_taps = convolution && convolution->axes.back().dilation == 1;
+  const auto run_cycles = [&](const MicroKernel& micro) {
+    const int64_t steps = divide_up(*shape.channels.constant(), micro.step_depth);
+    return micro.cycles * double(steps * (joins_taps ? convolution->axes.back().window : 1)) +
+           micro.run_cycles;
+  };
+  for (const MicroKernel& micro : catalog.micro_kernels) {
+    // Its rows may need copying, so a small gain is none.
+    if (shape.columns == micro.only_columns && micro.right == usual.packing->encoding.stored &&
+        run_cycles(micro) < 0.6 * run_cycles(usual.tile.micro_kernel)) {
+      usual.tile = {micro};
+      return usual;
+    }
+  }
+  return std::nullopt;
+}
+
 const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type) {
   return cheapest(catalog.micro_kernels, [&](const MicroKernel& micro) -> std::optional<double> {
-    return micro.left == type && micro.right == type ? std::optional(micro.cycles) : std::nullopt;
+    return micro.left == type && micro.right == type && micro.only_columns == 0 ? std::optional(micro.cycles)
+                                                                                : std::nullopt;
   });
 }
 

@@ -15,6 +15,11 @@ namespace relay::compiler {
 ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
                                 std::string_view rounding);
 
+/// What choose_operands gave, with a micro-kernel that is made for the product's number of columns, if there
+/// is one and it is clearly faster.
+std::optional<ProductSchedule> for_few_columns(const Kernel& kernel, ProductSchedule usual,
+                                               const Catalog& catalog);
+
 /// For the loop nests that read float32 or float64 in place.
 const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type);
 

@@ -39,6 +39,8 @@ struct MicroKernel {
   DType accumulator;
   /// If not 0, it is exact only for constant weights of at most this magnitude.
   int weight_limit = 0;
+  /// If not 0, it serves only plain constant weights with this many columns, and keeps a register for each.
+  int only_columns = 0;
 
   /// The depth of a step. A row has these elements side by side, and so has a column in a panel.
   int step_depth = 1;
@@ -49,6 +51,8 @@ struct MicroKernel {
 
   /// For one step of one vector of sums. The scheduler picks the fewest cycles for each unit of depth.
   double cycles;
+  /// For each run of steps, beside those.
+  double run_cycles = 0;
   /// Whether several steps in one turn of the loop run faster.
   bool unrolls = false;
   /// At how many places at once it fetches the next weights. Memory delivers several sequences faster than

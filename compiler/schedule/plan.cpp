@@ -110,6 +110,8 @@ bool may_go_row_by_row(const Kernel& kernel, const ProductShape& shape) {
 std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows,
                                          const MicroKernel& micro, const Target& target) {
   if (micro.unit) return {{{micro, micro.unit->rows, micro.unit->vectors}, 0}};
+  if (const int count = micro.only_columns; count != 0)
+    return {{{micro, std::min((target.registers - count - micro.spare_registers) / count, max_rows), 1}, 0}};
   const int registers_per_vector = micro.column_step_bytes() / int{sizeof(float)};
   std::vector<RegisterTile> tiles;
   for (int vectors = 1; vectors <= kMaxVectors; ++vectors) {

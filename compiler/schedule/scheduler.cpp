@@ -60,6 +60,10 @@ std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalo
     const std::vector<Schedule> faster = plan_winograd(*convolution, weights, base, target);
     schedules.insert(schedules.begin(), faster.begin(), faster.end());
   }
+  if (const auto narrow = for_few_columns(kernel, base, catalog); narrow && !is_depthwise(kernel, target)) {
+    const std::vector<Schedule> faster = plan_product(kernel, *narrow, target);
+    schedules.insert(schedules.begin(), faster.begin(), faster.end());
+  }
   return schedules;
 }
 

@@ -127,6 +127,23 @@ TEST(Convolution, SkipsThePaddingOfDilatedWindows) {
   }
 }
 
+TEST(Convolution, TakesAFewFiltersAsDotProducts) {
+  Dice dice{std::mt19937(11)};
+  for (const Target& target : runnable_targets()) {
+    for (int filters = 1; target.name == target.level() && 2 * filters <= target.lanes && filters <= 4;
+         ++filters) {
+      ConvolutionExample e = random_geometry(dice);
+      e.types = {};
+      e.input_channels = dice.pick({480, 483});
+      e.output_channels = filters;
+      const ContractionCheck check(e.build(), target, dice,
+                                   {.adjust = dice.one_in(2) ? small_blocks(dice) : nullptr});
+      EXPECT_EQ(check.schedule<ProductSchedule>().tile.micro_kernel.name, "float32-dots");
+      check_sizes(e, check, dice);
+    }
+  }
+}
+
 TEST(Convolution, SharesAFirstLayerAmongThreads) {
   Dice dice;
   const ConvolutionExample e{2, {{45, 7, 2, 1, 3, 3}, {50, 7, 2, 1, 3, 3}}, 3, 32};

@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <utility>
+
 #include "compiler/schedule/pack_panels.h"
+#include "runtime/error.h"
 #include "tests/kernels/contraction_check.h"
 
 namespace relay::compiler {
@@ -140,6 +143,16 @@ TEST(MatMul, IsExactOnBytesWithEachExtension) {
   }
 }
 
+TEST(Targets, RankExtensionsBetweenLevels) {
+  int rank = 0;
+  for (const char* name :
+       {"x86-64-v3", "x86-64-v3+vnni", "x86-64-v4", "x86-64-v4+vnni", "x86-64-v4+vnni+amx"}) {
+    EXPECT_GT(Target::named(name).rank, std::exchange(rank, Target::named(name).rank)) << name;
+  }
+  EXPECT_FALSE(Target::named("x86-64-v4+vnni").has("avxvnni"));
+  EXPECT_THROW(Target::named("x86-64-v3+amx"), Error);
+}
+
 TEST(MatMul, MultipliesBytesOnlyWhereTheyCannotSaturate) {
   Dice dice;
   const Target target = Target::named(Target::native().level());
@@ -182,6 +195,19 @@ TEST(MatMul, TakesOneColumnAsDotProducts) {
     const ContractionCheck check(e.build(), target, dice, {});
     EXPECT_EQ(check.schedule<RowByRowSchedule>().micro_kernel.name, "float32");
     check.expect_agreement(e.build(), plain_loops(e));
+  }
+}
+
+TEST(MatMul, PacksAFewColumnsForDotProducts) {
+  Dice dice;
+  for (const Target& target : test_targets()) {
+    MatMulExample e{.depth = 301, .columns = 2, .left_transposed = dice.one_in(2), .symbolic_rows = true};
+    const ContractionCheck check(e.build(), target, dice, {});
+    EXPECT_EQ(check.schedule<ProductSchedule>().tile.micro_kernel.name, "float32-dots");
+    for (const int64_t rows : {1, 5, 50}) {
+      e.rows = rows;
+      check.expect_agreement(e.build(), plain_loops(e));
+    }
   }
 }
 
