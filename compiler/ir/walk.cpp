@@ -92,9 +92,4 @@ const node::OpCall* as_op(const Binding& binding, CoreOp op) {
   return call != nullptr && is_op(*call->op, op) ? call : nullptr;
 }
 
-const node::OpCall* as_op(const Binding& binding, std::string_view name) {
-  const auto* call = binding.as<node::OpCall>();
-  return call != nullptr && call->op->name == name ? call : nullptr;
-}
-
 }  // namespace relay::compiler

@@ -29,6 +29,5 @@ const Dim* defined_symbol(const Binding& binding);
 
 /// The call, if the binding calls the operator; else null.
 const node::OpCall* as_op(const Binding& binding, CoreOp op);
-const node::OpCall* as_op(const Binding& binding, std::string_view name);
 
 }  // namespace relay::compiler
