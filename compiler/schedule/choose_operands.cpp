@@ -91,6 +91,14 @@ Packing smallest_packing(const Kernel& kernel, const StoredWeights& weights, con
   });
 }
 
+/// Widening a vector of weights takes a multiplier's turn, which a tile of six rows feels. Weights that were
+/// rounded on request are for models that wait for memory instead.
+bool should_decode_once(const Packing& packing, const ProductShape& shape) {
+  constexpr int64_t kLeastRows = 16;
+  const bool widens = packing.encoding.stored != packing.encoding.decoded && !packing.is_from_float32;
+  return packing.encoding.is_costly || (widens && estimate(shape.rows) >= kLeastRows);
+}
+
 }  // namespace
 
 ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
@@ -99,7 +107,10 @@ ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weigh
   ProductSchedule schedule = {.tile = {micro},
                               .activations = run_time_encoding(catalog, micro.left),
                               .scratch_panels = run_time_encoding(catalog, micro.right)};
-  if (weights) schedule.packing = smallest_packing(kernel, weights, catalog, rounding);
+  if (weights) {
+    schedule.packing = smallest_packing(kernel, weights, catalog, rounding);
+    schedule.decodes_once = should_decode_once(*schedule.packing, ProductShape(kernel));
+  }
   return schedule;
 }
 

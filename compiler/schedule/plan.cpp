@@ -73,7 +73,8 @@ ProductSchedule with_streamed_weights(ProductSchedule schedule, const ProductSha
   const int64_t steps = estimate(shape.steps());
   const int64_t step_bytes = int64_t{schedule.tile.vectors} * target.lanes * micro.column_step_bytes();
   const int64_t passes = divide_up(steps * step_bytes, panel_budget);
-  const bool scales_whole_sums = schedule.packing && schedule.packing->encoding.column_scales != nullptr;
+  const bool scales_whole_sums =
+      shares_packed_panels(schedule) && schedule.packing->encoding.column_scales != nullptr;
   // An unknown depth is cut in case it is large.
   if (!scales_whole_sums && (passes > 1 || !shape.steps().is_constant())) {
     const int64_t unit = std::max(4, shape.group_steps);
@@ -159,10 +160,12 @@ std::vector<Schedule> plan_product(const Kernel& kernel, const ProductSchedule& 
     const int64_t panels = std::max<int64_t>(divide_up(estimate(shape.columns), width), 1);
     const int64_t weight_bytes = panels * width * estimate(shape.steps()) * micro.column_step_bytes();
     const ProductSchedule resident = with_resident_weights(schedule, panels, row_size, target);
-    const bool may_reside = shares_packed_panels(schedule) && weight_bytes <= budget;
+    const bool may_reside = schedule.packing && weight_bytes <= budget;
+    const bool repays_decoding = !schedule.decodes_once || resident.row_block >= kRowsToHideDecoding;
     // Weights that are very small arrive quickly, so then it costs little to be ready for many rows.
     const bool may_have_many_rows = !shape.rows.is_constant() && weight_bytes <= budget / 4;
-    const bool resides = may_reside && (typical_rows(kernel, shape) >= 256 || may_have_many_rows);
+    const bool resides =
+        may_reside && repays_decoding && (typical_rows(kernel, shape) >= 256 || may_have_many_rows);
     if (resides) schedules.emplace_back(resident);
     if (const int64_t steps = shape.steps().constant().value_or(0);
         !base.packing && steps > 0 && steps <= kMaxShallowSteps)

@@ -36,6 +36,8 @@ struct ProductSchedule {
   Encoding scratch_panels;
   /// None if the right operand is read as it is given.
   std::optional<Packing> packing;
+  /// Whether a block of rows decodes packed weights once, into scratch, instead of in each of its tiles.
+  bool decodes_once = false;
   /// The work is cut into blocks of at most this many rows, panels and steps of depth (0 for all of it).
   int64_t row_block = 1;
   int64_t panel_block = 1;
@@ -46,9 +48,12 @@ struct ProductSchedule {
   int most_single_rows = 0;
 };
 
+/// A block of so many rows takes far longer to multiply than its weights take to decode.
+inline constexpr int64_t kRowsToHideDecoding = 192;
+
 /// Whether many tiles read the packed weights in place, instead of a copy that the kernel makes.
 inline bool shares_packed_panels(const ProductSchedule& schedule) {
-  return schedule.packing && !schedule.packing->encoding.is_costly;
+  return schedule.packing && !schedule.decodes_once;
 }
 
 /// Each row times the right operand in place.

@@ -302,6 +302,7 @@ std::vector<NarrowCase> narrow_cases() {
           {"blocks4", false, RandomQuantization{4, DType::Int8, {32, 1}}},
           {"blocks4", true, RandomQuantization{4, DType::UInt8, {1, 16}}},
           {"blocks4-half", true, RandomQuantization{4, DType::UInt8, {1, 100}, false, true}},
+          {"blocks2", false, RandomQuantization{2, DType::Int8, {48, 1}}},
           // No encoding has a scale for each depth.
           {"float32", false, RandomQuantization{8, DType::Int8, {1, 70}}}};
 }

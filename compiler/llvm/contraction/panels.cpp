@@ -21,7 +21,11 @@ Panels::Block Panels::prepare(Scope& outer, Value first_panel, Value panels, Val
   const Block packed = layout_ ? packed_block(scope, first_panel, first_step) : Block();
   if (in_place_) return packed;
 
-  const Block block{scratch_.at(region_, worker), steps * reader_.step_bytes()};
+  Block block{scratch_.at(region_, worker), steps * reader_.step_bytes()};
+  if (layout_) {
+    block.packed_step_bytes = step_bytes(layout_->encoding, *layout_);
+    block.next_packed = packed.first + ((panels - 1) * packed.stride + steps * block.packed_step_bytes);
+  }
   loop(panels, [&](Value index) {
     const Pointer panel = (block.first + index * block.stride).as(scratch_encoding_.stored);
     if (!layout_) return copy_panel(scope, panel, first_panel + index, first_step, steps);

@@ -23,6 +23,9 @@ class Panels {
     Pointer first;
     /// Bytes from one panel to the next.
     Value stride;
+    /// If the block was decoded: the packed bytes that follow its own, and how many of them make a step.
+    Pointer next_packed;
+    int64_t packed_step_bytes = 0;
   };
   /// The scope knows the batch symbols.
   Block prepare(Scope& scope, Value first_panel, Value panels, Value first_step, Value steps,

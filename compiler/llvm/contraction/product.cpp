@@ -121,8 +121,9 @@ class ProductNest {
   EvenSplit split_rows() const {
     const int64_t most = divide_up(schedule_.row_block, tile_rows_);
     // Each block would make the panels anew.
-    if (!in_place_) return {tiles_.count(), most};
-    return split_among_threads(tiles_.count(), most, divide_up(kMinRowsPerThread, tile_rows_));
+    if (!schedule_.packing) return {tiles_.count(), most};
+    const int64_t least_rows = in_place_ ? kMinRowsPerThread : kRowsToHideDecoding;
+    return split_among_threads(tiles_.count(), most, divide_up(least_rows, tile_rows_));
   }
 
   int panel_width() const { return width_ / strip_panels_; }
@@ -189,16 +190,17 @@ class ProductNest {
 
   /// Weights come from memory. While the tiles work on one panel, each fetches its share of the next.
   void emit_strips_outermost(Scope& scope, const Pass& pass) const {
-    const bool fetches_panel = in_place_ && strip_panels_ == 1;
+    const bool fetches_panel = schedule_.packing && strip_panels_ == 1;
+    const int64_t fetched_step = in_place_ ? step_bytes() : pass.right.packed_step_bytes;
     const int streams = micro_.prefetch_streams;
-    const Value share = ceil_div(step_bytes(), max(pass.tiles, 1) * streams);
+    const Value share = ceil_div(fetched_step, max(pass.tiles, 1) * streams);
     loop(pass.strips, [&](Value strip) {
-      const Pointer next = next_panel(pass, strip);
+      const Pointer next = in_place_ ? next_panel(pass, strip) : pass.right.next_packed;
       loop(pass.tiles, [&](Value tile) {
         Prefetch prefetch =
             panels_.source_prefetch(scope, pass.first_strip + strip + 1, pass.first_step, tile);
         if (fetches_panel)
-          prefetch = {next + tile * share * pass.steps, share, streams, pass.steps * step_bytes() / streams};
+          prefetch = {next + tile * share * pass.steps, share, streams, pass.steps * fetched_step / streams};
         emit_tile(scope, pass, tile, strip, prefetch);
       });
     });

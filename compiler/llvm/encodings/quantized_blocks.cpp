@@ -1,4 +1,4 @@
-// float32 weights as unsigned levels of 4 or 8 bits, with a scale and a zero point for each block of each
+// float32 weights as unsigned levels of 2, 4 or 8 bits, with a scale and a zero point for each block of each
 // column. A weight decodes to exactly (level - zero point) * scale.
 //
 // The side data is, for each block, the columns' scales and then their zero points as bytes. The body is
@@ -110,7 +110,8 @@ void add_quantized_blocks(Catalog& catalog) {
   catalog.encodings.insert(catalog.encodings.end(),
                            {QuantizedBlocks<8, DType::Float32>::named("blocks8"),
                             QuantizedBlocks<4, DType::Float32>::named("blocks4"),
-                            QuantizedBlocks<4, DType::Float16>::named("blocks4-half")});
+                            QuantizedBlocks<4, DType::Float16>::named("blocks4-half"),
+                            QuantizedBlocks<2, DType::Float32>::named("blocks2")});
 }
 
 }  // namespace relay::compiler::codegen
