@@ -9,6 +9,7 @@
 #include "compiler/llvm/catalog.h"
 #include "compiler/passes/cache_layout.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/passes/decode_weights.h"
 #include "compiler/passes/drop_unused.h"
 #include "compiler/passes/examined_sums.h"
 #include "compiler/passes/fold_constants.h"
@@ -114,6 +115,7 @@ std::span<const PipelineStep> pipeline() {
        [](Compilation& work) { fuse_into_kernels(work.module, work.options.optimization_level >= 1); }},
       {"examined-sums", 0, Fused, on_module<mark_examined_sums>},
       {"pack-weights", 0, Lowered, pack_for_targets},
+      {"decode-weights", 0, Lowered, on_module<decode_unpacked_weights>},
       {"share-kernels", 1, Lowered, [](Compilation& work) { share_kernels(work.module, work.variants); }},
       {"emit", 0, Generated, emit_for_targets},
       {"generate", 0, Generated, generate_for_targets},

@@ -34,6 +34,8 @@ const Op& op_of(CoreOp handle) {
     case Cast: return found_once<Cast>("cast");
     case Add: return found_once<Add>("add");
     case Multiply: return found_once<Multiply>("multiply");
+    case Quantize: return found_once<Quantize>("quantize");
+    case Dequantize: return found_once<Dequantize>("dequantize");
   }
   internal_error("a handle names no operator");
 }

@@ -25,6 +25,8 @@ enum class CoreOp : uint8_t {
   Cast,
   Add,
   Multiply,
+  Quantize,
+  Dequantize,
 };
 
 const Op& op_of(CoreOp handle);

@@ -46,6 +46,8 @@ struct NodeCall {
   IndexedSequences* indexed = nullptr;
   /// Where the getters note what they read, if anywhere.
   PartsRead* read = nullptr;
+  /// The inputs that are constants of 2-bit or 4-bit integers, by position. Only DequantizeLinear gets any.
+  std::map<size_t, PackedIntegers> packed_inputs;
 
   Var input(size_t index) const;
   /// Checks the rank too.

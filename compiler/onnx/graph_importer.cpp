@@ -42,6 +42,7 @@ struct Scope {
     Var value;
     /// The element type of an initializer, if we lack it.
     std::optional<int> foreign_element;
+    const PackedIntegers* packed = nullptr;
   };
 
   const Frame& frame;
@@ -137,6 +138,7 @@ class Importer {
       if (entry.value) continue;
       if (!find_dtype(stored.element)) entry.foreign_element = stored.element;
       if (!stored.value) continue;
+      if (stored.packed) entry.packed = &*stored.packed;
       entry.value = {b_, b_.constant(stored.value)};
       b_.set_name(entry.value, name);
     }
@@ -322,9 +324,12 @@ class Importer {
   NodeCall prepare(const GraphNode& node, const Scope& scope) {
     NodeCall call{b_, module_, scope.frame.opset, node};
     for (const std::string& name : node.inputs) {
-      // Widening a narrow integer changes nothing for this one operator.
-      const bool takes_widened = node.op() == "DequantizeLinear" && !name.empty() && scope.find(name).value;
-      call.inputs.push_back(name.empty() ? Var() : takes_widened ? scope.find(name).value : scope.get(name));
+      if (node.op() == "DequantizeLinear" && !name.empty() && scope.find(name).packed != nullptr) {
+        call.packed_inputs.emplace(call.inputs.size(), *scope.find(name).packed);
+        call.inputs.push_back(scope.find(name).value);
+      } else {
+        call.inputs.push_back(name.empty() ? Var() : scope.get(name));
+      }
     }
     for (const auto& [name, value] : node.attributes) {
       const auto* reference = std::get_if<AttributeReference>(&value);

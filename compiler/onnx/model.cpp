@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "compiler/ir/packed_levels.h"
 #include "runtime/error.h"
 
 namespace relay::compiler::onnx {
@@ -84,6 +85,14 @@ DType dtype_of(int64_t element) {
   if (const auto dtype = find_dtype(element)) return *dtype;
   const std::string name = element_name(element);
   fail("element type {} is not supported: {}", name, advice_for(name));
+}
+
+NDArray PackedIntegers::pack(const NDArray& integers) const {
+  return pack_levels(integers.reshaped(shape.empty() ? std::vector<int64_t>{1} : shape), bits);
+}
+
+NDArray PackedIntegers::unpack(const NDArray& rows) const {
+  return unpack_levels(rows, bits, dtype, row_length()).reshaped(shape);
 }
 
 void order_nodes(Graph& graph) {

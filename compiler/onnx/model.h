@@ -24,10 +24,25 @@ std::optional<DType> find_dtype(int64_t element);
 /// Throws an Error with advice if we have no such element type.
 DType dtype_of(int64_t element);
 
+/// A tensor of 2-bit or 4-bit integers, whose rows are packed as ir/packed_levels.h says. A scalar is one
+/// row.
+struct PackedIntegers {
+  int bits = 0;
+  /// int8 or uint8.
+  DType dtype = DType::UInt8;
+  std::vector<int64_t> shape;
+
+  int64_t row_length() const { return shape.empty() ? 1 : shape.back(); }
+  /// From one integer in each byte, and back.
+  NDArray pack(const NDArray& integers) const;
+  NDArray unpack(const NDArray& rows) const;
+};
+
 struct StoredTensor {
-  /// Integers of 2 and 4 bits are widened to 8. Null for the other element types that we lack.
+  /// Null for the element types that we lack, unless it is `packed`.
   NDArray value;
   int element = 0;
+  std::optional<PackedIntegers> packed;
 };
 
 struct DeclaredType {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "compiler/ir/packed_levels.h"
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/model.h"
 #include "compiler/support/limits.h"
@@ -114,14 +115,14 @@ NDArray canonical_bools(const NDArray& bytes) {
   return bools;
 }
 
-NDArray unpack(const NDArray& packed, int bits, DType dtype, std::span<const int64_t> shape) {
-  NDArray wide = NDArray::empty(dtype, shape);
-  const int sign = is_signed(dtype) ? 1 << (bits - 1) : 0;
-  for (int64_t i = 0; i < wide.size(); ++i) {
-    const int field = (packed.data_as<uint8_t>()[i * bits / 8] >> (i * bits % 8)) & ((1 << bits) - 1);
-    wide.data_as<uint8_t>()[i] = static_cast<uint8_t>((field ^ sign) - sign);
-  }
-  return wide;
+/// ONNX packs a whole tensor as one row, so its rows need not start on a byte.
+NDArray cut_into_rows(const NDArray& stream, const PackedIntegers& packed) {
+  const int64_t per_byte = 8 / packed.bits;
+  if (packed.row_length() % per_byte != 0)
+    return packed.pack(unpack_levels(stream, packed.bits, packed.dtype, element_count(packed.shape)));
+  std::vector<int64_t> shape = packed.shape;
+  shape.back() /= per_byte;
+  return stream.reshaped(shape);
 }
 
 std::vector<int64_t> read_shape(const protobuf::RepeatedField<int64_t>& dims) {
@@ -229,8 +230,8 @@ class Reader {
     const int bits = name.back() - '0';
     const int64_t per_byte = 8 / bits;
     const int64_t bytes = (element_count(shape) + per_byte - 1) / per_byte;
-    const NDArray packed = elements(message, DType::UInt8, {&bytes, 1});
-    return {unpack(packed, bits, name.front() == 'u' ? DType::UInt8 : DType::Int8, shape), element};
+    const PackedIntegers packed = {bits, name.front() == 'u' ? DType::UInt8 : DType::Int8, shape};
+    return {cut_into_rows(elements(message, DType::UInt8, {&bytes, 1}), packed), element, packed};
   } catch (const Error& error) {
     fail("cannot read tensor '{}': {}", message.name(), error.what());
   }
@@ -259,8 +260,9 @@ class Reader {
   }
 
   StoredTensor sparse_tensor(proto::SparseTensorProto& message) {
-    const auto [values, element] = tensor(*message.mutable_values());
+    auto [values, element, packed] = tensor(*message.mutable_values());
     if (!values) return {nullptr, element};
+    if (packed) values = packed->unpack(values);
     const NDArray indices = tensor(*message.mutable_indices()).value;
     const std::vector<int64_t> shape = read_shape(message.dims());
     const int64_t size = element_count(shape);
@@ -284,7 +286,9 @@ class Reader {
       std::memcpy(dense.data_as<std::byte>() + offset * width, values.data_as<std::byte>() + i * width,
                   width);
     }
-    return {dense, element};
+    if (!packed) return {dense, element};
+    packed->shape = shape;
+    return {packed->pack(dense), element, packed};
   }
 
   ExternalData& external_data_;

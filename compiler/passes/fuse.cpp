@@ -43,10 +43,18 @@ class Planner {
         call_loop_nest(binding, *call);
       } else if (is_wide_concat(*call->op, binding.args.size())) {
         call_concat(binding, *call);
+      } else if (graph_.is_narrow_constant(binding.result)) {
+        decode_in_readers(binding.result);
       } else {
         plan_rule(binding.result);
       }
     }
+  }
+
+  /// Each reader decides for itself, so that a gather decodes only its rows whoever else reads the table.
+  void decode_in_readers(Value value) {
+    if (!fuse_) return;
+    for (Group* const& group : readers_[value.id]) fusion::inline_if_cheaper(graph_, value, {&group, 1});
   }
 
   void plan_rule(Value value) {
@@ -61,13 +69,7 @@ class Planner {
     } else if (graph_.is_made_by(value, CoreOp::Reshape)) {
       stored_[binding.args[0].id] = true;
     } else {
-      const Shape loops = index_symbols(graph_.type(value).shape);
-      const Expr element = graph_.computed(value).at(point_at(loops));
-      add({value,
-           {value},
-           {},
-           MapKernel{loops, element},
-           has_node(element, ExprKind::Check) ? value : Value{}});
+      add(fusion::map_of(graph_, value));
     }
   }
 

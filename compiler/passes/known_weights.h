@@ -7,7 +7,7 @@
 
 namespace relay::compiler {
 
-/// For each value of a fused function, by its id: what it holds, if that is known at compile time.
+/// For each value of a fused function, by its id: what it holds, if it is a constant or a narrow constant.
 std::vector<StoredWeights> known_weights(const Function& function);
 
 }  // namespace relay::compiler

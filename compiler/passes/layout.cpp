@@ -52,11 +52,13 @@ class LayoutChooser : public Rewriter {
 
     // The plain call comes first, so that errors show the user's own axes. It is dead if the transpose moves.
     const Value plain = b.call(op, args, attrs);
-    const auto axes = order_to_keep(op, args, plain);
+    const auto axes = order_to_keep(op, attrs, args, plain);
     if (!axes) return plain;
     const Axes back = inverse(*axes);
+    // A vector of scales or zero points follows the `axis` attribute.
+    const bool has_scales = is_op(op, CoreOp::Quantize, CoreOp::Dequantize);
     for (Value& arg : args) {
-      if (b.rank(arg) == 0) continue;
+      if (b.rank(arg) <= (has_scales ? 1 : 0)) continue;
       Shape shape = b.shape(arg);
       shape.insert(shape.begin(), axes->size() - shape.size(), 1);
       arg = transposed(reshaped(arg, shape), back);
@@ -65,7 +67,11 @@ class LayoutChooser : public Rewriter {
       if (!op.is_elementwise && attrs.has(name)) attrs.set(name, permuted(attrs.dims(name), back));
     }
     const auto moved = [&](int64_t axis) { return (*axes)[normalize_axis(axis, b.rank(plain))]; };
-    if (is_op(op, CoreOp::Concat)) attrs.set("axis", moved(attrs.integer("axis")));
+    const auto follows_axis = [&](Value arg) {
+      return product(b.shape(arg)) != 1 && (b.rank(arg) == 1 || attrs.integer("block_size") != 0);
+    };
+    if (is_op(op, CoreOp::Concat) || (has_scales && (follows_axis(args[1]) || follows_axis(args[2]))))
+      attrs.set("axis", moved(attrs.integer("axis")));
     if (is_op(op, CoreOp::Reduce)) {
       Axes reduced = attrs.integers("axes");
       std::ranges::transform(reduced, reduced.begin(), moved);
@@ -75,11 +81,13 @@ class LayoutChooser : public Rewriter {
   }
 
   /// The transpose that is better done after the operator than before it, if any.
-  std::optional<Axes> order_to_keep(const Op& op, const Values& args, Value result) const {
+  std::optional<Axes> order_to_keep(const Op& op, const Attrs& attrs, const Values& args,
+                                    Value result) const {
     const bool moves_axes = is_op(op, CoreOp::Concat, CoreOp::Pad, CoreOp::Slice, CoreOp::Reduce);
-    if (!op.is_elementwise && !moves_axes) return std::nullopt;
+    const bool is_elementwise = acts_on_each_element(op, attrs);
+    if (!is_elementwise && !moves_axes) return std::nullopt;
     std::optional<Axes> shared;
-    bool all_agree = op.is_elementwise;
+    bool all_agree = is_elementwise;
     for (const Value arg : args) {
       const Binding* transpose = made_by(b, arg, CoreOp::Transpose);
       const bool full_size = moves_axes ? b.rank(arg) > 0 : b.shape(arg) == b.shape(result);

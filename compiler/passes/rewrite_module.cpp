@@ -1,5 +1,7 @@
 #include "compiler/passes/rewrite_module.h"
 
+#include "compiler/ir/op.h"
+#include "compiler/ir/packed_levels.h"
 #include "compiler/ir/walk.h"
 
 namespace relay::compiler {
@@ -19,6 +21,10 @@ void for_each_callee(Function& function, const std::function<void(FunctionId&)>&
 
 bool is_heavy_call(const Function&, const Binding& binding) {
   return as_op(binding, CoreOp::MatMul) != nullptr || as_op(binding, CoreOp::Conv) != nullptr;
+}
+
+bool acts_on_each_element(const Op& op, const Attrs& attrs) {
+  return op.is_elementwise || (is_op(op, CoreOp::Quantize, CoreOp::Dequantize) && packed_bits(attrs) == 0);
 }
 
 const Binding* made_by(const Builder& b, Value value, CoreOp op) {

@@ -28,6 +28,11 @@ void rewrite_module(Module& module, const BindingTest& concerns, Shared&... shar
 /// Whether the binding is a matrix product or a convolution.
 bool is_heavy_call(const Function& function, const Binding& binding);
 
+/// Whether each element of the result depends on the operands at that place alone. Unlike the operators that
+/// are `is_elementwise`, `quantize` and `dequantize` may take a vector along an axis, or a value for each
+/// block.
+bool acts_on_each_element(const Op& op, const Attrs& attrs);
+
 /// The call that made `value`, if it is of the operator `op`; else null.
 const Binding* made_by(const Builder& b, Value value, CoreOp op);
 

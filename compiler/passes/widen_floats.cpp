@@ -58,6 +58,8 @@ class Widener : public Rewriter {
     if (call == nullptr) return copy(binding, args);
     if (is_op(*call->op, CoreOp::Cast)) return convert(binding, args[0]);
     if (!reads_short_floats(source, binding) || inspects_format(call->op)) return copy(binding, args);
+    // It widens its scales as it reads them, so stored ones stay narrow.
+    if (is_op(*call->op, CoreOp::Dequantize) && find(args[1]) == nullptr) return copy(binding, args);
     if (only_moves_elements(call->op)) return move(binding, args);
     return narrowed(copy(binding, widen_all(args)), source.type_of(binding.result));
   }

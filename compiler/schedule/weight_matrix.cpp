@@ -55,19 +55,6 @@ int64_t origin_of_matrix(const ProductShape& shape, int64_t index) {
   return *origin.constant();
 }
 
-int64_t box_of(const StoredWeights& weights, int64_t offset) {
-  const auto shape = weights.values.shape();
-  int64_t box = 0;
-  int64_t boxes = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    const int64_t side = weights.quantization->box[axis];
-    box += offset % shape[axis] / side * boxes;
-    boxes *= divide_up(shape[axis], side);
-    offset /= shape[axis];
-  }
-  return box;
-}
-
 std::optional<int64_t> scale_block_depth(const StoredWeights& weights, const ProductShape& shape) {
   const int64_t depth = shape.taps * *shape.channels.constant();
   if (!weights.quantization || weights.quantization->scales.size() == 1 || depth == 1) return 0;

@@ -48,9 +48,6 @@ struct WeightMatrix {
 /// Where the `index`-th of a product's right operands starts.
 int64_t origin_of_matrix(const ProductShape& shape, int64_t index);
 
-/// The position among the scales of the one for the quantised element at `offset`.
-int64_t box_of(const StoredWeights& weights, int64_t offset);
-
 /// Over how much depth each column of the product keeps its scale: 0 for all of it, as for weights that have
 /// no scales. None if scales change in any other way than after blocks of one length.
 std::optional<int64_t> scale_block_depth(const StoredWeights& weights, const ProductShape& shape);

@@ -36,4 +36,7 @@ struct StoredWeights {
   std::optional<Quantization> quantization;
 };
 
+/// The position among the scales of the one for the quantised element at `offset`.
+int64_t box_of(const StoredWeights& weights, int64_t offset);
+
 }  // namespace relay::compiler

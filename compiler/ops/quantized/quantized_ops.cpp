@@ -25,16 +25,34 @@ Value centered(Builder& b, Value x, const Quantization& q, DType dtype = DType::
   return b.call("subtract", {core::cast(b, x, dtype), spread(b, q.zero, dtype, x, q.axis)});
 }
 
+/// A scale or a zero point, as `quantize` and `dequantize` take it.
+Value scalar_or_vector(Builder& b, Value values, DType dtype, Value x, int64_t axis) {
+  const Value checked = spread(b, values, dtype, x, axis);
+  return b.rank(checked) == 0 ? checked : flatten(b, core::cast(b, values, dtype));
+}
+
 Value quantize(Builder& b, Value x, const Quantization& q, DType dtype) {
   expect_float(b.dtype(x), "data");
   x = widen(b, x);
-  const Value steps = b.call("round", {b.call("divide", {x, spread(b, q.scale, b.dtype(x), x, q.axis)})});
-  return saturate(b, b.call("add", {steps, spread(b, q.zero, b.dtype(x), x, q.axis)}), dtype);
+  const DType real = b.dtype(x);
+  if (is_integer(dtype) && size_of(dtype) <= 2 && is_integer(b.dtype(q.zero))) {
+    return b.call(op_of(CoreOp::Quantize),
+                  {x, scalar_or_vector(b, q.scale, real, x, q.axis),
+                   scalar_or_vector(b, q.zero, b.dtype(q.zero), x, q.axis)},
+                  {{"axis", q.axis}, {"out_dtype", dtype}, {"rounding", "away"}});
+  }
+  // Biases are quantised to int32, which `quantize` does not write.
+  const Value steps = b.call("round", {b.call("divide", {x, spread(b, q.scale, real, x, q.axis)})});
+  return saturate(b, b.call("add", {steps, spread(b, q.zero, real, x, q.axis)}), dtype);
 }
 
 Value dequantize(Builder& b, Value x, const Quantization& q) {
-  return b.call("multiply", {core::cast(b, centered(b, x, q), DType::Float32),
-                             spread(b, q.scale, DType::Float32, x, q.axis)});
+  expect_integer(b.dtype(x), "data");
+  return b.call(
+      op_of(CoreOp::Dequantize),
+      {size_of(b.dtype(x)) < 4 ? x : to_int32(b, x), scalar_or_vector(b, q.scale, DType::Float32, x, q.axis),
+       scalar_or_vector(b, q.zero, DType::Int32, x, q.axis)},
+      {{"axis", q.axis}});
 }
 
 /// x * multiplier * 2^(shift - 31), rounded: halves go up, or else away from zero.

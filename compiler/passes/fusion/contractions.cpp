@@ -40,6 +40,11 @@ bool is_mostly_gaps(const Attrs& convolution) {
 
 Dim index_of(const Dim& symbol) { return symbol.extent() == 1 ? 0 : symbol; }
 
+/// Whether it has other symbols than the indices of loops.
+bool depends_on_sizes(const Dim& offset) {
+  return std::ranges::any_of(offset.symbols(), [](const AtomRef& symbol) { return !symbol->extent; });
+}
+
 /// The last two entries replaced.
 Shape at_matrix(Shape position, const Dim& row, const Dim& column) {
   position[position.size() - 2] = row;
@@ -106,6 +111,8 @@ class Grouper {
       if (!offset) break;
       const auto stride = stride_of(*offset, first);
       const bool affine = stride && stride_of(*offset, second) && !depends_on(*stride, second);
+      // A part of narrow weights that the run picks is decoded alone, since it cannot be packed.
+      if (found && depends_on_sizes(*offset) && graph_.is_narrow_constant(base)) break;
       if (affine) found = {base, *offset};
       if (!fuse_ || taken_[base.id] || graph_.rule_of(base) == nullptr ||
           graph_[base].block != graph_[product].block)
@@ -289,7 +296,7 @@ class Grouper {
   }
 
   std::optional<Group> attention(Value scores) const {
-    if (!fuse_ || graph_.type(scores).dtype != DType::Float32 || graph_.constant(arg(scores, 1)))
+    if (!fuse_ || graph_.type(scores).dtype != DType::Float32 || graph_.is_weights(arg(scores, 1)))
       return std::nullopt;
     const ProductLoops loops = loops_of(scores, 0);
     Chain scoring = chain_from(scores, loops.position, loops.column);
@@ -307,7 +314,7 @@ class Grouper {
     const Expr weight = Expr::accumulator(DType::Float32);
     const bool zeroes_nan = identical(weighting.last().element, select(is_nan(weight), 0, weight));
     const Shape& shape = graph_.type(mixed).shape;
-    if ((!zeroes_nan && !identical(weighting.last().element, weight)) || graph_.constant(arg(mixed, 1)) ||
+    if ((!zeroes_nan && !identical(weighting.last().element, weight)) || graph_.is_weights(arg(mixed, 1)) ||
         graph_.type(mixed).dtype != DType::Float32 ||
         graph_.type(arg(mixed, 0)).shape != at_matrix(shape, loops.row.extent(), loops.column.extent())) {
       return std::nullopt;

@@ -36,7 +36,8 @@ std::optional<Chain::Link> Chain::link_for(Value user) const {
     for (const int64_t axis : attrs_of(binding).integers("axes")) position.push_back(from.position[axis]);
     return Link{user, std::move(position), from.element};
   }
-  if (!op.is_elementwise && !is_op(op, CoreOp::Reshape)) return std::nullopt;
+  const bool is_elementwise = acts_on_each_element(op, attrs_of(binding));
+  if (!is_elementwise && !is_op(op, CoreOp::Reshape)) return std::nullopt;
 
   std::optional<Shape> position;
   std::vector<Tensor> inputs;
@@ -45,7 +46,7 @@ std::optional<Chain::Link> Chain::link_for(Value user) const {
     const Link* from = find(arg);
     if (from == nullptr) continue;
     const Shape& from_shape = graph_.type(arg).shape;
-    if (op.is_elementwise && product(from_shape) != product(shape)) return std::nullopt;
+    if (is_elementwise && product(from_shape) != product(shape)) return std::nullopt;
     Shape moved =
         from_shape == shape ? from->position : delinearize(linearize(from->position, from_shape), shape);
     if (position && moved != *position) return std::nullopt;

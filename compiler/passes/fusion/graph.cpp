@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compiler/ir/walk.h"
+#include "compiler/passes/narrow_constant.h"
 #include "compiler/passes/rewrite_module.h"
 #include "compiler/tir/scalar.h"
 
@@ -88,6 +89,11 @@ NDArray Graph::constant(Value value) const {
   const Binding* binding = (*this)[value].binding;
   const auto* made = binding != nullptr ? binding->as<node::Constant>() : nullptr;
   return made != nullptr ? made->value : NDArray();
+}
+
+bool Graph::is_narrow_constant(Value value) const {
+  const Binding* binding = (*this)[value].binding;
+  return binding != nullptr && as_narrow_constant(*binding, [&](Value arg) { return constant(arg); });
 }
 
 bool Graph::is_left_to_vm(const Binding& binding) const {

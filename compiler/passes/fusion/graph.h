@@ -35,6 +35,10 @@ class Graph {
   const Op* rule_of(Value value) const;
   bool is_made_by(Value value, CoreOp op) const;
   NDArray constant(Value value) const;
+  /// See narrow_constant.h.
+  bool is_narrow_constant(Value value) const;
+  /// Whether it is a constant or a narrow one, which a contraction can pack at compile time.
+  bool is_weights(Value value) const { return constant(value) || is_narrow_constant(value); }
   /// Whether the VM does it in place: it joins a new part to a tensor that a loop carries, or gives other
   /// symbols to the lengths of an argument.
   bool is_left_to_vm(const Binding& binding) const;

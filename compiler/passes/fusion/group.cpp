@@ -52,6 +52,13 @@ std::vector<Group::Site> Group::sites() {
                     body);
 }
 
+Group map_of(const Graph& graph, Value value) {
+  const Shape loops = index_symbols(graph.type(value).shape);
+  const Expr element = graph.computed(value).at(point_at(loops));
+  return {
+      value, {value}, {}, MapKernel{loops, element}, has_node(element, ExprKind::Check) ? value : Value{}};
+}
+
 Binding call_of(const Graph& graph, Group group) {
   // An operand's buffer is its own, even if the epilogue reads the same value: packing may replace it.
   Values args = group.operands;

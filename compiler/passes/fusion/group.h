@@ -30,6 +30,9 @@ struct Group {
   std::vector<Site> sites();
 };
 
+/// The value's own operator, as a map.
+Group map_of(const Graph& graph, Value value);
+
 /// The call of the group's kernel.
 Binding call_of(const Graph& graph, Group group);
 

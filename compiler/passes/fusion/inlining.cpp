@@ -62,6 +62,10 @@ double points_in(const Shape& loops) {
   return count;
 }
 
+bool has_unknown_count(const Read& read) {
+  return std::ranges::any_of(read.loops, [](const Dim& loop) { return !loop.extent().is_constant(); });
+}
+
 /// In simple vector operations for each element.
 double cost_of(const Expr& element) {
   double cost = 0;
@@ -124,7 +128,9 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   double runs = 0;
   for (const Read& read : reads) runs += points_in(read.loops);
   const double repeats = runs / points_in(loops);
-  if (cost * (repeats - 1) > kStoreCost) return false;
+  // A guess at an unknown size must not make each call decode a whole table, of which it may read little.
+  const bool is_guess = graph.is_narrow_constant(value) && std::ranges::any_of(reads, has_unknown_count);
+  if (cost * (repeats - 1) > kStoreCost && !is_guess) return false;
   if (reduces) {
     const bool idles_threads =
         runs < kFewRows && estimate(product(graph.type(readers[0]->result).shape)) > kWorthThreads;

@@ -15,7 +15,7 @@ constexpr int64_t kLeastBytes = int64_t{512} << 10;
 ConvolutionKernel* float_convolution(const Graph& graph, Group& group) {
   auto* convolution = std::get_if<ConvolutionKernel>(&group.body);
   const bool fits = convolution != nullptr && convolution->accumulator == DType::Float32 &&
-                    graph.type(group.result).dtype == DType::Float32 && graph.constant(group.operands[1]);
+                    graph.type(group.result).dtype == DType::Float32 && graph.is_weights(group.operands[1]);
   return fits ? convolution : nullptr;
 }
 

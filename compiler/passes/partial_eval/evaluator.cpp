@@ -8,9 +8,9 @@
 
 #include <algorithm>
 
-#include "compiler/ir/core_op.h"
 #include "compiler/ir/op.h"
 #include "compiler/passes/partial_eval/known_values.h"
+#include "compiler/passes/rewrite_module.h"
 #include "compiler/support/limits.h"
 
 namespace relay::compiler::partial_eval {
@@ -304,8 +304,8 @@ void Evaluator::note_built(const Binding& binding, Value result) {
   const bool is_free = !result || made_by<node::Constant>(b, result) ||
                        binding.as<node::Tuple>() != nullptr || binding.as<node::Project>() != nullptr ||
                        (call != nullptr && is_op(*call->op, CoreOp::Reshape));
-  const bool is_heavy =
-      binding.as<node::CallTir>() != nullptr || (call != nullptr && !call->op->is_elementwise);
+  const bool is_heavy = binding.as<node::CallTir>() != nullptr ||
+                        (call != nullptr && !acts_on_each_element(*call->op, call->attrs));
   charge(1, is_free ? 0 : is_heavy ? kHeavyWork : 1);
 }
 
