@@ -91,7 +91,7 @@ enum class Effort : uint8_t {
   Branch = 3,
   Division = 8,
   Polynomial = 20,   // a long chain of steps, emitted in line
-  LibraryCall = 60,  // for each lane
+  LibraryCall = 60,  // for each lane; only a few functions of float64 take one
 };
 
 struct ExprTraits {
@@ -133,21 +133,21 @@ inline constexpr auto kExprTraits = [] {
       {Log, "log", Unary, Floats, Polynomial},
       {Log1p, "log1p", Unary, Floats, Polynomial},
       {Log2, "log2", Unary, Floats, Polynomial},
-      {Log10, "log10", Unary, Floats, LibraryCall},
+      {Log10, "log10", Unary, Floats, Polynomial},
       {Sigmoid, "sigmoid", Unary, Floats, Polynomial},
       {Tanh, "tanh", Unary, Floats, Polynomial},
       {Erf, "erf", Unary, Floats, Polynomial},
       {Sin, "sin", Unary, Floats, Polynomial},
       {Cos, "cos", Unary, Floats, Polynomial},
-      {Tan, "tan", Unary, Floats, LibraryCall},
-      {Asin, "asin", Unary, Floats, LibraryCall},
-      {Acos, "acos", Unary, Floats, LibraryCall},
-      {Atan, "atan", Unary, Floats, LibraryCall},
-      {Sinh, "sinh", Unary, Floats, LibraryCall},
-      {Cosh, "cosh", Unary, Floats, LibraryCall},
-      {Asinh, "asinh", Unary, Floats, LibraryCall},
-      {Acosh, "acosh", Unary, Floats, LibraryCall},
-      {Atanh, "atanh", Unary, Floats, LibraryCall},
+      {Tan, "tan", Unary, Floats, Polynomial},
+      {Asin, "asin", Unary, Floats, Polynomial},
+      {Acos, "acos", Unary, Floats, Polynomial},
+      {Atan, "atan", Unary, Floats, Polynomial},
+      {Sinh, "sinh", Unary, Floats, Polynomial},
+      {Cosh, "cosh", Unary, Floats, Polynomial},
+      {Asinh, "asinh", Unary, Floats, Polynomial},
+      {Acosh, "acosh", Unary, Floats, Polynomial},
+      {Atanh, "atanh", Unary, Floats, Polynomial},
       {Add, "add", Binary, Numbers, Simple},
       {Subtract, "subtract", Binary, Numbers, Simple},
       {Multiply, "multiply", Binary, Numbers, Simple},
@@ -183,9 +183,7 @@ constexpr bool is_binary(ExprKind kind) {
 constexpr Effort effort_of(ExprKind kind) { return traits_of(kind).effort; }
 constexpr double instructions_for(Effort effort) { return static_cast<double>(effort); }
 /// Whether no instruction computes it, as with exp and atan.
-constexpr bool is_transcendental(ExprKind kind) {
-  return effort_of(kind) == Effort::Polynomial || effort_of(kind) == Effort::LibraryCall;
-}
+constexpr bool is_transcendental(ExprKind kind) { return effort_of(kind) == Effort::Polynomial; }
 
 /// Whether a unary or binary operation takes operands of this type.
 bool accepts(ExprKind kind, DType dtype);

@@ -125,50 +125,132 @@ TEST(Expressions, CombineEveryPairOfEdgeValues) {
   }
 }
 
-/// The largest error in units of the last place, over every magnitude and densely between -110 and 110.
-double worst_error(const std::function<Expr(const Expr&)>& rule, double (*exact)(double),
-                   const Target& target) {
-  std::vector<float> inputs{0.0F, -0.0F, 1, -1, INFINITY, -INFINITY, NAN};
-  for (uint64_t bits = 1; bits < uint64_t{1} << 32; bits += 214'763)
-    inputs.push_back(std::bit_cast<float>(uint32_t(bits)));
-  for (int i = -20'000; i < 20'000; ++i) inputs.push_back(float(i) * float(std::abs(i)) * 2.75e-7F);
-  MapBuilder b;
-  const Tensor x = b.input({inputs.size()});
-  const CompiledKernel kernel(b.output(x.shape, [&](const Indices& i) { return rule(x.at(i)); }), target);
-  const NDArray results =
-      kernel.run({NDArray::copy_of(DType::Float32, {{std::ssize(inputs)}}, inputs.data())})[0];
+using Rule = std::function<Expr(const Expr&)>;
+using Exact = long double (*)(long double);
 
-  double worst = 0;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const double wanted = exact(inputs[i]);
-    const float got = results.data_as<float>()[i];
-    if (got == float(wanted) || (std::isnan(got) && std::isnan(wanted))) continue;
-    const double error = std::abs(got - wanted) / std::ldexp(1.0, std::max(std::ilogb(wanted), -126) - 23);
-    worst = std::isfinite(error) ? std::max(worst, error) : kInfinity;
+/// Special values, numbers of every magnitude, and dense runs where the functions bend, start or overflow.
+template <typename Float>
+std::vector<Float> arguments_of_functions() {
+  using Limits = std::numeric_limits<Float>;
+  using Bits = std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>;
+  std::vector<Float> inputs{
+      0, Limits::infinity(), Limits::quiet_NaN(), Limits::max(), Limits::min(), Limits::denorm_min()};
+  constexpr int kRun = 10'000;
+  const Float overflow = std::log(Limits::max());
+  for (int i = 0; i < kRun; ++i) {
+    const Float share = Float(i) / kRun;
+    inputs.insert(inputs.end(), {std::bit_cast<Float>(Bits(std::numeric_limits<Bits>::max() / 19'997 * i)),
+                                 share * 2, share * share * overflow * Float(1.25)});
   }
-  return worst;
+  for (int i = -500; i < 500; ++i)
+    inputs.insert(inputs.end(), {1 + Float(i) * Limits::epsilon(), overflow + Float(i) / 400});
+  for (size_t i = inputs.size(); i-- > 0;) inputs.push_back(-inputs[i]);
+  return inputs;
+}
+
+template <typename Float>
+std::vector<Float> results_of(const Rule& rule, const std::vector<Float>& inputs, const Target& target) {
+  const DType dtype = sizeof(Float) == 4 ? DType::Float32 : DType::Float64;
+  MapBuilder b;
+  const Tensor x = b.input({inputs.size()}, dtype);
+  const CompiledKernel kernel(b.output(x.shape, [&](const Indices& i) { return rule(x.at(i)); }), target);
+  const NDArray results = kernel.run({NDArray::copy_of(dtype, {{std::ssize(inputs)}}, inputs.data())})[0];
+  return {results.data_as<Float>(), results.data_as<Float>() + inputs.size()};
+}
+
+/// Bounds the error in units of the last place. A wrong sign, even of zero, counts as an infinite one.
+template <typename Float>
+void expect_error_within(double limit, std::string_view name, const Rule& rule, Exact exact) {
+  using Limits = std::numeric_limits<Float>;
+  const std::vector<Float> inputs = arguments_of_functions<Float>();
+  std::vector<Target> targets{Target::native(), Target::named(Target::native().architecture)};
+  // AVX2 fuses products as AVX-512 does, but lacks its instruction for scaling.
+  if (targets[0].has("avx512f")) targets.push_back(Target::named("x86-64-v3"));
+  for (const Target& target : targets) {
+    const std::vector<Float> results = results_of(rule, inputs, target);
+    std::pair<double, Float> worst;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const long double wanted = exact(inputs[i]);
+      const Float got = results[i];
+      const bool same_sign = std::signbit(got) == std::signbit(wanted);
+      if ((got == Float(wanted) && same_sign) || (std::isnan(got) && std::isnan(wanted))) continue;
+      const int exponent = std::clamp(std::ilogb(wanted), Limits::min_exponent - 1, Limits::max_exponent);
+      const auto error = double(std::abs(got - wanted) / std::ldexp(1.0L, exponent + 1 - Limits::digits));
+      worst = std::max(worst, {same_sign && std::isfinite(error) ? error : kInfinity, inputs[i]});
+    }
+    EXPECT_LE(worst.first, limit) << name << " of " << worst.second << " on " << target.name;
+  }
+}
+
+struct FunctionBounds {
+  ExprKind kind;
+  Exact exact;
+  double float32;
+  double float64;
+};
+
+constexpr FunctionBounds kFunctionBounds[] = {{ExprKind::Exp, expl, 2, 2},
+                                              {ExprKind::Expm1, expm1l, 3, 3},
+                                              {ExprKind::Log, logl, 2, 2},
+                                              {ExprKind::Log1p, log1pl, 2, 2},
+                                              {ExprKind::Log2, log2l, 2, 2},
+                                              {ExprKind::Log10, log10l, 3, 3},
+                                              {ExprKind::Tanh, tanhl, 7, 3},
+                                              {ExprKind::Erf, erfl, 7, 2},
+                                              {ExprKind::Sin, sinl, 3, 2},
+                                              {ExprKind::Cos, cosl, 3, 2},
+                                              {ExprKind::Tan, tanl, 4, 2},
+                                              {ExprKind::Asin, asinl, 3, 3},
+                                              {ExprKind::Acos, acosl, 2, 2},
+                                              {ExprKind::Atan, atanl, 2, 2},
+                                              {ExprKind::Sinh, sinhl, 2, 2},
+                                              {ExprKind::Cosh, coshl, 2, 2},
+                                              {ExprKind::Asinh, asinhl, 3, 3},
+                                              {ExprKind::Acosh, acoshl, 3, 3},
+                                              {ExprKind::Atanh, atanhl, 3, 3},
+                                              {ExprKind::Sigmoid, [](long double x) { return 1 / (1 + expl(-x)); }, 4, 4}};
+
+Rule rule_of(ExprKind kind) {
+  return [kind](const Expr& x) { return unary(kind, x); };
 }
 
 TEST(Expressions, FunctionsOfFloat32AreGoodToAFewUnitsInTheLastPlace) {
-  using enum ExprKind;
-  const std::tuple<ExprKind, double (*)(double), double> functions[] = {
-      {Exp, std::exp, 2},   {Expm1, std::expm1, 3},
-      {Log, std::log, 2},   {Log1p, std::log1p, 4},
-      {Log2, std::log2, 2}, {Tanh, std::tanh, 7},
-      {Erf, std::erf, 7},   {Sin, std::sin, 3},
-      {Cos, std::cos, 3},   {Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 4}};
-  for (const Target& target : {Target::native(), Target::named(Target::native().architecture)}) {
-    for (const auto& [kind, exact, limit] : functions) {
-      const auto rule = [kind = kind](const Expr& x) { return unary(kind, x); };
-      EXPECT_LE(worst_error(rule, exact, target), limit) << to_string(kind) << " on " << target.name;
-    }
-    EXPECT_LE(
-        worst_error([](const Expr& x) { return pow(x, 7); }, [](double x) { return std::pow(x, 7); }, target),
-        1);
-    EXPECT_LE(worst_error([](const Expr& x) { return pow(2.5, x); },
-                          [](double x) { return std::pow(2.5, x); }, target),
-              1);
+  for (const FunctionBounds& f : kFunctionBounds)
+    expect_error_within<float>(f.float32, to_string(f.kind), rule_of(f.kind), f.exact);
+  expect_error_within<float>(
+      1, "7th power", [](const Expr& x) { return pow(x, 7); }, [](long double x) { return powl(x, 7); });
+  expect_error_within<float>(
+      1, "2.5 to the power", [](const Expr& x) { return pow(2.5, x); },
+      [](long double x) { return powl(2.5, x); });
+}
+
+TEST(Expressions, FunctionsOfFloat64AreGoodToAFewUnitsInTheLastPlace) {
+  for (const FunctionBounds& f : kFunctionBounds)
+    expect_error_within<double>(f.float64, to_string(f.kind), rule_of(f.kind), f.exact);
+}
+
+TEST(Expressions, TheCheaperExpOfASoftmaxIsAsGood) {
+  const Rule rule = [](const Expr& x) { return exp(min(x, 0)); };
+  const Exact exact = [](long double x) { return expl(x > 0 ? 0 : x); };
+  expect_error_within<float>(2, "exp", rule, exact);
+  expect_error_within<double>(2, "exp", rule, exact);
+}
+
+template <typename Float>
+void expect_whole_logarithms(int count) {
+  std::vector<Float> powers{1};
+  std::vector<Float> exponents{0};
+  for (int i = 1; i < count; ++i) {
+    powers.push_back(powers.back() * 10);
+    exponents.push_back(Float(i));
   }
+  for (const Target& target : test_targets())
+    EXPECT_EQ(results_of(rule_of(ExprKind::Log10), powers, target), exponents) << target.name;
+}
+
+TEST(Expressions, Log10OfAPowerOfTenIsWhole) {
+  expect_whole_logarithms<float>(11);
+  expect_whole_logarithms<double>(23);
 }
 
 TEST(Expressions, EveryFunctionLinksForEveryFloatType) {

@@ -14,9 +14,6 @@ DType stored_as(DType dtype) { return dtype == DType::Bool ? DType::UInt8 : dtyp
 
 LLVMValueRef int32(int value) { return Value::integer(DType::Int32, value).raw(); }
 
-/// Whether the target has an instruction for it. LLVM otherwise branches on each lane.
-bool has_masked_loads(DType dtype) { return current_target().has(size_of(dtype) >= 4 ? "avx" : "avx512bw"); }
-
 /// The number of lanes that are on, if the mask is a constant and they come first.
 std::optional<int> leading_lanes(Value mask, int lanes) {
   if (!mask.defined()) return lanes;
@@ -89,6 +86,8 @@ Value load_each(Pointer first, Value stride, int lanes, Value mask) {
 }
 
 }  // namespace
+
+bool has_masked_loads(DType dtype) { return current_target().has(size_of(dtype) >= 4 ? "avx" : "avx512bw"); }
 
 Pointer Pointer::on_stack(DType dtype, int64_t count) {
   LLVMValueRef slot = nullptr;

@@ -9,6 +9,9 @@ namespace relay::compiler::codegen {
 /// Up to this stride, loading whole vectors and shuffling them beats loading each element.
 inline constexpr int kMaxShuffledStride = 4;
 
+/// Whether the target has an instruction for it. LLVM otherwise branches on each lane.
+bool has_masked_loads(DType dtype);
+
 /// The address of an element. It may stray outside its buffer, so long as no access does.
 class Pointer {
  public:

@@ -37,7 +37,11 @@ Value extreme(ExprKind kind, Value a, Value b) {
   // The test for NaN folds away if `a` is a constant, and leaves the loop if it is a scalar.
   if (is_constant(b) || b.lanes() < a.lanes()) std::swap(a, b);
   const Value result = kind == ExprKind::Min ? min(a, b) : max(a, b);
-  return is_float(a.dtype()) ? select(a != a, a, result) : result;
+  if (!is_float(a.dtype())) return result;
+  // Choosing the NaN whose bits are all set takes an `or`. Choosing `a` would take a blend, and cost the
+  // instruction for min or max.
+  const Value all_set = Value::integer(a.dtype() == DType::Float32 ? DType::Int32 : DType::Int64, -1);
+  return select(a != a, bitcast(a.dtype(), all_set), result);
 }
 
 Value compute_binary(ExprKind kind, Value a, Value b) {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "compiler/llvm/expr/math.h"
+
 namespace relay::compiler::codegen {
 
 namespace {
@@ -15,7 +17,7 @@ constexpr double kScalarTurnCycles = 3;
 /// The table of traits speaks of float32 and of any operands. Two cases differ from it.
 Effort effort_of_node(const Expr& node) {
   if (node->kind == ExprKind::Power && node->operands[1].is_constant()) return Effort::Division;
-  if (is_transcendental(node->kind) && node.dtype() == DType::Float64) return Effort::LibraryCall;
+  if (calls_library(node->kind, node.dtype())) return Effort::LibraryCall;
   return effort_of(node->kind);
 }
 

@@ -5,8 +5,11 @@
 
 namespace relay::compiler::codegen {
 
-/// A float operation from Floor to Atanh, on float32 or float64. The common ones are inline vector code for
-/// float32, good to a few units in the last place; the rest call libm for each lane.
+/// Whether the operation calls libm for each lane. The others are inline vector code, good to a few units in
+/// the last place.
+bool calls_library(ExprKind kind, DType dtype);
+
+/// A float operation from Floor to Atanh, on float32 or float64.
 Value float_function(ExprKind kind, Value x);
 Value power(Value base, Value exponent);
 

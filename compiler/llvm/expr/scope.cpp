@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "compiler/llvm/expr/arithmetic.h"
+#include "compiler/llvm/expr/exponential.h"
 #include "compiler/llvm/expr/reduce.h"
 #include "runtime/error.h"
 
@@ -16,6 +17,14 @@ std::optional<Value> small_power(Value base, const Expr& exponent) {
     return std::nullopt;
   const Value x = cast(widened(base.dtype()), base);
   return cast(base.dtype(), exponent->number == 2 ? x * x : x * x * x);
+}
+
+/// Whether it is exp(min(x, 0)), which is how a softmax says that its exponent is not positive.
+bool is_exp_up_to_one(const Expr& expr) {
+  if (expr->kind != ExprKind::Exp || expr.dtype() != widened(expr.dtype())) return false;
+  const Expr& exponent = expr->operands[0];
+  return exponent->kind == ExprKind::Min && exponent->operands[1].is_constant() &&
+         exponent->operands[1]->number <= 0;
 }
 
 bool is_leaf(const Expr& expr) { return expr->operands.empty() && expr->kind != ExprKind::Load; }
@@ -190,7 +199,11 @@ Value Scope::emit_node(const Expr& expr) {
       return cast(expr.dtype(), value);
     }
     case ExprKind::Load: return load(expr->slot, element_offset(code_.kernel(), expr->slot, expr->operands));
-    case ExprKind::Cast: return cast(expr.dtype(), operand(0));
+    case ExprKind::Cast: {
+      const Expr& source = expr->operands[0];
+      if (source.as_dim() && source.dtype() == DType::Int64) return emit_converted(source->dim, expr.dtype());
+      return cast(expr.dtype(), operand(0));
+    }
     case ExprKind::Bitcast: return bitcast(expr.dtype(), operand(0));
     case ExprKind::Guard: return emit_guard(expr);
     case ExprKind::Reduce: return emit_shared_reduce(expr);
@@ -203,6 +216,7 @@ Value Scope::emit_node(const Expr& expr) {
   }
   // Operands are emitted in order, so that the code does not depend on the compiler that built this.
   const Value a = operand(0);
+  if (is_exp_up_to_one(expr)) return inline_exp_up_to_one(a);
   if (is_unary(expr->kind)) return apply_unary(expr->kind, a);
   const Value b = operand(1);
   if (expr->kind == ExprKind::Select) return select(a, b, operand(2));
@@ -224,12 +238,23 @@ Value Scope::emit_guard(const Expr& guard) {
   const auto side = [&](int position, Value taken) {
     const Expr& expr = guard->operands[position];
     if (is_leaf(expr) || known_value(expr)) return value_of(expr);
+    // Padding is rarely all that a vector holds, so a branch around the load would not pay.
+    if (guard->operands[3 - position].is_constant() && needs_only_masks(expr)) return branch(position, taken);
     return choose(
         any_lane(both(mask_, taken)), [&] { return branch(position, taken); },
         [&] { return Value::zero(guard.dtype()); });
   };
   const Value then = side(1, condition);
   return select(condition, then, side(2, ~condition));
+}
+
+/// Whether `expr` is a load, perhaps converted, that touches no memory when every lane is off.
+bool Scope::needs_only_masks(const Expr& expr) {
+  if (expr->kind == ExprKind::Cast) return needs_only_masks(expr->operands[0]);
+  if (expr->kind != ExprKind::Load || !has_masked_loads(expr.dtype())) return false;
+  const Expr offset = element_offset(code_.kernel(), expr->slot, expr->operands);
+  const int64_t stride = offset.as_dim() ? small_stride(offset->dim).value_or(0) : 0;
+  return stride > 0 && stride <= kMaxShuffledStride;
 }
 
 Value Scope::emit_shared_reduce(const Expr& reduce) {

@@ -111,6 +111,7 @@ class Scope {
   Value value_of(const Expr& expr);
   Value emit_node(const Expr& expr);
   Value emit_guard(const Expr& guard);
+  bool needs_only_masks(const Expr& expr);
   Value emit_shared_reduce(const Expr& reduce);
   void defer_reductions(const Expr& expr);
 
@@ -118,6 +119,9 @@ class Scope {
   Value emit_atom(const AtomRef& atom);
   Value emit_condition(const Dim& dim);
   Value emit_comparison(const Atom& atom);
+  Value emit_converted(const Dim& dim, DType dtype);
+  Value emit_saturated(const Dim& dim);
+  std::optional<int64_t> small_stride(const Dim& dim) const;
   int depth_of(const Inputs& inputs) const;
 
   // In access.cpp.

@@ -44,9 +44,9 @@ Tensor softmax(TensorCall& call) {
   return {x.dtype, x.shape, [=](const Indices& at) {
             const auto along = [&](const Expr& index) { return x.at(with_index(at, axis, index)); };
             const Expr greatest = reduce(Reduction::Max, x.shape[axis], along);
-            const Expr total = reduce(Reduction::Sum, x.shape[axis],
-                                      [&](const Expr& index) { return exp(along(index) - greatest); });
-            return exp(x.at(at) - greatest) * (1 / total);
+            // The minimum changes nothing, but allows a cheaper exp.
+            const auto power = [&](const Expr& index) { return exp(min(along(index) - greatest, 0)); };
+            return power(at[axis]) * (1 / reduce(Reduction::Sum, x.shape[axis], power));
           }};
 }
 

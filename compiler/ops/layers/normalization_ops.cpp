@@ -89,8 +89,9 @@ Value log_softmax(Builder& b, const Values& args, const Attrs& attrs) {
   const Value shifted = b.call("subtract", {x, core::reduce(b, x, "max", axes, true)});
   // Each greatest element adds 1 to the sum, which would round small terms away. So they are counted apart.
   const Value is_greatest = core::cast(b, with_number(b, "equal", shifted, 0), b.dtype(x));
-  const Value small =
-      core::reduce(b, b.call("subtract", {b.call("exp", {shifted}), is_greatest}), "sum", axes, true);
+  // The minimum changes nothing, but allows a cheaper exp.
+  const Value powers = b.call("exp", {with_number(b, "minimum", shifted, 0)});
+  const Value small = core::reduce(b, b.call("subtract", {powers, is_greatest}), "sum", axes, true);
   const Value ties = with_number(b, "subtract", core::reduce(b, is_greatest, "sum", axes, true), 1);
   const Value logarithm = b.call("onnx.log1p", {b.call("add", {small, ties})});
   return core::cast(b, b.call("subtract", {shifted, logarithm}), b.dtype(args[0]));
