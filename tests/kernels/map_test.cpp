@@ -47,6 +47,47 @@ TEST(Maps, BroadcastAnUnknownAxisOnlyWhenItIsOne) {
       {{1, 1}, {1, 21}, {21, 1}, {21, 21}, {0, 1}});
 }
 
+TEST(Maps, SlideWindowsAlongRowsAndIntoThePadding) {
+  struct Window {
+    int taps, stride, padding;
+    DType dtype;
+  };
+  for (const Window& w :
+       {Window{3, 1, 1, DType::Float32}, Window{3, 2, 1, DType::Int8}, Window{7, 3, 20, DType::Float32}}) {
+    check_sizes([&](MapBuilder& b, const Dim& m, const Dim& n) {
+      const Tensor x = b.input({m, n}, w.dtype);
+      const Dim places = max(floor_div(n + 2 * w.padding - w.taps, w.stride) + 1, 0);
+      return b.output({m, places}, [&](const Indices& i) {
+        return sum(w.taps, [&](const Expr& tap) {
+          const Expr at = i[1] * w.stride + tap - w.padding;
+          return guard(at >= 0 && at < n, x(i[0], at), 1);
+        });
+      });
+    });
+  }
+}
+
+TEST(Maps, MirrorTheEndsOfRows) {
+  check_sizes([](MapBuilder& b, const Dim& m, const Dim& n) {
+    const Tensor x = b.input({m, n + 4});
+    return b.output({m, n + 10}, [&](const Indices& i) {
+      const Expr at = i[1] - 3;
+      return x(i[0], select(at >= 0 && at < n + 4, at, min(max(at, -at), 2 * (n + 3) - at)));
+    });
+  });
+}
+
+TEST(Maps, ConvertIndicesThatAreClampedFromBeyondInt32) {
+  const Dim far = Dim::integer("far");
+  MapBuilder b({far});
+  const Kernel kernel = b.output({3, 50}, [&](const Indices& i) {
+    const Expr clamped = clamp(far - 3 * i[1], -7, 90) * (i[0] + 1) - min(i[1], 20);
+    return cast(DType::Int32, cast(DType::Float32, clamped)) + cast(DType::Int32, far + 5 * i[1]);
+  });
+  expect_as_evaluated(kernel, {{0}, {100}, {1 << 29}, {(1LL << 32) + 50}, {-(1LL << 32) + 50}, {1LL << 60}},
+                      0);
+}
+
 TEST(Maps, Transpose) {
   for (const DType dtype : {DType::Float32, DType::Bool, DType::Int64}) {
     check_sizes([&](MapBuilder& b, const Dim& m, const Dim& n) {

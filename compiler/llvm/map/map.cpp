@@ -10,6 +10,7 @@
 #include "compiler/llvm/generators.h"
 #include "compiler/llvm/map/plan.h"
 #include "compiler/llvm/map/row_cache.h"
+#include "compiler/llvm/map/row_interior.h"
 #include "compiler/llvm/map/row_pieces.h"
 #include "compiler/llvm/map/transposed_store.h"
 #include "compiler/llvm/map/whole_reductions.h"
@@ -27,11 +28,12 @@ class MapEmitter {
  public:
   MapEmitter(Scope& scope, const MapKernel& kernel)
       : root_(scope), map_(simplify_loops(scope.code(), kernel)), plan_(plan_map(scope.code(), map_)) {
-    // A row that is cached or cut up stays on one thread.
     if (map_.loops.empty()) return;
-    if (map_.loops.size() == 1 && map_.loops[0].extent().bounds().high > kMaxSerialRow) return;
     const size_t last = map_.loops.size() - 1;
     const bool runs_along_rows = plan_.order == map_.loops && plan_.vector_level == last;
+    if (runs_along_rows) interior_ = find_row_interior(scope.code(), map_, plan_.lanes);
+    // A row that is cached or cut up stays on one thread.
+    if (map_.loops.size() == 1 && map_.loops[0].extent().bounds().high > kMaxSerialRow) return;
     if (!runs_along_rows && has_node(map_.value, ExprKind::Reduce)) return;
 
     if (const std::optional<RowCache> cache = find_row_cache(scope.code(), map_)) {
@@ -97,9 +99,41 @@ class MapEmitter {
     scope.store(scope.code().output_slot(), offset, scope.emit(value));
   }
 
+  /// A short piece, such as a mirrored edge, is not worth a vector if that would have to be gathered.
+  int lanes_for(const RowPiece& piece) const {
+    const int64_t length = piece.loop.extent().bounds().high;
+    if (length >= plan_.lanes) return plan_.lanes;
+    const Costs costs(root_.code());
+    const VectorAxis axis(piece.loop, piece.loop.extent(), plan_.lanes);
+    bool gathers = false;
+    for_each_node(piece.value, [&](const Expr& node) {
+      gathers = gathers || (node->kind == ExprKind::Load && costs.of_node(node, axis) >= costs.of_access({}));
+    });
+    return length == 1 || gathers ? 1 : plan_.lanes;
+  }
+
+  /// Whole vectors in the interior need no masks. The others, the last included, share one masked copy.
+  void emit_row_of_windows(Scope& scope, const RowInterior& interior, Value begin, Value end) const {
+    const Dim& symbol = map_.loops.back();
+    const int lanes = plan_.lanes;
+    const Value extent = scope.emit(symbol.extent());
+    const Value low = scope.emit(interior.begin);
+    const Value high = scope.emit(interior.end) - lanes;
+    loop(begin, end, lanes, [&](Value first) {
+      const auto turn = [&](const Expr& value, Value mask) {
+        Scope inside(scope);
+        store(inside.bind_lanes(symbol, first, lanes, mask), map_.offset(), value);
+      };
+      const Value has_begun = first >= low;
+      when(
+          has_begun & (first <= high), [&] { turn(interior.value, {}); },
+          [&] { turn(map_.value, first_lanes(extent - first, lanes)); });
+    });
+  }
+
   void emit_piece(Scope& scope, const RowPiece& piece) const {
     const Value length = scope.emit(piece.loop.extent());
-    const int lanes = length.constant() == 1 ? 1 : plan_.lanes;
+    const int lanes = lanes_for(piece);
     when(length > 0, [&] {
       Scope row(scope);
       row.hoist(piece.value);
@@ -135,6 +169,7 @@ class MapEmitter {
     const Value inner_turns = turns_between(level + 1);
     const Value begin = is_shared ? range.begin / inner_turns * lanes : 0;
     const Value end = is_shared ? ceil_div(range.end, inner_turns) * lanes : extent;
+    if (is_last && interior_) return emit_row_of_windows(scope, *interior_, begin, end);
 
     const auto turn = [&](Value first, Value count, Value mask) {
       Scope inside(scope);
@@ -163,6 +198,7 @@ class MapEmitter {
   MapLoops map_;
   MapPlan plan_;
   Expr cached_;
+  std::optional<RowInterior> interior_;
   std::vector<RowPiece> pieces_;
 };
 

@@ -9,7 +9,6 @@ namespace {
 /// For each vector that goes through a transpose.
 constexpr double kTransposeCycles = 4;
 constexpr double kLoopCycles = 2;
-constexpr int kCacheLineBytes = 64;
 /// Outer loops with this many turns between them give any pool enough to share.
 constexpr int64_t kEnoughTurns = 256;
 /// A shorter vector loop is not cut up between threads.
@@ -119,6 +118,16 @@ class Planner {
     return widest;
   }
 
+  /// Whether a load is contiguous along `loop`, from a place that data gives.
+  bool reads_picked_rows(const Dim& loop) const {
+    bool found = false;
+    for_each_node(map_.value, [&](const Expr& node) {
+      found = found || (node->kind == ExprKind::Load && !node->operands[0].as_dim() &&
+                        dependencies_.stride(node->operands[0], loop) == Dim(1));
+    });
+    return found;
+  }
+
   /// More lanes than a register has stand for unrolling.
   int choose_lanes(const MapPlan& plan) const {
     const Dim& loop = plan.order[*plan.vector_level];
@@ -128,6 +137,10 @@ class Planner {
       return std::max(wanted, lanes_);
     };
     if (plan.transposes) {
+      // An address that comes from data takes many scalar steps, which more lanes share.
+      const int whole = fit(4 * lanes_);
+      if (!interleaves(plan) && floor_mod(loop.extent(), whole) == Dim(0) && reads_picked_rows(loop))
+        return whole;
       return interleaves(plan) ? lanes_ : fit(kCacheLineBytes / std::max(size_of(map_.value.dtype()), 2));
     }
     const VectorAxis axis(loop, loop.extent(), lanes_);
@@ -138,6 +151,10 @@ class Planner {
     bool is_contiguous = true;
     walk_down(map_.value, [&](const Expr& node) {
       if (node->kind == ExprKind::Load && costs_.of_node(node, axis) > 1) is_contiguous = false;
+      // LLVM handles a mask that is wider than a register badly.
+      if (node->kind == ExprKind::Guard && reduces_side_by_side &&
+          dependencies_.uses(node->operands[0], loop))
+        is_contiguous = false;
       return is_contiguous;
     });
     if (!is_contiguous) return lanes_;

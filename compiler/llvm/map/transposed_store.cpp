@@ -46,7 +46,12 @@ void copy_transposed(Pointer tile, int lanes, Value rows, Value columns, Pointer
         std::vector<Value> square;
         for (int i = 0; i < side; ++i) square.push_back((from + i * lanes).load(side));
         square = transpose(square);
-        for (int i = 0; i < side; ++i) (to + stride * i).store(square[i]);
+        for (int i = 0; i < side; ++i) {
+          const Pointer place = to + stride * i;
+          place.store(square[i]);
+          // The CPU cannot follow so many rows by itself.
+          (place + kCacheLineBytes / size_of(tile.dtype())).prefetch();
+        }
       };
       const auto copy_edge = [&] {
         loop(height, [&](Value i) {

@@ -5,6 +5,8 @@
 
 namespace relay::compiler::codegen {
 
+inline constexpr int kCacheLineBytes = 64;
+
 /// Whether rows along `inner` are so short, and so close, that a few shuffles lay out a vector of them.
 bool can_interleave(const Dim& offset, const Dim& lane_loop, const Dim& inner);
 

@@ -138,6 +138,17 @@ Tensor mix_taps(TensorCall& call) {
           }};
 }
 
+/// Repeats each element along `axis`. Unlike `repeat` it has no reshape, so transposes on both sides fuse
+/// with it.
+Tensor enlarge_axis(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const int axis = normalize_axis(call.attrs.integer("axis"), x.rank());
+  const int64_t factor = positive(call.attrs, "factor");
+  expect_between(Shape{factor}, 1, kMaxWindow, "a factor");
+  return {x.dtype, with_length(x.shape, axis, x.shape[axis] * factor),
+          [=](const Indices& at) { return x.at(with_index(at, axis, floor_div(at[axis], factor))); }};
+}
+
 Value real_of(Builder& b, const Dim& dim) { return core::cast(b, b.from_dim(dim), DType::Float32); }
 
 Value interpolate_axis(Builder& b, Value x, const ResizedAxis& resized, Value coordinates,
@@ -222,7 +233,7 @@ Value relay_resize(Builder& b, Value data, const Shape& lengths, std::optional<V
     // TVM's resize2d disregards the rounding method in this one case.
     const auto factor = whole_factor(b.shape(x)[i + 1], lengths[i]);
     if (count == 2 && factor && options.method == "nearest" && options.coordinates == "asymmetric") {
-      x = b.call("repeat", {x}, {{"repeats", *factor}, {"axis", i + 1}});
+      x = b.call("prim.enlarge", {x}, {{"factor", *factor}, {"axis", i + 1}});
     } else {
       axes.push_back(
           {.axis = i + 1, .length = lengths[i], .crop_begin = bound(i), .crop_end = bound(count + i)});
@@ -296,7 +307,7 @@ Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Re
       factor.reset();
     if (factor == 1 && !crops && options.coordinates != "tf_half_pixel_for_nn") continue;
     if (factor && repeats_elements(options)) {
-      x = b.call("repeat", {x}, {{"repeats", *factor}, {"axis", resized.axis}});
+      x = b.call("prim.enlarge", {x}, {{"factor", *factor}, {"axis", resized.axis}});
       continue;
     }
 
@@ -336,6 +347,7 @@ void define_resize_ops(OpTable& ops) {
       .attr("alpha")
       .attr("exclude_outside")
       .computes(tap_weights);
+  ops.add("prim.enlarge", 1).attr("axis").attr("factor").computes(enlarge_axis);
   ops.add("prim.mix_taps", 3).attr("axis").computes(mix_taps);
 
   for (int count = 1; count <= 3; ++count) {

@@ -25,8 +25,8 @@ struct PoolAxis {
   bool stays_inside() const {
     return before == 0 && provably((places - 1) * stride + (kernel - 1) * dilation < length);
   }
-  /// Whether a tap in the padding can move to the nearest element without leaving its window.
-  bool may_clamp() const {
+  /// Whether each window holds an element.
+  bool meets_data() const {
     return dilation == 1 && provably(before < kernel) && provably(length > 0) &&
            provably((places - 1) * stride - before < length);
   }
@@ -73,38 +73,35 @@ Expr least_finite(DType dtype) {
 Tensor pool_rule(TensorCall& call) {
   const Tensor x = call.inputs[0];
   const std::vector<PoolAxis> axes = pool_axes(call);
-  const Shape kernel = call.attrs.dims("kernel");
   const auto kind = static_cast<Pooling>(call.attrs.choice("kind", {"max", "sum", "avg", "padded_avg"}));
   const bool is_max = kind == Pooling::Max;
   const DType working = is_max ? x.dtype : sum_type(x.dtype);
   const Shape shape = joined({x.shape.front()}, call.attrs.dims("lengths"), {x.shape.back()});
   return {x.dtype, shape, [=](const Indices& at) {
-            const Expr total =
-                reduce_box(is_max ? Reduction::Max : Reduction::Sum, kernel, [&](const Indices& tap) {
-                  Indices source = at;
-                  Expr inside = true;
-                  for (size_t i = 0; i < axes.size(); ++i) {
-                    Expr& position = source[i + 1];
-                    position = axes[i].position(at[i + 1], tap[i]);
-                    if (axes[i].stays_inside()) continue;
-                    if (is_max && axes[i].may_clamp()) {
-                      position = clamp(position, 0, axes[i].length - 1);
-                    } else {
-                      inside = inside && within(position, axes[i].length);
-                    }
-                  }
-                  return guard(inside, cast(working, x.at(source)),
-                               is_max ? least_finite(working) : Expr::integer(working, 0));
-                });
+            // Each axis has its own guard, so that a row in the padding is skipped whole.
+            const std::function<Expr(size_t, const Indices&)> over = [&](size_t i, const Indices& source) {
+              if (i == axes.size()) return cast(working, x.at(source));
+              const PoolAxis& axis = axes[i];
+              const Expr fill = !is_max             ? Expr::integer(working, 0)
+                                : axis.meets_data() ? Expr::lowest(working)
+                                                    : least_finite(working);
+              return reduce(is_max ? Reduction::Max : Reduction::Sum, axis.kernel, [&](const Expr& tap) {
+                const Expr position = axis.position(at[i + 1], tap);
+                const Expr rest = over(i + 1, with_index(source, static_cast<int>(i) + 1, position));
+                return axis.stays_inside() ? rest : guard(within(position, axis.length), rest, fill);
+              });
+            };
+            const Expr total = over(0, at);
             if (is_max || kind == Pooling::Sum) return cast(x.dtype, total);
-            Expr count = 1;
+            Expr count = Expr::integer(working, 1);
             for (size_t i = 0; i < axes.size(); ++i) {
               const PoolAxis& axis = axes[i];
-              count = count * (kind == Pooling::Average
-                                   ? axis.taps_between(at[i + 1], 0, axis.length)
-                                   : axis.taps_between(at[i + 1], -axis.before, axis.length + axis.after));
+              const Expr taps = kind == Pooling::Average
+                                    ? axis.taps_between(at[i + 1], 0, axis.length)
+                                    : axis.taps_between(at[i + 1], -axis.before, axis.length + axis.after);
+              count = count * cast(working, max(taps, 1));
             }
-            return cast(x.dtype, total / cast(working, max(count, 1)));
+            return cast(x.dtype, total / count);
           }};
 }
 
@@ -218,6 +215,51 @@ Tensor max_plus_rule(TensorCall& call) {
           }};
 }
 
+Value pool_at_once(Builder& b, Value x, std::string_view kind, const Shape& kernel,
+                   const core::Window& window, const Shape& lengths) {
+  return b.call("prim.pool", {x},
+                {{"kind", std::string(kind)},
+                 {"kernel", kernel},
+                 {"strides", window.strides},
+                 {"dilation", window.dilations},
+                 {"padding", joined(window.before, window.after)},
+                 {"lengths", lengths}});
+}
+
+/// Whether pooling one axis after another takes fewer steps, as it does for large windows that overlap.
+bool separating_pays(const Shape& input, const Shape& kernel, const Shape& lengths) {
+  constexpr double kStepsToStore = 6;
+  double at_once = 1;
+  double separately = 0;
+  // The size of an axis's result, as a multiple of the last one's.
+  double excess = 1;
+  for (size_t i = kernel.size(); i-- > 0;) {
+    const auto taps = static_cast<double>(estimate(kernel[i]));
+    at_once *= taps;
+    separately += excess * (taps + kStepsToStore);
+    excess *= static_cast<double>(estimate(input[i + 1])) /
+              static_cast<double>(std::max<int64_t>(estimate(lengths[i]), 1));
+  }
+  return separately < at_once;
+}
+
+Value pool_axis_by_axis(Builder& b, Value x, std::string_view kind, const Shape& kernel,
+                        const core::Window& window, const Shape& lengths) {
+  const int count = static_cast<int>(kernel.size());
+  const DType dtype = b.dtype(x);
+  if (kind != "max") x = widen(b, x);
+  for (int i = 0; i < count; ++i) {
+    core::Window line{std::vector<int64_t>(count, 1), std::vector<int64_t>(count, 1),
+                      with_length(Shape(count, 0), i, window.before[i]),
+                      with_length(Shape(count, 0), i, window.after[i])};
+    line.strides[i] = window.strides[i];
+    line.dilations[i] = window.dilations[i];
+    x = pool_at_once(b, x, kind, with_length(Shape(count, 1), i, kernel[i]), line,
+                     with_length(part(b.shape(x), 1, count + 1), i, lengths[i]));
+  }
+  return core::cast(b, x, dtype);
+}
+
 }  // namespace
 
 Value pool(Builder& b, Value x, std::string_view kind, const Shape& kernel, const core::Window& window,
@@ -229,13 +271,10 @@ Value pool(Builder& b, Value x, std::string_view kind, const Shape& kernel, cons
                       padding == Shape(padding.size(), 0) && to_shape(window.dilations) == Shape(count, 1);
   if (global && is_float(b.dtype(x)))
     return core::reduce(b, x, kind.ends_with("avg") ? "mean" : kind, axis_range(1, count + 1), true);
-  return b.call("prim.pool", {x},
-                {{"kind", std::string(kind)},
-                 {"kernel", kernel},
-                 {"strides", window.strides},
-                 {"dilation", window.dilations},
-                 {"padding", padding},
-                 {"lengths", lengths}});
+  // An average of integers would be truncated once for each axis.
+  const bool separates =
+      (kind == "max" || is_float(b.dtype(x))) && separating_pays(b.shape(x), kernel, lengths);
+  return (separates ? pool_axis_by_axis : pool_at_once)(b, x, kind, kernel, window, lengths);
 }
 
 Op& with_average_pool_attrs(Op& op, int count) {

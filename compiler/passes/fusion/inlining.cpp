@@ -13,6 +13,9 @@ constexpr double kStoreCost = 6;
 /// A reduction that is computed only once or twice is split among threads if it has its own kernel.
 constexpr double kFewRows = 4;
 constexpr int64_t kWorthThreads = 1 << 15;
+/// A shorter row does not fill a vector.
+constexpr int64_t kShortestPickedRow = 8;
+constexpr size_t kManyTaps = 4;
 
 /// One place where a kernel reads the value.
 struct Read {
@@ -79,6 +82,16 @@ double cost_of(const Expr& element) {
   return cost;
 }
 
+/// Whether data picks whole rows of the value, as sampling an image picks pixels of many channels, while the
+/// rule would gather each element of them by itself.
+bool gathers_picked_rows(const Read& read, const Expr& element) {
+  if (is_view(read.load)) return false;
+  const Dim* along = read.load->operands.back().as_dim();
+  if (along == nullptr || std::ranges::find(read.loops, *along) == read.loops.end()) return false;
+  return estimate(along->extent()) >= kShortestPickedRow && element->kind == ExprKind::Load &&
+         !element->operands.empty() && element->operands.back().as_dim() == nullptr;
+}
+
 /// Whether the rule's loads would be gathers where the stored value's would not: when a reshape's div and mod
 /// no longer cancel, or when a transpose is read many times over.
 bool spoils_vectors(const Graph& graph, const Read& read, const Expr& element, bool repeated) {
@@ -140,6 +153,8 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
     // An index from data may carry a check, which a rule that ignores the index would drop.
     const Expr element = rule.at(read.load->operands);
     if (has_node(read.load, ExprKind::Check) && !has_node(element, ExprKind::Check)) return false;
+    // Mixing several pixels for each result pays for a transposed copy, unless few of them are read.
+    if (reads.size() >= kManyTaps && repeats > 0.5 && gathers_picked_rows(read, element)) return false;
     if (spoils_vectors(graph, read, element, repeats > 2 * static_cast<double>(readers.size()))) return false;
   }
 
