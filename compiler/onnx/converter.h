@@ -48,6 +48,8 @@ struct NodeCall {
   PartsRead* read = nullptr;
   /// The inputs that are constants of 2-bit or 4-bit integers, by position. Only DequantizeLinear gets any.
   std::map<size_t, PackedIntegers> packed_inputs;
+  /// If set, the first output may stop after this many rows; see rows_read.h.
+  std::optional<int64_t> rows_read = std::nullopt;
 
   Var input(size_t index) const;
   /// Checks the rank too.

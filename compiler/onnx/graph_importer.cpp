@@ -15,6 +15,7 @@
 #include "compiler/onnx/branches.h"
 #include "compiler/onnx/converter.h"
 #include "compiler/onnx/ranks.h"
+#include "compiler/onnx/rows_read.h"
 #include "compiler/support/limits.h"
 
 namespace relay::compiler::onnx {
@@ -350,6 +351,7 @@ class Importer {
     b_.set_origin(origin);
     call.presume = options_.presume;
     call.indexed = &indexed_;
+    if (const auto rows = rows_read_.find(&node); rows != rows_read_.end()) call.rows_read = rows->second;
     call.run_graph = [&](const Graph& graph, const Vars& arguments) {
       const Location location = b_.location();
       const Override rule(needs_one_rank_, {});
@@ -420,6 +422,7 @@ class Importer {
   Module& module_;
   const Model& model_;
   const GraphOptions& options_;
+  const RowsRead rows_read_ = find_rows_read(model_.graph);
   int64_t conversions_left_;
   int64_t wasted_ = 0;
   int depth_ = 0;

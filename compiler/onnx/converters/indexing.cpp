@@ -60,11 +60,14 @@ Var non_max_suppression(const NodeCall& call) {
     const Var reach = boxes.slice(2, 2, 2) * 0.5;
     boxes = concat({boxes.slice(2, 0, 2) - reach, boxes.slice(2, 0, 2) + reach}, 2);
   }
+  Var limit = call.optional(2) ? call.input(2).scalar() : call.var(b.from_dim(0));
+  // No class gives more of the first rows than there are.
+  if (call.rows_read) limit = limit.call("minimum", {limit.number(Dim(*call.rows_read))});
   const Suppression suppression{.boxes = boxes,
                                 .scores = scores,
                                 .eligible = call.optional(4) ? call.input(4).scalar() < scores
                                                              : full(b, DType::Bool, scores.shape(), 1),
-                                .limit = call.optional(2) ? call.input(2).scalar() : b.from_dim(0),
+                                .limit = limit,
                                 .overlap = call.optional(3) ? call.input(3).scalar() : scores.number(0.0)};
   const Detections found = list_survivors(b, suppress(b, suppression));
   return call.var(found.rows).slice(0, 0, b.to_size(found.count));

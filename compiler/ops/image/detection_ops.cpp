@@ -11,88 +11,6 @@ namespace {
 
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 
-/// The area that two boxes share, over the area that they cover.
-Expr overlap_of(const Tensor& boxes, const Expr& image, const Expr& first, const Expr& second) {
-  const auto corner = [&](const Expr& box, int i) {
-    return cast(widened(boxes.dtype), boxes(image, box, i));
-  };
-  const auto low = [&](const Expr& box, int i) { return min(corner(box, i), corner(box, i + 2)); };
-  const auto high = [&](const Expr& box, int i) { return max(corner(box, i), corner(box, i + 2)); };
-  const auto area = [&](const Expr& box) {
-    return (high(box, 0) - low(box, 0)) * (high(box, 1) - low(box, 1));
-  };
-  const auto shared = [&](int i) {
-    return max(min(high(first, i), high(second, i)) - max(low(first, i), low(second, i)), 0);
-  };
-  const Expr both = shared(0) * shared(1);
-  const Expr either = area(first) + area(second) - both;
-  return select(either > 0, both / either, Expr::integer(both.dtype(), 0));
-}
-
-void suppress_loops(TensorCall& call, LoopBuilder& loops) {
-  const Tensor& boxes = call.inputs[0];
-  const Tensor& scores = call.inputs[1];
-  const Tensor& eligible = call.inputs[2];
-  const Tensor* labels = call.inputs.size() > 5 ? &call.inputs[5] : nullptr;
-  expect_float(boxes.dtype, "boxes");
-  expect_rank(scores.shape, 3, "scores");
-  expect_rank(boxes.shape, 3, "boxes");
-  expect_rank(call.inputs[3].shape, 0, "a limit");
-  expect_rank(call.inputs[4].shape, 0, "a threshold");
-  const Dim n = scores.shape[2];
-  call.require(
-      same_shape(boxes.shape, Shape{scores.shape[0], n, 4}) && same_shape(eligible.shape, scores.shape),
-      "cannot pair boxes {} with scores {}", boxes.shape, scores.shape);
-  if (labels != nullptr)
-    call.require(same_shape(labels->shape, Shape{scores.shape[0], n}), "needs a label for each box");
-  const Expr limit = to_int64(call.inputs[3]());
-  const Expr threshold = cast(widened(boxes.dtype), call.inputs[4]());
-  const bool inclusive = call.attrs.flag("inclusive");
-  const MutableTensor ranking = loops.output(DType::Int64, scores.shape);
-  const MutableTensor kept = loops.output(DType::Bool, scores.shape);
-
-  loops.loops(
-      part(scores.shape, 0, 2),
-      [&](const Indices& group) {
-        const auto of = [&](const Expr& box) { return joined(group, {box}); };
-        const MutableTensor candidates = loops.temporary(DType::Int64, {n});
-        const Expr count = loops.variable(0);
-        loops.loop(n, [&](const Expr& box) {
-          loops.store(ranking, of(box), -1);
-          loops.store(kept, of(box), false);
-          loops.store(candidates, {count}, box);
-          loops.assign(count, count + to_int64(cast(DType::Bool, eligible.at(of(box)))));
-        });
-        emit_sort(loops, candidates, count,
-                  [&](const Expr& i, const Expr& j) { return scores.at(of(i)) > scores.at(of(j)); });
-
-        const Expr chosen = loops.variable(0);
-        const Expr next = loops.variable(0);
-        loops.while_loop(next < count && chosen < limit, [&] {
-          const Expr box = loops.variable(candidates(next));
-          const Expr dropped = loops.variable(false);
-          const Expr rank = loops.variable(0);
-          loops.while_loop(rank < chosen && !dropped, [&] {
-            const Expr better = loops.variable(ranking.at(of(rank)));
-            const Expr overlap = overlap_of(boxes, group[0], better, box);
-            Expr covers = inclusive ? overlap >= threshold : overlap > threshold;
-            if (labels != nullptr)
-              covers = covers && (*labels)(group[0], better) >= 0 &&
-                       (*labels)(group[0], better) == (*labels)(group[0], box);
-            loops.assign(dropped, covers);
-            loops.assign(rank, rank + 1);
-          });
-          loops.when(!dropped, [&] {
-            loops.store(ranking, of(chosen), box);
-            loops.store(kept, of(box), true);
-            loops.assign(chosen, chosen + 1);
-          });
-          loops.assign(next, next + 1);
-        });
-      },
-      LoopKind::Parallel);
-}
-
 /// x[i, positions[i, j], ...].
 Value take_rows(Builder& b, Value x, Value positions) {
   return b.call("take", {x, positions}, {{"axis", 1}, {"batch_dims", 1}});
@@ -299,30 +217,7 @@ Value multibox_transform_loc(Builder& b, const Values& args, const Attrs& attrs)
 
 }  // namespace
 
-Survivors suppress(Builder& b, const Suppression& s) {
-  Values inputs{s.boxes, s.scores, s.eligible, as_scalar(b, s.limit, DType::Int64),
-                as_scalar(b, s.overlap, b.dtype(s.overlap))};
-  if (s.labels) inputs.push_back(*s.labels);
-  const Values results = b.fields(b.call("prim.suppress", inputs, {{"inclusive", s.inclusive}}));
-  return {results[0], results[1]};
-}
-
-Detections list_survivors(Builder& b, const Survivors& survivors) {
-  const Shape& shape = b.shape(survivors.ranking);
-  const Dim total = product(shape);
-  const auto coordinate = [&](int axis) {
-    return core::broadcast_to(b, along_axis(b, core::iota(b, shape[axis]), shape, axis), shape);
-  };
-  const Value rows =
-      b.call("stack", {b.tuple({coordinate(0), coordinate(1), survivors.ranking})}, {{"axis", 3}});
-  const Partition chosen =
-      true_positions(b, core::reshape(b, with_number(b, "greater_equal", survivors.ranking, 0), {1, total}));
-  return {core::reshape(b, compact(b, core::reshape(b, rows, {1, total, 3}), chosen, 0), {total, 3}),
-          chosen.counts};
-}
-
 void define_detection_ops(OpTable& ops) {
-  ops.add("prim.suppress", 5, 6).attr("inclusive").loops(suppress_loops);
   ops.add("prim.decode_boxes", 2).attr("variances").computes(decode_boxes);
 
   ops.add("vision.get_valid_counts", 2)

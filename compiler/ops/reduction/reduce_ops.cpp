@@ -92,26 +92,31 @@ void scan(TensorCall& call, LoopBuilder& loops) {
   // A logarithm grows by ever smaller steps, which float32 would soon round away.
   const DType wide = kind == Total::LogSumExp ? DType::Float64 : widened(x.dtype);
   const MutableTensor result = loops.output(x.dtype, x.shape);
-  loops.loop(
-      x.shape[0],
-      [&](const Expr& outer) {
-        const MutableTensor totals = loops.temporary(wide, {x.shape[2]});
-        loops.loop(x.shape[2],
-                   [&](const Expr& inner) { loops.store(totals, {inner}, empty_total(kind, wide)); });
-        loops.loop(x.shape[1], [&](const Expr& step) {
-          loops.loop(
-              x.shape[2],
-              [&](const Expr& inner) {
-                const Expr before = loops.variable(totals(inner));
-                const Expr element = cast(wide, x(outer, step, inner));
-                const Expr after = loops.variable(extend_total(kind, before, element));
-                loops.store(totals, {inner}, after);
-                loops.store(result, {outer, step, inner}, cast(x.dtype, exclusive ? before : after));
-              },
-              LoopKind::Vector);
-        });
-      },
-      LoopKind::Parallel);
+  const auto extend = [&](const Expr& total, const Indices& at) {
+    const Expr before = loops.variable(total);
+    Expr after = loops.variable(extend_total(kind, before, cast(wide, x.at(at))));
+    loops.store(result, at, cast(x.dtype, exclusive ? before : after));
+    return after;
+  };
+  // A lone total stays in a register.
+  const auto scan_row = [&](const Expr& outer) {
+    const Expr total = loops.variable(empty_total(kind, wide));
+    loops.loop(x.shape[1], [&](const Expr& step) { loops.assign(total, extend(total, {outer, step, 0})); });
+  };
+  const auto scan_columns = [&](const Expr& outer) {
+    const MutableTensor totals = loops.temporary(wide, {x.shape[2]});
+    loops.loop(x.shape[2], [&](const Expr& inner) { loops.store(totals, {inner}, empty_total(kind, wide)); });
+    loops.loop(x.shape[1], [&](const Expr& step) {
+      loops.loop(
+          x.shape[2],
+          [&](const Expr& inner) {
+            loops.store(totals, {inner}, extend(totals(inner), {outer, step, inner}));
+          },
+          LoopKind::Vector);
+    });
+  };
+  loops.loop(x.shape[0], x.shape[2] == 1 ? LoopBuilder::LoopBody(scan_row) : scan_columns,
+             LoopKind::Parallel);
 }
 
 Value cumulative(Builder& b, Value data, const char* kind, const Attrs& attrs) {

@@ -1,21 +1,11 @@
 // Sorting and searching.
 
 #include "compiler/ops/common.h"
+#include "compiler/ops/reduction/keyed_list.h"
 #include "compiler/ops/reduction/sorting.h"
 
 namespace relay::compiler {
 namespace {
-
-/// A heap beats a full sort when at most one element in this many is wanted.
-constexpr int64_t kSelectionRatio = 16;
-
-/// Emits a sort of the numbers from 0 to `count` - 1.
-Tensor emit_order(LoopBuilder& loops, const Dim& count, const Before& before) {
-  const MutableTensor order = loops.temporary(DType::Int64, {count});
-  loops.loop(count, [&](const Expr& i) { loops.store(order, {i}, i); });
-  emit_sort(loops, order, count, before);
-  return order;
-}
 
 /// Sorts along the middle axis of three.
 void top_k_loops(TensorCall& call, LoopBuilder& loops) {
@@ -24,35 +14,20 @@ void top_k_loops(TensorCall& call, LoopBuilder& loops) {
   const Dim k = call.attrs.dim("k");
   const bool ascending = call.attrs.flag("ascending");
   call.require(k >= 0 && k <= x.shape[1], "cannot take {} of {} elements", k, x.shape[1]);
+  require_sortable_length(call, x.shape[1]);
   const MutableTensor values = loops.output(x.dtype, with_length(x.shape, 1, k));
   const MutableTensor indices = loops.output(DType::Int64, values.shape);
   loops.loops(
       Shape{x.shape[0], x.shape[2]},
       [&](const Indices& row) {
         const auto element = [&](const Expr& i) { return x(row[0], i, row[1]); };
-        const Before before = [&](const Expr& i, const Expr& j) {
-          return sorts_before(element(ascending ? i : j), element(ascending ? j : i));
-        };
-        const auto write = [&](const Tensor& order) {
-          loops.loop(k, [&](const Expr& i) {
-            loops.store(values, {row[0], i, row[1]}, element(order(i)));
-            loops.store(indices, {row[0], i, row[1]}, order(i));
-          });
-        };
-        const auto select_few = [&] {
-          const MutableTensor best = loops.temporary(DType::Int64, {k});
-          emit_selection(loops, best, x.shape[1], before);
-          write(best);
-        };
-        const auto sort_all = [&] { write(emit_order(loops, x.shape[1], before)); };
-        const Dim few = k * kSelectionRatio <= x.shape[1];
-        if (provably(few)) {
-          select_few();
-        } else if (k == x.shape[1] || provably(!few)) {
-          sort_all();
-        } else {
-          loops.when(few, select_few, sort_all);
-        }
+        KeyedList list(loops, x.dtype, x.shape[1]);
+        list.fill([&](const Expr& i) { return sort_key(element(i), ascending); });
+        const Tensor order = list.sort_first(k);
+        loops.loop(k, [&](const Expr& i) {
+          loops.store(values, {row[0], i, row[1]}, element(order(i)));
+          loops.store(indices, {row[0], i, row[1]}, order(i));
+        });
       },
       LoopKind::Parallel);
 }
@@ -118,6 +93,21 @@ Expr compare_rows(LoopBuilder& loops, const Tensor& x, const Expr& i, const Expr
   return result;
 }
 
+/// Emits a sort, and gives the rows' numbers in its order.
+Tensor order_of_rows(LoopBuilder& loops, const Tensor& x) {
+  const Dim& count = x.shape[0];
+  if (x.shape[1] == 1) {
+    KeyedList list(loops, x.dtype, count);
+    list.fill([&](const Expr& i) { return sort_key(x(i, 0), true); });
+    return list.sort();
+  }
+  const MutableTensor order = loops.temporary(DType::Int64, {count});
+  loops.loop(count, [&](const Expr& i) { loops.store(order, {i}, i); });
+  emit_sort(loops, order, count,
+            [&](const Expr& i, const Expr& j) { return compare_rows(loops, x, i, j) < 0; });
+  return order;
+}
+
 void unique_rows_loops(TensorCall& call, LoopBuilder& loops) {
   const Tensor x = call.inputs[0];
   expect_rank(x.shape, 2, "data");
@@ -128,8 +118,8 @@ void unique_rows_loops(TensorCall& call, LoopBuilder& loops) {
   const MutableTensor counts = loops.output(DType::Int64, {n});
   const MutableTensor total = loops.output(DType::Int64, {});
   const MutableTensor leader = loops.temporary(DType::Int64, {n});
-  const Tensor order =
-      emit_order(loops, n, [&](const Expr& i, const Expr& j) { return compare_rows(loops, x, i, j) < 0; });
+  require_sortable_length(call, n);
+  const Tensor order = order_of_rows(loops, x);
   // A row's leader is the first row that equals it.
   const Expr current = loops.variable(0);
   loops.loop(n, [&](const Expr& i) {

@@ -52,38 +52,4 @@ void emit_sort(LoopBuilder& loops, const MutableTensor& items, const Expr& count
   loops.loop(count, [&](const Expr& i) { loops.store(items, {i}, sides(side, i)); });
 }
 
-// A heap holds the best so far, with the worst of them on top.
-void emit_selection(LoopBuilder& loops, const MutableTensor& best, const Expr& count, const Before& before) {
-  const Expr k = best.shape[0];
-  const auto precedes = [&](const Expr& i, const Expr& j) {
-    return before(i, j) || (!before(j, i) && i < j);
-  };
-  const auto sink = [&](const Expr& item, const Expr& start, const Expr& size) {
-    const Expr hole = loops.variable(start);
-    const Expr child = loops.variable(start * 2 + 1);
-    loops.while_loop(child < size, [&] {
-      const Expr sibling = loops.variable(min(child + 1, size - 1));
-      loops.assign(child, select(precedes(best(child), best(sibling)), sibling, child));
-      const auto descend = [&] {
-        loops.store(best, {hole}, best(child));
-        loops.assign(hole, child);
-        loops.assign(child, child * 2 + 1);
-      };
-      loops.when(precedes(item, best(child)), descend, [&] { loops.assign(child, size); });
-    });
-    loops.store(best, {hole}, item);
-  };
-  loops.when(k > 0, [&] {
-    loops.loop(k, [&](const Expr& i) { sink(k - 1 - i, k - 1 - i, k); });
-    loops.loop(count - k,
-               [&](const Expr& i) { loops.when(before(k + i, best(0)), [&] { sink(k + i, 0, k); }); });
-    loops.loop(k - 1, [&](const Expr& i) {
-      const Expr last = k - 1 - i;
-      const Expr item = loops.variable(best(last));
-      loops.store(best, {last}, best(0));
-      sink(item, 0, last);
-    });
-  });
-}
-
 }  // namespace relay::compiler

@@ -1,6 +1,7 @@
 #pragma once
 
-// Ordering and selecting. Sorts are stable, take O(n log n) time, and count NaN as the greatest value.
+// Ordering and selecting. Sorts are stable, take at most O(n log n) time, and count NaN as the greatest
+// value.
 
 #include <functional>
 
@@ -46,8 +47,5 @@ using Before = std::function<Expr(const Expr&, const Expr&)>;
 
 /// Emits a merge sort of the first `count` of the int64 `items`.
 void emit_sort(LoopBuilder& loops, const MutableTensor& items, const Expr& count, const Before& before);
-/// Emits code that fills `best` with the first of the numbers from 0 to `count` - 1 in sorted order. Quicker
-/// than a sort when they are few.
-void emit_selection(LoopBuilder& loops, const MutableTensor& best, const Expr& count, const Before& before);
 
 }  // namespace relay::compiler
