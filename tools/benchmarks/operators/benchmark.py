@@ -19,10 +19,10 @@ import onnx
 
 import relay_vm
 
-from ..compare import Feeds, mismatch, write_arrays
+from ..compare import mismatch, write_arrays
 from ..peers import load_onnxruntime
 from ..report import machine, table
-from .operator_models import models
+from .operator_models import Model, models
 
 CLIFF = 1.3
 CALLS_PER_ROUND = 3
@@ -54,18 +54,19 @@ def round_ms(action: Callable[[], object], least_ms: float) -> float:
     return statistics.median(times)
 
 
-def measure(name: str, path: Path, inputs: Feeds, rounds: int, least_ms: float) -> Result:
+def measure(model: Model, path: Path, rounds: int, least_ms: float) -> Result:
+    inputs = model.inputs
     start = time.process_time()
     executable = relay_vm.compile(path)
     compile_ms = (time.process_time() - start) * 1e3
     vm, peer = relay_vm.VirtualMachine(executable, threads=1), load_onnxruntime(path)
     got = vm.run(**inputs)
-    problem = mismatch(got if isinstance(got, tuple) else [got], peer(inputs))
+    problem = mismatch(got if isinstance(got, tuple) else [got], model.expected or peer(inputs))
     ours, theirs = [], []
     for _ in range(rounds):
         ours.append(round_ms(lambda: vm.run(**inputs), least_ms))
         theirs.append(round_ms(lambda: peer(inputs), least_ms))
-    return Result(name, min(ours), min(theirs), compile_ms, problem)
+    return Result(model.name, min(ours), min(theirs), compile_ms, problem)
 
 
 def cells(result: Result) -> list[str]:
@@ -100,13 +101,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        for name, model, inputs in models(wanted):
-            path = folder / f"{name.replace('/', '.')}.onnx"
-            onnx.save(model, path)
+        for model in models(wanted):
+            path = folder / f"{model.name.replace('/', '.')}.onnx"
+            onnx.save(model.proto, path)
             if options.keep:
-                write_arrays(path.with_suffix(".npz"), inputs)
-            results.append(measure(name, path, inputs, options.rounds, options.round_ms))
-            print(f"{name}: {results[-1].ratio:.2f}", file=sys.stderr)
+                write_arrays(path.with_suffix(".npz"), model.inputs)
+            results.append(measure(model, path, options.rounds, options.round_ms))
+            print(f"{model.name}: {results[-1].ratio:.2f}", file=sys.stderr)
     if not results:
         parser.error("no case has such a name")
     print(report(results))
