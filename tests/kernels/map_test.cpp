@@ -67,6 +67,22 @@ TEST(Maps, SlideWindowsAlongRowsAndIntoThePadding) {
   }
 }
 
+TEST(Maps, SlideWindowsOverPaddedImages) {
+  check_sizes([](MapBuilder& b, const Dim& m, const Dim& n) {
+    const Tensor x = b.input({2, m, n});
+    return b.output(x.shape, [&](const Indices& i) {
+      return sum(3, [&](const Expr& down) {
+        const Expr row = i[1] + down - 1;
+        const Expr line = sum(3, [&](const Expr& across) {
+          const Expr column = i[2] + across - 1;
+          return guard(column >= 0 && column < n, x(i[0], row, column), 0);
+        });
+        return guard(row >= 0 && row < m, line, 0);
+      });
+    });
+  });
+}
+
 TEST(Maps, MirrorTheEndsOfRows) {
   check_sizes([](MapBuilder& b, const Dim& m, const Dim& n) {
     const Tensor x = b.input({m, n + 4});

@@ -21,6 +21,9 @@ namespace {
 
 /// A lone row up to this long gives up threads to be cached or cut up.
 constexpr int64_t kMaxSerialRow = 16384;
+/// Rows up to this long are mostly edges, and go in bands. Longer ones are read faster one by one.
+constexpr int64_t kMaxBandWidth = 64;
+constexpr int64_t kBandRows = 12;
 /// What one core streams from beyond its own caches.
 constexpr double kBytesPerCycle = 32;
 
@@ -32,6 +35,7 @@ class MapEmitter {
     const size_t last = map_.loops.size() - 1;
     const bool runs_along_rows = plan_.order == map_.loops && plan_.vector_level == last;
     if (runs_along_rows) interior_ = find_row_interior(scope.code(), map_, plan_.lanes);
+    if (interior_ && interior_->suits_bands) plan_.parallel_levels = std::min(plan_.parallel_levels, last);
     // A row that is cached or cut up stays on one thread.
     if (map_.loops.size() == 1 && map_.loops[0].extent().bounds().high > kMaxSerialRow) return;
     if (!runs_along_rows && has_node(map_.value, ExprKind::Reduce)) return;
@@ -113,21 +117,40 @@ class MapEmitter {
   }
 
   /// Whole vectors in the interior need no masks. The others, the last included, share one masked copy.
-  void emit_row_of_windows(Scope& scope, const RowInterior& interior, Value begin, Value end) const {
+  /// `put` stores one vector's value.
+  void emit_row_of_windows(Scope& scope, const RowInterior& interior, const Range& range,
+                           const std::function<void(Scope& vector, const Expr& value)>& put) const {
     const Dim& symbol = map_.loops.back();
     const int lanes = plan_.lanes;
     const Value extent = scope.emit(symbol.extent());
     const Value low = scope.emit(interior.begin);
     const Value high = scope.emit(interior.end) - lanes;
-    loop(begin, end, lanes, [&](Value first) {
+    loop(range.begin, range.end, lanes, [&](Value first) {
       const auto turn = [&](const Expr& value, Value mask) {
         Scope inside(scope);
-        store(inside.bind_lanes(symbol, first, lanes, mask), map_.offset(), value);
+        put(inside.bind_lanes(symbol, first, lanes, mask), value);
       };
       const Value has_begun = first >= low;
       when(
           has_begun & (first <= high), [&] { turn(interior.value, {}); },
           [&] { turn(map_.value, first_lanes(extent - first, lanes)); });
+    });
+  }
+
+  /// Each vector runs down a band of rows, which share its masks.
+  void emit_bands_of_windows(Scope& scope, const RowInterior& interior, const Range& rows) const {
+    const Dim& row = map_.loops[map_.loops.size() - 2];
+    const Value length = scope.emit(map_.loops.back().extent());
+    const Value height = select(length <= kMaxBandWidth, kBandRows, 1);
+    loop(rows.begin, rows.end, height, [&](Value top) {
+      const Value bottom = min(top + height, rows.end);
+      Scope band(scope);
+      emit_row_of_windows(band, interior, {0, length}, [&](Scope& vector, const Expr& value) {
+        loop(top, bottom, 1, [&](Value index) {
+          Scope inside(vector);
+          store(inside.bind(row, index), map_.offset(), value);
+        });
+      });
     });
   }
 
@@ -169,7 +192,13 @@ class MapEmitter {
     const Value inner_turns = turns_between(level + 1);
     const Value begin = is_shared ? range.begin / inner_turns * lanes : 0;
     const Value end = is_shared ? ceil_div(range.end, inner_turns) * lanes : extent;
-    if (is_last && interior_) return emit_row_of_windows(scope, *interior_, begin, end);
+    if (interior_ && interior_->suits_bands && level + 2 == plan_.order.size())
+      return emit_bands_of_windows(scope, *interior_, {begin, end});
+    if (interior_ && is_last) {
+      return emit_row_of_windows(scope, *interior_, {begin, end}, [&](Scope& vector, const Expr& value) {
+        store(vector, map_.offset(), value);
+      });
+    }
 
     const auto turn = [&](Value first, Value count, Value mask) {
       Scope inside(scope);

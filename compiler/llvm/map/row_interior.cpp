@@ -37,8 +37,10 @@ bool holds_in_middle(KernelCode& code, const Comparison& comparison, const Dim& 
 std::optional<RowInterior> find_row_interior(KernelCode& code, const MapLoops& map, int lanes) {
   const Dim& loop = map.loops.back();
   bool has_windows = false;
+  bool has_row_reductions = false;
   for_each_node(map.value, [&](const Expr& node) {
-    has_windows = has_windows || (node->kind == ExprKind::Reduce && code.dependencies().uses(node, loop));
+    if (node->kind != ExprKind::Reduce) return;
+    (code.dependencies().uses(node, loop) ? has_windows : has_row_reductions) = true;
   });
   if (!has_windows) return std::nullopt;
   Dim begin = 0;
@@ -59,7 +61,13 @@ std::optional<RowInterior> find_row_interior(KernelCode& code, const MapLoops& m
     }
   }
   if (outcomes.empty() || provably(end < (ceil_div(begin, lanes) + 1) * lanes)) return std::nullopt;
-  return RowInterior{begin, end, with_outcomes(code.dependencies(), map.value, loop, outcomes)};
+  // Windows that skip rows wait for memory, which is quicker along a row.
+  const auto moves_by_one = [](const Comparison& comparison) { return std::abs(comparison.stride) == 1; };
+  const bool suits_bands = !has_row_reductions && map.loops.size() > 1 &&
+                           std::ranges::any_of(comparisons_along(code.dependencies(), map.value,
+                                                                 map.loops[map.loops.size() - 2], true),
+                                               moves_by_one);
+  return RowInterior{begin, end, with_outcomes(code.dependencies(), map.value, loop, outcomes), suits_bands};
 }
 
 }  // namespace relay::compiler::codegen

@@ -11,6 +11,9 @@ struct RowInterior {
   Dim end;
   /// The map's value there, without the windows' guards along the row.
   Expr value;
+  /// Whether the rows are those of an image, and their loop may go inside the last without repeating a
+  /// reduction.
+  bool suits_bands;
 };
 
 /// Gives nothing if there are no such guards, or if no whole vector of `lanes` can lie in the interior.
