@@ -1,6 +1,7 @@
 #include "compiler/ops/reduction/keyed_list.h"
 
 #include "compiler/ops/common.h"
+#include "compiler/tir/is_nan.h"
 
 namespace relay::compiler {
 namespace {
@@ -32,7 +33,7 @@ Expr rising_key(const Expr& x) {
   const Expr wide = cast(widened(x.dtype()), x);
   const Expr bits = bitcast(dtype, wide);
   const Expr magnitude = bits & Expr::highest(dtype);
-  return select(wide != wide, Expr::highest(dtype), select(bits < 0, -magnitude, magnitude));
+  return select(is_nan(wide), Expr::highest(dtype), select(bits < 0, -magnitude, magnitude));
 }
 
 /// Emits only the side that can be taken, if the condition is known.
