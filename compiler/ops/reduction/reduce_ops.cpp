@@ -103,7 +103,20 @@ void scan(TensorCall& call, LoopBuilder& loops) {
     const Expr total = loops.variable(empty_total(kind, wide));
     loops.loop(x.shape[1], [&](const Expr& step) { loops.assign(total, extend(total, {outer, step, 0})); });
   };
+  // Where the row before holds the totals exactly, reading it saves storing them twice.
+  const auto scan_from_results = [&](const Expr& outer) {
+    loops.loop(x.shape[1], [&](const Expr& step) {
+      loops.loop(
+          x.shape[2],
+          [&](const Expr& inner) {
+            extend(guard(step > 0, result(outer, step - 1, inner), empty_total(kind, wide)),
+                   {outer, step, inner});
+          },
+          LoopKind::Vector);
+    });
+  };
   const auto scan_columns = [&](const Expr& outer) {
+    if (wide == x.dtype && !exclusive) return scan_from_results(outer);
     const MutableTensor totals = loops.temporary(wide, {x.shape[2]});
     loops.loop(x.shape[2], [&](const Expr& inner) { loops.store(totals, {inner}, empty_total(kind, wide)); });
     loops.loop(x.shape[1], [&](const Expr& step) {
