@@ -1,5 +1,6 @@
 """Every kind of value, in and out of the VM and the interpreter."""
 
+import copy
 import gc
 import pickle
 
@@ -177,6 +178,20 @@ def test_an_adt_can_be_indexed_matched_and_pickled(program):
             assert (first, second) == (2, 1)
         case other:
             pytest.fail(repr(other))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_long_list_pickles_and_what_was_shared_stays_shared(duplicate):
+    value = ADT("Nil", tag=2)
+    for i in range(100_000):
+        value = ADT("Cons", [i, value], tag=1) if i % 2 else ADT("Link", [(i, value)], tag=3)
+    value, again = duplicate(ADT("Pair", [value, value]))
+    assert value is again
+    for i in reversed(range(100_000)):
+        assert (value.constructor, value.tag) == (("Cons", 1) if i % 2 else ("Link", 3))
+        number, value = value.fields if i % 2 else value[0]
+        assert number == i
+    assert (value.constructor, value.fields) == ("Nil", ())
 
 
 def test_an_adt_can_be_built(program):

@@ -62,6 +62,12 @@ class ADT(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         return self._fields[index]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle and deepcopy recurse on nesting, and a list nests as deep as it is long.
+        nodes: list[_Node] = []
+        _finish(_flatten(self, nodes, {}))
+        return _unflatten, (nodes,)
+
     def __repr__(self) -> str:
         return self._show(SHOWN_DEPTH)
 
@@ -72,6 +78,35 @@ class ADT(Sequence[Any]):
             return "..."
         fields = (f._show(depth - 1) if isinstance(f, ADT) else repr(f) for f in self._fields)
         return f"ADT({self._constructor!r}, [{', '.join(fields)}])"
+
+
+# A constructor, or None for a tuple; a tag; the fields; and which fields are numbers of earlier nodes.
+_Node: TypeAlias = tuple[str | None, int | None, list[Any], list[int]]
+
+
+def _flatten(
+    value: ADT | tuple[Any, ...], nodes: list[_Node], numbers: dict[int, int]
+) -> Steps[int]:
+    """Lists the value after its parts, each once, and gives its number."""
+    if id(value) not in numbers:
+        fields = list(value.fields if isinstance(value, ADT) else value)
+        nested = [i for i, field in enumerate(fields) if type(field) in (ADT, tuple)]
+        for i in nested:
+            fields[i] = yield _flatten(fields[i], nodes, numbers)
+        numbers[id(value)] = len(nodes)
+        name, tag = (value.constructor, value.tag) if isinstance(value, ADT) else (None, None)
+        nodes.append((name, tag, fields, nested))
+    return numbers[id(value)]
+
+
+def _unflatten(nodes: list[_Node]) -> Any:
+    values: list[Any] = []
+    for constructor, tag, stored, nested in nodes:
+        fields = list(stored)
+        for i in nested:
+            fields[i] = values[fields[i]]
+        values.append(tuple(fields) if constructor is None else ADT(constructor, fields, tag))
+    return values[-1]
 
 
 class Closure:
