@@ -134,20 +134,27 @@ Value FunctionParser::parenthesised() {
 }
 
 Value FunctionParser::conditional() {
-  const Location location = lexer_.location_of(lexer_.next());
-  lexer_.expect("(");
-  const Value condition = expression();
-  lexer_.expect(")");
-  std::vector<Body> branches;
-  branches.push_back(braced_body());
-  lexer_.expect("else");
-  if (lexer_.at("if")) {
-    const Lexer::Nesting nesting(lexer_);
-    branches.push_back({.result = conditional()});
-  } else {
-    branches.push_back(braced_body());
+  struct Link {
+    Location location;
+    Value condition;
+    Body then;
+  };
+  std::vector<Link> chain;
+  while (lexer_.at("if")) {
+    const Location location = lexer_.location_of(lexer_.next());
+    lexer_.expect("(");
+    const Value condition = expression();
+    lexer_.expect(")");
+    chain.push_back({location, condition, braced_body()});
+    lexer_.expect("else");
   }
-  return add(node::If{}, {condition}, location, std::move(branches));
+  Body rest = braced_body();
+  for (auto link = chain.rbegin(); link != chain.rend(); ++link) {
+    const Value choice =
+        add(node::If{}, {link->condition}, link->location, {std::move(link->then), std::move(rest)});
+    rest = {.result = choice, .is_else_if = true};
+  }
+  return rest.result;
 }
 
 Value FunctionParser::match() {

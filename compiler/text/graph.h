@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "compiler/ir/module.h"
+#include "compiler/text/else_if.h"
 
 namespace relay::compiler::text {
 
@@ -16,6 +17,8 @@ class Graph {
     /// These run in order, used or not.
     std::vector<Value> statements;
     Value result;
+    /// Whether it is the `if` after an `else`, with no braces around it.
+    bool is_else_if = false;
   };
 
   explicit Graph(Function& function) : function_(function) {}
@@ -39,17 +42,38 @@ class Graph {
     bool visited = false;
     int first_inner_scope = 0;
   };
+  /// The end of a chain of `else if`s.
+  struct Chain {
+    /// From the last.
+    std::vector<ChainLink> links;
+    Block otherwise;
+    /// How deep blocks nest within `otherwise`, and then within each link.
+    std::vector<int> heights;
+  };
   struct Scope {
-    int parent;
-    int depth;
+    int parent = 0;
+    /// An ancestor, so chosen that any other is reached in a logarithmic number of steps.
+    int far_ancestor = 0;
+    int depth = 0;
     Block block;
+    /// How deep blocks nest within `block`.
+    int height = 0;
+    /// The `if` that it ends with, if it is an `else if` and its other values serve only the condition.
+    Value next_link;
+    /// In place of `block`, once `next_link` is emitted.
+    Chain chain;
   };
 
+  int add_scope(int parent);
+  int common_scope(int a, int b) const;
+  void end_chains_at_shared_values();
   void place(Item& item);
   void place_body(const Body& body, int scope, const Location& user);
   void note_use(Value value, int scope, const Location& user);
   void emit_needs_of(const Body& body);
   void emit(Item& item);
+  void emit_if(Item& item);
+  void note_height(const Item& item, int height);
 
   Function& function_;
   /// By value.

@@ -41,6 +41,12 @@ def test_recurses_past_pythons_limit():
     assert translate(text).main(3000) == 3000
 
 
+def test_a_long_chain_of_else_if_does_not_nest():
+    chain = "".join(f"if (%k <= {i}) {{ {i * i} }} else " for i in range(1000))
+    module = translate(f"def @main(%k: int32) {{ 1 + {chain} {{ -5 }} }}")
+    assert [module.main(k) for k in (-3, 500, 999, 1000)] == [1, 250_001, 998_002, -4]
+
+
 def test_names_stay_names():
     module = translate("""
         def @op(%lambda: int32, %"a b\\n": int32, %a_b_: int32, %tensor: int32) {

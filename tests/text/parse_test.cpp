@@ -94,8 +94,8 @@ TEST(Parser, DoesNotRecurseOnLength) {
 }
 
 TEST(Parser, RefusesDeepNesting) {
-  for (const char* opening : {"(", "if (True) { 1 } else ", "fn() { ", "- "}) {
-    const std::string closing = opening[0] == '(' ? ")" : opening[0] == 'f' ? "}" : "";
+  for (const char* opening : {"(", "if (True) { 1 } else { ", "fn() { ", "- "}) {
+    const std::string closing = opening[0] == '(' ? ")" : opening[0] == '-' ? "" : "}";
     EXPECT_THAT(
         compile_error("def @main() { " + repeat(opening, 5000) + "{ 1 }" + repeat(closing, 5000) + " }"),
         HasSubstr("nested more than 256 deep"));
