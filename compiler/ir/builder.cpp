@@ -12,12 +12,6 @@
 namespace relay::compiler {
 namespace {
 
-bool has_symbols(const Type& type) {
-  std::vector<Dim> symbols;
-  collect_symbols(type, symbols);
-  return !symbols.empty();
-}
-
 /// Whether a value of type `actual` has every size that `expected` states, with no need to check.
 bool satisfies(const Type& actual, const Type& expected) {
   if (const auto* tensor = expected.as<TensorType>()) {
@@ -32,7 +26,7 @@ bool satisfies(const Type& actual, const Type& expected) {
 
 /// Symbols cannot be checked inside a function, data or reference type, so they stand for `?` there.
 Type erase_hidden_symbols(const Type& type) {
-  if (type.as<TensorType>() != nullptr) return type;
+  if (type.as<TensorType>() != nullptr || !has_symbols(type)) return type;
   return type.as<TupleType>() != nullptr ? map_children(type, erase_hidden_symbols) : erase_symbols(type);
 }
 

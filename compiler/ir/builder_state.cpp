@@ -62,7 +62,7 @@ bool Builder::State::is_defined(const Dim& dim) const {
 }
 
 Type Builder::State::widen(const Type& type) const {
-  return map_dims(type, [&](const Dim& dim) { return is_defined(dim) ? dim : Dim::any(); });
+  return map_symbolic_dims(type, [&](const Dim& dim) { return is_defined(dim) ? dim : Dim::any(); });
 }
 
 const Builder::State::Remembered* Builder::State::recall(Memo memo, Fingerprint key) const {

@@ -11,9 +11,24 @@
 namespace relay::compiler {
 namespace {
 
+bool holds_symbols(const Dim& dim) { return !dim.is_constant() && !dim.is_any(); }
+bool holds_symbols(const std::vector<Type>& types) { return std::ranges::any_of(types, has_symbols); }
+
+bool holds_symbols(const TensorType& tensor) {
+  return std::ranges::any_of(tensor.shape, [](const Dim& dim) { return holds_symbols(dim); });
+}
+bool holds_symbols(const TupleType& tuple) { return holds_symbols(tuple.fields); }
+bool holds_symbols(const FunctionType& function) {
+  return holds_symbols(function.parameters) || has_symbols(function.result);
+}
+bool holds_symbols(const DataType& data) { return holds_symbols(data.arguments); }
+bool holds_symbols(const RefType& ref) { return has_symbols(ref.content); }
+bool holds_symbols(const TypeVariable&) { return false; }
+
 template <typename Kind>
 std::shared_ptr<const TypeNode> node_of(Kind type) {
-  return std::make_shared<const TypeNode>(TypeNode{std::move(type)});
+  const bool is_symbolic = holds_symbols(type);
+  return std::make_shared<const TypeNode>(TypeNode{std::move(type), is_symbolic});
 }
 
 std::string listed(std::span<const Type> types, const SymbolNamer& name) {
@@ -102,8 +117,15 @@ Type map_dims(const Type& type, const std::function<Dim(const Dim&)>& change) {
   return shape == tensor->shape ? type : TensorType{tensor->dtype, std::move(shape)};
 }
 
+Type map_symbolic_dims(const Type& type, const std::function<Dim(const Dim&)>& change) {
+  if (!has_symbols(type)) return type;
+  if (type.as<TensorType>() == nullptr)
+    return map_children(type, [&](const Type& child) { return map_symbolic_dims(child, change); });
+  return map_dims(type, [&](const Dim& dim) { return holds_symbols(dim) ? change(dim) : dim; });
+}
+
 Type erase_symbols(const Type& type) {
-  return map_dims(type, [](const Dim& dim) { return dim.is_constant() ? dim : Dim::any(); });
+  return map_symbolic_dims(type, [](const Dim&) { return Dim::any(); });
 }
 
 Type instantiate(const Type& type, std::span<const std::string> variables, std::span<const Type> arguments) {
@@ -115,7 +137,7 @@ Type instantiate(const Type& type, std::span<const std::string> variables, std::
 }
 
 void collect_symbols(const Type& type, std::vector<Dim>& symbols) {
-  map_dims(type, [&](const Dim& dim) {
+  map_symbolic_dims(type, [&](const Dim& dim) {
     collect_symbols(dim, symbols);
     return dim;
   });

@@ -81,12 +81,16 @@ struct TypeVariable {
 
 struct TypeNode {
   std::variant<TensorType, TupleType, FunctionType, DataType, RefType, TypeVariable> kind;
+  /// Whether any dimension in it is neither a constant nor `?`.
+  bool has_symbols = false;
 };
 
 template <typename Kind>
 const Kind* Type::as() const {
   return node_ ? std::get_if<Kind>(&node_->kind) : nullptr;
 }
+
+inline bool has_symbols(const Type& type) { return type && type.node().has_symbols; }
 
 /// In Relay's syntax.
 std::string to_string(const Type& type, const SymbolNamer& name = {});
@@ -95,6 +99,8 @@ std::string to_string(const Type& type, const SymbolNamer& name = {});
 Type map_children(const Type& type, const std::function<Type(const Type&)>& change);
 /// The type with `change` applied to every dimension in it.
 Type map_dims(const Type& type, const std::function<Dim(const Dim&)>& change);
+/// The same for the dimensions that hold symbols. It takes no time on a type without any, however large.
+Type map_symbolic_dims(const Type& type, const std::function<Dim(const Dim&)>& change);
 /// Replaces each dimension that is not a constant with `?`.
 Type erase_symbols(const Type& type);
 Type instantiate(const Type& type, std::span<const std::string> variables, std::span<const Type> arguments);

@@ -172,8 +172,7 @@ void CodeTable::measure(Code& code, const Block& block, int nesting, const std::
 }
 
 const std::vector<bool>& CodeTable::invariants(const Code& root) {
-  const auto [entry, is_new] = invariants_.try_emplace(&root);
-  if (!is_new) return entry->second;
+  if (const auto known = invariants_.find(&root); known != invariants_.end()) return known->second;
 
   std::unordered_map<const Code*, Origins> origins;
   Origins& own = origins[&root];
@@ -194,8 +193,13 @@ const std::vector<bool>& CodeTable::invariants(const Code& root) {
       known->second = std::move(arguments);
     });
   }
-  for (const int origin : own) entry->second.push_back(origin != kVaries);
-  return entry->second;
+  // One walk serves the whole group: what always holds an invariant of the root is one too.
+  for (const auto& [member, sources] : origins) {
+    std::vector<bool> is_invariant;
+    for (const int source : sources) is_invariant.push_back(source != kVaries && own[source] != kVaries);
+    invariants_.try_emplace(member, std::move(is_invariant));
+  }
+  return invariants_.at(&root);
 }
 
 }  // namespace relay::compiler::partial_eval
