@@ -18,6 +18,13 @@ Ref<ADT> ADT::allocate(uint32_t tag, size_t size) {
   return Ref<ADT>::adopt(new (Trailing{size * sizeof(ObjectRef)}) ADT(tag, static_cast<uint32_t>(size)));
 }
 
+Ref<ADT> ADT::allocate_indexed(uint32_t tag, size_t size, size_t extra_bytes) {
+  const Trailing trailing{(size * sizeof(ObjectRef)) + extra_bytes};
+  Ref<ADT> value = Ref<ADT>::adopt(new (trailing) ADT(tag, static_cast<uint32_t>(size)));
+  value->is_indexed_ = true;
+  return value;
+}
+
 Ref<ADT> ADT::make(uint32_t tag, std::span<const ObjectRef> fields) {
   Ref<ADT> value = allocate(tag, fields.size());
   std::ranges::copy(fields, value->fields().begin());

@@ -25,6 +25,10 @@ class ADT final : public Object {
   static Ref<ADT> tuple(std::span<const ObjectRef> fields) { return make(kTupleTag, fields); }
   static Ref<ADT> tuple(std::initializer_list<ObjectRef> fields) { return make(kTupleTag, fields); }
 
+  /// A value that stands for many cells of a list: see indexed_list.h. `extra_bytes` follow its fields.
+  static Ref<ADT> allocate_indexed(uint32_t tag, size_t size, size_t extra_bytes);
+
+  bool is_indexed() const { return is_indexed_; }
   uint32_t tag() const { return tag_; }
   bool is_tuple() const { return tag_ == kTupleTag; }
   size_t size() const { return size_; }
@@ -36,6 +40,7 @@ class ADT final : public Object {
   ADT(uint32_t tag, uint32_t size);
   ~ADT() override;
 
+  bool is_indexed_ = false;  // First, to lie in the padding of Object.
   uint32_t tag_;
   uint32_t size_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "runtime/indexed_list.h"
 #include "runtime/ndarray.h"
 #include "runtime/parts.h"
 
@@ -25,8 +26,19 @@ bool is_hosts_alone(const ObjectRef& value) {
   return tensor != nullptr && tensor->is_sole_owner() && !memory_of(*tensor).has(kKept);
 }
 
-/// Copies the tensors that a holder may not have as they are. Other threads may share the objects around
-/// them, so those are rebuilt, not changed. Nothing recurses, and what was shared stays shared.
+/// Whether a host's writes to the tensor would reach neither a constant nor a tensor that it has grown from
+/// or into. It then grows no further while it is shared.
+bool open_to_host(const NDArray::Container& tensor) {
+  auto* storage = tensor.owner().as<Storage>();
+  if (storage == nullptr) return true;
+  if (storage->is_foreign() || (storage->is_growing() && !storage->unique())) return false;
+  storage->stop_growing();
+  return true;
+}
+
+/// Copies the tensors that a holder may not have as they are, and makes indexed lists plain. Other threads
+/// may share the objects around them, so those are rebuilt, not changed. Nothing recurses, and what was
+/// shared stays shared.
 class TensorCopier {
  public:
   /// `cells` are references whose contents the program keeps.
@@ -108,21 +120,23 @@ class TensorCopier {
     const Object& memory = memory_of(tensor);
     const bool alone = exclusive && tensor.is_sole_owner();
     if (holder == Holder::Host) return alone && !memory.has(kKept) ? nullptr : copy();
-    if (holder == Holder::Both)
-      return is_a<Storage>(&memory) && static_cast<const Storage&>(memory).is_foreign() ? copy() : nullptr;
+    if (holder == Holder::Both) return open_to_host(tensor) ? nullptr : copy();
     if (memory.has(kKept)) return nullptr;
     NDArray replacement = alone ? nullptr : copy();
     (alone ? memory : *replacement.get()).set(kKept);
     return replacement;
   }
 
-  /// Null if no part has a replacement.
+  /// Null if the whole can stay as it is.
   static ObjectRef with_new_parts(const Object* whole, std::span<ObjectRef> parts) {
-    if (std::ranges::none_of(parts, &ObjectRef::get)) return nullptr;
+    const ADT* adt = is_a<ADT>(whole) ? static_cast<const ADT*>(whole) : nullptr;
+    const bool is_indexed = adt != nullptr && adt->is_indexed();
+    if (!is_indexed && std::ranges::none_of(parts, &ObjectRef::get)) return nullptr;
     for (size_t i = 0; i < parts.size(); ++i) {
       if (!parts[i]) parts[i] = ObjectRef::share(part_of(whole, i));
     }
-    if (is_a<ADT>(whole)) return ADT::make(static_cast<const ADT*>(whole)->tag(), parts);
+    if (is_indexed) return plain_cells(*adt, parts[0], parts[1]);
+    if (adt != nullptr) return ADT::make(adt->tag(), parts);
     return static_cast<const Closure*>(whole)->with_captures(parts);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -36,13 +37,29 @@ class Storage final : public Object {
   size_t bytes() const { return bytes_; }
   bool is_foreign() const { return foreign_; }
 
+  // A block may be *growing*: every tensor on it then ends within its first `used` bytes. The rest can be
+  // written whoever shares those tensors, since none of them sees it.
+
+  bool is_growing() const { return used_.load(std::memory_order_relaxed) != kNotGrowing; }
+  /// Only for the block's one owner.
+  void set_used(size_t used) { used_.store(used, std::memory_order_relaxed); }
+  void stop_growing() { set_used(kNotGrowing); }
+  /// Whether the bytes from `from` up to `to` were the first unused ones. They are then the caller's to
+  /// write.
+  bool claim(size_t from, size_t to) {
+    return to <= bytes_ && used_.compare_exchange_strong(from, to, std::memory_order_relaxed);
+  }
+
  private:
+  static constexpr size_t kNotGrowing = SIZE_MAX;
+
   Storage() : Object(kType) {}
   ~Storage() override;
 
   bool foreign_ = false;
   std::byte* data_ = nullptr;
   size_t bytes_ = 0;
+  std::atomic<size_t> used_ = kNotGrowing;
   Deleter deleter_ = nullptr;
   void* context_ = nullptr;
 };

@@ -289,6 +289,10 @@ RefRead:
   DELEGATE(ref_read);
 RefWrite:
   DELEGATE(ref_write);
+ListRead:
+  DELEGATE(list_read);
+ListWrite:
+  DELEGATE(list_write);
 
 Arena:
   current = pc;
@@ -302,6 +306,10 @@ Reshape:
   DELEGATE(reshape);
 Append:
   DELEGATE(append);
+Unshare:
+  DELEGATE(unshare);
+RefUnshare:
+  DELEGATE(ref_unshare);
 Element:
   DELEGATE(element);
 Store:

@@ -10,6 +10,7 @@
 #include "runtime/error.h"
 #include "runtime/file.h"
 #include "vm/executable.h"
+#include "vm/opcodes.h"
 
 namespace relay {
 namespace {
@@ -53,6 +54,15 @@ std::vector<Bytes> all_constants(const Program& program) {
   return constants;
 }
 
+bool has_opcode_of_version_2(const FunctionInfo& function) {
+  for (size_t offset = 0; offset < function.code.size();) {
+    const DecodedInstruction instruction = decode(function.code, offset);
+    if (instruction.opcode >= kFirstOpcodeOfVersion2) return true;
+    offset += instruction.size;
+  }
+  return false;
+}
+
 }  // namespace
 
 uint32_t format_version_for(const Program& program) {
@@ -60,7 +70,8 @@ uint32_t format_version_for(const Program& program) {
     return std::ranges::any_of(function.signature.parameters, &Parameter::is_loose);
   };
   const bool needs_version_2 = std::ranges::any_of(program.types, &ValueType::has_open_rank) ||
-                               std::ranges::any_of(program.functions, has_loose_parameter);
+                               std::ranges::any_of(program.functions, has_loose_parameter) ||
+                               std::ranges::any_of(program.functions, has_opcode_of_version_2);
   return needs_version_2 ? 2 : 1;
 }
 

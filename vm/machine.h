@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "runtime/disuse.h"
+#include "runtime/indexed_list.h"
 #include "runtime/memory.h"
+#include "runtime/ndarray.h"
 #include "runtime/ownership.h"
 #include "vm/arena.h"
 #include "vm/call_stack.h"
@@ -62,6 +64,7 @@ class Machine {
   Arena arena;
   std::optional<Profiler> profiler;
   CallOwnership ownership;
+  ListReader lists;
   uint64_t random_keys = 0;  ///< How many have been drawn since the seed was set.
   std::atomic<bool> running = false;
   std::atomic<bool> cancelled_for_good = false;
@@ -87,6 +90,12 @@ class Machine {
   /// The memory of a `b` operand, up to the end of the tensor or the arena.
   std::span<const std::byte> buffer_at(Register* registers, uint32_t word) const;
 
+  void note_copy(size_t bytes) {
+    if (profiler) profiler->profile().copied_bytes += static_cast<int64_t>(bytes);
+  }
+  /// The tensor if it may be overwritten, or else a copy.
+  Register writable(NDArray tensor, bool may_overwrite);
+
   [[noreturn]] void fail_stopped() const;
   [[noreturn]] void fail_with_message(Register* registers, Code message);
   [[noreturn]] void fail_kernel(uint32_t kernel, int32_t status);
@@ -103,11 +112,15 @@ class Machine {
   Code ref_new(Register* registers, Code pc);
   Code ref_read(Register* registers, Code pc);
   Code ref_write(Register* registers, Code pc);
+  Code list_read(Register* registers, Code pc);
+  Code list_write(Register* registers, Code pc);
   Code check_shape(Register* registers, Code pc);
   Code arena_extend(Register* registers, Code pc);
   Code allocate(Register* registers, Code pc);
   Code reshape(Register* registers, Code pc);
   Code append(Register* registers, Code pc);
+  Code unshare(Register* registers, Code pc);
+  Code ref_unshare(Register* registers, Code pc);
   Code element(Register* registers, Code pc);
   Code store(Register* registers, Code pc);
   Code call_kernel(Register* registers, Code pc);

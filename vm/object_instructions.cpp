@@ -1,4 +1,4 @@
-// The instructions on tuples, constructor values, closures and references.
+// The instructions on tuples, constructor values, lists, closures and references.
 
 #include "runtime/adt.h"
 #include "runtime/reference.h"
@@ -30,7 +30,7 @@ Code Machine::construct(Register* registers, Code pc) {
 
 Code Machine::field(Register* registers, Code pc) {
   const ADT& value = object_in<ADT>(at(registers, pc[2]), Tag::Adt);
-  if (pc[3] >= value.size()) fail_operand("a value with more fields");
+  if (pc[3] >= value.size() || value.is_indexed()) fail_operand("a value with more fields");
   at(registers, pc[1]).assign(to_register(value.field(pc[3])));
   return pc + 4;
 }
@@ -38,13 +38,32 @@ Code Machine::field(Register* registers, Code pc) {
 Code Machine::unpack(Register* registers, Code pc) {
   const Ref<ADT> value = own<ADT>(value_at(registers, pc[1]), Tag::Adt);
   if (pc[2] != value->size()) fail_operand("a value with another number of fields");
+  Code operand = pc + 3;
+  if (value->is_indexed()) [[unlikely]] {
+    for (ObjectRef& part : head_and_tail(*value))
+      at(registers, *operand++).assign(to_register(std::move(part)));
+    return operand;
+  }
   // The last owner hands the fields over, so that a tensor with one owner still has one.
   const bool last_owner = value->unique();
-  Code operand = pc + 3;
   for (ObjectRef& slot : value->fields()) {
     at(registers, *operand++).assign(to_register(last_owner ? std::move(slot) : ObjectRef(slot)));
   }
   return operand;
+}
+
+Code Machine::list_read(Register* registers, Code pc) {
+  const Ref<ADT> list = own<ADT>(at(registers, pc[3]).copy(), Tag::Adt);
+  at(registers, pc[1]).assign(to_register(lists.element(list, pc[2], at(registers, pc[4]).bits)));
+  return pc + 5;
+}
+
+Code Machine::list_write(Register* registers, Code pc) {
+  const Ref<ADT> list = own<ADT>(at(registers, pc[3]).copy(), Tag::Adt);
+  const int64_t index = at(registers, pc[4]).bits;
+  ObjectRef element = to_object(value_at(registers, pc[5]));
+  at(registers, pc[1]).assign(to_register(with_element(list, pc[2], index, std::move(element))));
+  return pc + 6;
 }
 
 Code Machine::make_closure(Register* registers, Code pc) {

@@ -86,13 +86,20 @@ namespace relay {
   X(Append, "append", "dvbin", Continues)               \
   X(Element, "element", "dtbn", Continues)              \
   X(Store, "store", "tbN", Continues)                   \
-  X(CallKernel, "kernel", "kBN", Continues)
+  X(CallKernel, "kernel", "kBN", Continues)             \
+  X(Unshare, "unshare", "dv", Continues)                \
+  X(RefUnshare, "ref_unshare", "dvr", Continues)        \
+  X(ListRead, "list_read", "dcrr", Continues)           \
+  X(ListWrite, "list_write", "dcrrv", Continues)
 
 enum class Opcode : uint32_t {
 #define RELAY_ENUMERATOR(name, mnemonic, format, flow) name,
   RELAY_OPCODES(RELAY_ENUMERATOR)
 #undef RELAY_ENUMERATOR
 };
+
+/// It and those after it need version 2 of the file format.
+inline constexpr Opcode kFirstOpcodeOfVersion2 = Opcode::Unshare;
 
 /// Whether the next instruction can run after this one.
 enum class Flow : uint8_t { Continues, Leaves };

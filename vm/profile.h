@@ -28,6 +28,7 @@ struct Profile {
   std::vector<KernelProfile> kernels;  ///< In the order of Program::kernels, which has their names.
   int64_t runs = 0;
   int64_t instructions = 0;
+  int64_t copied_bytes = 0;  ///< By the VM itself, to append to a tensor or to update one that is shared.
   int64_t total_nanoseconds = 0;
   int64_t allocation_nanoseconds = 0;  ///< Making and releasing tensors, and growing the arena.
   int64_t copy_nanoseconds = 0;        ///< Tensor data that the VM itself copies, as when it appends.

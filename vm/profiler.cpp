@@ -46,6 +46,8 @@ void Profiler::step(const uint32_t* pc, const int64_t* sizes) {
     case Opcode::ArenaExtend:
     case Opcode::Allocate:
     case Opcode::Drop: next = &profile_.allocation_nanoseconds; break;
+    case Opcode::Unshare:
+    case Opcode::RefUnshare:
     case Opcode::Append: next = &profile_.copy_nanoseconds; break;
     default: break;
   }

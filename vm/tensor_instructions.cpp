@@ -18,12 +18,23 @@ NDArray own_tensor(Register value) {
   return NDArray(std::move(object));
 }
 
-/// The bytes from the tensor's first element that may be overwritten, which is none if others can see them.
-size_t writable_bytes(const NDArray& tensor) {
-  if (!tensor.is_sole_owner()) return 0;
-  const auto* storage = tensor.owner().as<Storage>();
-  if (storage == nullptr) return 0;
-  return static_cast<size_t>(storage->data() + storage->bytes() - tensor.data_as<std::byte>());
+/// Whether the tensor may grow to `bytes` where it is. One that is shared may only be added to at its end,
+/// and only if no other has been.
+bool claim_room(const NDArray& tensor, size_t bytes, bool adds_at_end) {
+  auto* storage = tensor.owner().as<Storage>();
+  if (storage == nullptr) return false;
+  const auto start = static_cast<size_t>(tensor.data_as<std::byte>() - storage->data());
+  if (!tensor.is_sole_owner()) return adds_at_end && storage->claim(start + tensor.bytes(), start + bytes);
+  if (bytes > storage->bytes() - start) return false;
+  storage->set_used(start + bytes);
+  return true;
+}
+
+/// A tensor that is appended to will be again, so a new block has room to spare.
+Ref<Storage> growing_block(size_t bytes) {
+  Ref<Storage> block = Storage::allocate(bytes + (bytes / 2));
+  block->set_used(bytes);
+  return block;
 }
 
 }  // namespace
@@ -105,12 +116,11 @@ Code Machine::append(Register* registers, Code pc) {
   const size_t bytes = static_cast<size_t>(element_count(shape)) * size_of(head.dtype());
   if (tail.size() < bytes - head.bytes()) fail_operand("a longer buffer");
 
-  // A tensor that is appended to will be again, so a new block has room to spare.
-  const bool in_place = bytes != 0 && bytes <= writable_bytes(head);
-  NDArray result = in_place ? NDArray::view(head.owner(), head.data(), head.dtype(), shape)
-                            : NDArray::view(Storage::allocate(bytes + (bytes / 2)), 0, head.dtype(), shape);
+  const auto rows = static_cast<size_t>(element_count(shape.first(axis)));
+  NDArray result = bytes != 0 && claim_room(head, bytes, rows == 1)
+                       ? NDArray::view(head.owner(), head.data(), head.dtype(), shape)
+                       : NDArray::view(growing_block(bytes), 0, head.dtype(), shape);
   if (bytes != 0) {
-    const auto rows = static_cast<size_t>(element_count(shape.first(axis)));
     const size_t head_row = head.bytes() / rows;
     const size_t tail_row = (bytes / rows) - head_row;
     // From the last row, since in place each moves up over those after it. The first stays where it is.
@@ -119,10 +129,38 @@ Code Machine::append(Register* registers, Code pc) {
       const std::byte* from = head.data_as<std::byte>() + (row * head_row);
       if (to != from && head_row != 0) std::memmove(to, from, head_row);
       std::copy_n(tail.data() + (row * tail_row), tail_row, to + head_row);
+      note_copy((to != from ? head_row : 0) + tail_row);
     }
   }
   at(registers, pc[1]).assign(Register::holding(result.detach(), Tag::Tensor));
   return pc + 6;
+}
+
+Register Machine::writable(NDArray tensor, bool may_overwrite) {
+  if (!may_overwrite) {
+    tensor = tensor.clone();
+    note_copy(tensor.bytes());
+  }
+  return Register::holding(tensor.detach(), Tag::Tensor);
+}
+
+Code Machine::unshare(Register* registers, Code pc) {
+  NDArray tensor = own_tensor(value_at(registers, pc[2]));
+  const bool is_alone = tensor.is_sole_owner();
+  at(registers, pc[1]).assign(writable(std::move(tensor), is_alone));
+  return pc + 3;
+}
+
+Code Machine::ref_unshare(Register* registers, Code pc) {
+  const Reference& cell = object_in<Reference>(at(registers, pc[3]), Tag::Reference);
+  NDArray tensor = own_tensor(value_at(registers, pc[2]));
+  NDArray::Container* const object = tensor.get();
+  // If the cell holds it, the cell's count stands in for ours during the test.
+  if (cell.read().get() == object) tensor = nullptr;
+  const bool is_alone = object->is_sole_owner();
+  if (!tensor) tensor = NDArray(ObjectRef::share(object));
+  at(registers, pc[1]).assign(writable(std::move(tensor), is_alone));
+  return pc + 4;
 }
 
 Code Machine::element(Register* registers, Code pc) {

@@ -88,9 +88,11 @@ ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> argum
     result = to_object(execute_with_locations(machine, function, registers));
   } catch (...) {
     machine.stack.clear();
+    machine.lists.clear();
     machine.ownership.finish(nullptr);
     throw;
   }
+  machine.lists.clear();
   result = machine.ownership.finish(std::move(result));
   scope.succeeded = true;
   return result;

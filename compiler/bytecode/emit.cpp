@@ -5,6 +5,7 @@
 #include "compiler/bytecode/mark_last_uses.h"
 #include "compiler/bytecode/mark_tail_calls.h"
 #include "compiler/bytecode/plan_memory.h"
+#include "compiler/bytecode/plan_updates.h"
 #include "compiler/bytecode/remove_dead_code.h"
 #include "compiler/bytecode/select_instructions.h"
 
@@ -24,6 +25,7 @@ Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity) {
   for (size_t next = 0; next < tables.drafts().size(); ++next) {
     const int draft = tables.drafts()[next];
     DraftFunction function = std::move(drafts[draft]);
+    plan_updates(function);
     plan_memory(function);
     lower_sizes(function);
     remove_dead_code(function);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/bytecode/captures.h"
+#include "compiler/bytecode/list_access.h"
 #include "compiler/bytecode/narrowing.h"
 #include "compiler/bytecode/patterns.h"
 #include "compiler/bytecode/scalar_kernels.h"
@@ -27,6 +28,19 @@ struct ModuleContext {
   }
 };
 
+/// Whether the closure does nothing but give a tuple of the closures that it makes. Local functions that call
+/// one another reach each other through such a *maker*.
+bool is_maker(const node::Lambda& lambda) {
+  const std::vector<Binding>& bindings = lambda.body.bindings;
+  if (!lambda.parameters.empty() || bindings.empty()) return false;
+  const Binding& last = bindings.back();
+  const auto is_member = [](const Binding& member, Value field) {
+    return member.as<node::Lambda>() != nullptr && member.result == field;
+  };
+  return last.as<node::Tuple>() != nullptr && last.result == lambda.body.result &&
+         std::ranges::equal(std::span(bindings).first(bindings.size() - 1), last.args, is_member);
+}
+
 /// Selects the instructions of one global function and of the closures in it.
 class Selector {
  public:
@@ -38,7 +52,9 @@ class Selector {
     out_ = &out;
     out.location = function_.location;
     const std::vector<Temp> inputs = add_parameters(function_.parameters);
-    const Arg result = write_block(function_.body);
+    const std::optional<Arg> access =
+        write_list_access(out, context_.module, function_, inputs, context_.narrowing);
+    const Arg result = access ? *access : write_block(function_.body);
     DraftFunction draft = std::move(out).finish(inputs, result);
     draft.name = function_.name;
     draft.signature = context_.signatures.signature_of(function_);
@@ -128,18 +144,24 @@ class Selector {
 
     const auto* tuple = type.as<TupleType>();
     const std::span<const Type> outputs = tuple != nullptr ? std::span(tuple->fields) : std::span(&type, 1);
+    std::vector<bool> has_own_shape;
     for (const Type& output : outputs) {
       const TensorType& tensor = *output.as<TensorType>();
-      buffers.push_back(
-          out_->compute(Opcode::Allocate, {{Arg::word(tensor.dtype)}, size_args(tensor.shape)}, true));
+      const std::optional<int> updated = node.kernel->input_updated_by(static_cast<int>(buffers.size()));
+      Arg buffer = updated ? out_->compute(Opcode::Unshare, {{buffers[*updated]}}, true)
+                           : out_->compute(Opcode::Allocate,
+                                           {{Arg::word(tensor.dtype)}, size_args(tensor.shape)}, true);
+      if (updated) buffers[*updated] = buffer;
+      has_own_shape.push_back(tensor.rank() != 0 &&
+                              (!updated || place(binding.args[*updated])->kind != Place::Kind::View));
+      buffers.push_back(std::move(buffer));
     }
     out_->emit(Opcode::CallKernel, {{}, buffers, size_args(node.sizes)}).kernel = node.kernel;
 
     std::vector<PlaceRef> results;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Arg& buffer = buffers[binding.args.size() + i];
-      results.push_back(is_object_type(outputs[i]) ? Place::of(buffer)
-                                                   : reshape(buffer, *outputs[i].as<TensorType>()));
+      results.push_back(has_own_shape[i] ? Place::of(buffer) : reshape(buffer, *outputs[i].as<TensorType>()));
     }
     return tuple != nullptr ? Place::tuple(std::move(results)) : results[0];
   }
@@ -252,6 +274,7 @@ class Selector {
     if (callee.kind != Place::Kind::Closure) {
       return checked(binding, compute(binding, Opcode::CallClosure, {{callee.arg}, std::move(arguments)}));
     }
+    if (const auto made = members_.find(callee.function); made != members_.end()) return made->second;
     arguments.insert(arguments.end(), callee.captures.begin(), callee.captures.end());
     PlaceRef result = compute(binding, Opcode::Call, {{Arg::word(callee.function)}, std::move(arguments)});
     const bool is_narrowed = !(erase_symbols(callee.result_type) == erase_symbols(type_of(binding)));
@@ -288,21 +311,35 @@ class Selector {
                           context_.module.functions[node.function].result_type);
   }
 
+  const PlaceRef& declare_closure(const Binding& binding, const Args& captures) {
+    const Type& declared = binding.as<node::Lambda>()->result_type;
+    return places_[binding.result.id] =
+               Place::closure(context_.reserve_draft(), captures,
+                              declared ? declared : type_of(binding).as<FunctionType>()->result);
+  }
+
+  /// A maker's members share its captures, so each is known wherever it is, and can be called directly.
+  void declare_members(const node::Lambda& maker, const Place& self) {
+    std::vector<PlaceRef> members;
+    for (const Binding& member : maker.body.bindings) {
+      if (member.as<node::Lambda>() != nullptr) members.push_back(declare_closure(member, self.captures));
+    }
+    members_.emplace(self.function, Place::tuple(std::move(members)));
+  }
+
   PlaceRef write(const Binding& binding, const node::Lambda& node) {
-    const int index = context_.reserve_draft();
     const std::string& own_name = function_.values[binding.result.id].name;
     const std::string name =
         fmt::format("{}.{}{}", function_.name, own_name.empty() ? "fn" : own_name + ".", closures_++);
-    const Type& result_type =
-        node.result_type ? node.result_type : type_of(binding).as<FunctionType>()->result;
-    const Args captures = find_captures(function_, node.body, places_, *out_);
-    PlaceRef self = places_[binding.result.id] = Place::closure(index, captures, result_type);
+    PlaceRef self = places_[binding.result.id];
+    if (!self) self = declare_closure(binding, find_captures(function_, node.body, places_, *out_));
+    if (is_maker(node)) declare_members(node, *self);
 
     Writer inner(is_object_);
     inner.location = out_->location;
     Writer* const outer = std::exchange(out_, &inner);
     std::vector<Temp> inputs = add_parameters(node.parameters);
-    for (const Arg& capture : captures) {
+    for (const Arg& capture : self->captures) {
       const bool is_symbol = capture.kind == Arg::Kind::Size;
       inputs.push_back(is_symbol ? inner.new_temp(false) : capture.temp());
       if (is_symbol) inner.define(capture.size, Arg::temp(inputs.back()));
@@ -312,15 +349,17 @@ class Selector {
     const Arg result = write_block(node.body);
     out_ = outer;
 
-    DraftFunction& draft = context_.drafts[index] = std::move(inner).finish(inputs, result);
+    DraftFunction& draft = context_.drafts[self->function] = std::move(inner).finish(inputs, result);
     draft.name = name;
-    draft.signature = context_.signatures.signature_of(function_, node.parameters, result_type);
+    draft.signature = context_.signatures.signature_of(function_, node.parameters, self->result_type);
     return self;
   }
 
   ModuleContext& context_;
   const Function& function_;
   std::vector<PlaceRef> places_;
+  /// By the draft of a maker: the tuple that it gives.
+  std::unordered_map<int, PlaceRef> members_;
   std::vector<bool> is_object_;
   Writer* out_ = nullptr;
   int closures_ = 0;

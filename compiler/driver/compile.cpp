@@ -10,6 +10,7 @@
 #include "compiler/passes/cache_layout.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/decode_weights.h"
+#include "compiler/passes/delay_updates.h"
 #include "compiler/passes/drop_unused.h"
 #include "compiler/passes/examined_sums.h"
 #include "compiler/passes/fold_constants.h"
@@ -111,6 +112,7 @@ std::span<const PipelineStep> pipeline() {
       // Last of its stage, since it doubles the work of whatever follows.
       {"likely-sizes", 3, Optimized, on_module<specialize_on_likely_sizes>},
       {"split-softmax", 0, Fused, on_module<split_strided_softmax>},
+      {"delay-updates", 1, Fused, on_module<delay_updates>},
       {"fuse", 0, Fused,
        [](Compilation& work) { fuse_into_kernels(work.module, work.options.optimization_level >= 1); }},
       {"examined-sums", 0, Fused, on_module<mark_examined_sums>},

@@ -175,8 +175,12 @@ std::vector<NDArray> evaluate_kernel(const Kernel& kernel, std::span<const NDArr
   const Shape values = to_shape(sizes);
   const SymbolMap given = size_map(kernel, values);
   std::vector<NDArray> outputs;
-  for (const Buffer& buffer : kernel.outputs())
-    outputs.push_back(allocate(buffer.dtype, substitute(buffer.shape, given)));
+  for (int slot = kernel.input_count; slot < std::ssize(kernel.buffers); ++slot) {
+    const Buffer& buffer = kernel.buffers[slot];
+    const std::optional<int> updated = kernel.input_updated_by(slot);
+    outputs.push_back(updated ? inputs[*updated].clone()
+                              : allocate(buffer.dtype, substitute(buffer.shape, given)));
+  }
   std::vector<NDArray> buffers(inputs.begin(), inputs.end());
   buffers.insert(buffers.end(), outputs.begin(), outputs.end());
   const auto* nest = std::get_if<LoopNest>(&kernel.body);

@@ -182,6 +182,9 @@ struct ValueInfo {
   std::string name;
 };
 
+/// Marks the prelude's @nth and @update, which the VM has instructions for.
+enum class ListAccess : uint8_t { None, Read, Write };
+
 struct Function {
   /// Without the `@`. Unique in the module.
   std::string name;
@@ -204,6 +207,7 @@ struct Function {
   /// Whether it is a slower body of another function, for the arguments that are not as that one presumes.
   /// It is neither inlined nor specialised.
   bool is_fallback = false;
+  ListAccess list_access = ListAccess::None;
 
   const Type& type_of(Value value) const { return values[value.id].type; }
   Value add_value(Type type = {}, std::string value_name = {});

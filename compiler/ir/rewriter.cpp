@@ -26,6 +26,7 @@ Function Rewriter::rewrite_function(const std::function<Value(const Values&)>& b
   function.has_loose_inputs = source.has_loose_inputs;
   function.labelled_result = source.labelled_result;
   function.is_fallback = source.is_fallback;
+  function.list_access = source.list_access;
   function.location = source.location;
   return function;
 }
@@ -65,7 +66,7 @@ Dim Rewriter::mapped(const Dim& old) const {
 }
 
 Type Rewriter::mapped(const Type& old) const {
-  return map_dims(old, [&](const Dim& dim) { return mapped(dim); });
+  return map_symbolic_dims(old, [&](const Dim& dim) { return mapped(dim); });
 }
 
 Value Rewriter::or_failure(Value value, const Type& type) {

@@ -167,6 +167,7 @@ class NestEmitter {
   }
 
   void poll_in(const ForLoop& node) {
+    if (nest_.is_all_or_nothing) return;
     const Dim* extent = node.extent.as_dim();
     if (extent == nullptr || extent->bounds().high > kUnpolledTurns || has_loops(node.body))
       exit_if_cancelled();

@@ -7,6 +7,7 @@
 #include "compiler/ir/walk.h"
 #include "compiler/passes/fusion/contractions.h"
 #include "compiler/passes/fusion/inlining.h"
+#include "compiler/passes/updates.h"
 
 namespace relay::compiler {
 namespace {
@@ -19,6 +20,7 @@ class Planner {
  public:
   Planner(const Module& module, const Function& function, bool fuse)
       : graph_(module, function),
+        updates_(function),
         fuse_(fuse),
         taken_(graph_.size()),
         stored_(graph_.size()),
@@ -62,7 +64,10 @@ class Planner {
     const bool must_store = graph_[value].escapes || stored_[value.id];
     if (!must_store && readers.empty()) return;
     const Binding& binding = *graph_[value].binding;
-    if (!must_store && fuse_ && fusion::inline_if_cheaper(graph_, value, readers)) {
+    // To read a tensor after its update would make the update copy it.
+    const bool is_read_too_late = std::ranges::any_of(
+        readers, [&](const Group* group) { return updates_.has_update_between(binding, group->result); });
+    if (!must_store && !is_read_too_late && fuse_ && fusion::inline_if_cheaper(graph_, value, readers)) {
       for (Group* group : readers) {
         for (const Value arg : binding.args) add_reader(arg, group);
       }
@@ -128,6 +133,7 @@ class Planner {
   }
 
   Graph graph_;
+  UpdatePlaces updates_;
   bool fuse_;
   /// Members of a contraction's group.
   std::vector<bool> taken_;

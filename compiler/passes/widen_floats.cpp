@@ -26,9 +26,12 @@ bool is_named(const Op* op, std::initializer_list<std::string_view> names) {
   return op != nullptr && std::ranges::count(names, op->name) > 0;
 }
 
-bool only_moves_elements(const Op* op) {
+bool only_moves_elements(const node::OpCall& call) {
   using enum CoreOp;
-  return is_op(*op, Reshape, Transpose, Broadcast, Slice, Concat, Pad, Take);
+  if (is_named(call.op, {"scatter_nd"})) return call.attrs.text("mode") == "update";
+  if (is_named(call.op, {"scatter", "scatter_elements"})) return call.attrs.text("reduction") == "update";
+  return is_op(*call.op, Reshape, Transpose, Broadcast, Slice, Concat, Pad, Take) ||
+         is_named(call.op, {"prim.set_slice"});
 }
 
 /// These ask about the 16-bit value itself: its bits, or whether it has overflowed.
@@ -60,7 +63,7 @@ class Widener : public Rewriter {
     if (!reads_short_floats(source, binding) || inspects_format(call->op)) return copy(binding, args);
     // It widens its scales as it reads them, so stored ones stay narrow.
     if (is_op(*call->op, CoreOp::Dequantize) && find(args[1]) == nullptr) return copy(binding, args);
-    if (only_moves_elements(call->op)) return move(binding, args);
+    if (only_moves_elements(*call)) return move(binding, args);
     return narrowed(copy(binding, widen_all(args)), source.type_of(binding.result));
   }
 

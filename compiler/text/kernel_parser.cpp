@@ -1,6 +1,7 @@
 #include "compiler/text/kernel_parser.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/text/kernel_expression.h"
 #include "compiler/text/type_parser.h"
@@ -44,6 +45,8 @@ class KernelParser {
   };
   struct Output {
     MutableTensor buffer;
+    /// Whether it starts with an input's elements.
+    bool is_updated = false;
     /// Whether some store certainly reaches every element.
     bool is_covered = false;
     bool may_be_read_unwritten = false;
@@ -72,6 +75,7 @@ class KernelParser {
   void signature() {
     lexer_.expect("(");
     lexer_.list_until(")", [&] { parameter(); });
+    end_inputs();
     if (outputs_.empty()) {
       fail_at(declaration_.location,
               "@{} has no output\nmark the last buffers with out, as in out y: Buffer[(n), float32]",
@@ -86,25 +90,38 @@ class KernelParser {
   }
 
   void parameter() {
-    const bool is_output = lexer_.peek_second().kind == Token::Kind::Identifier && lexer_.accept("out");
+    const bool is_marked = lexer_.peek_second().kind == Token::Kind::Identifier;
+    const bool is_updated = is_marked && lexer_.accept("inout");
+    const bool is_output = is_marked && !is_updated && lexer_.accept("out");
     const Location location = lexer_.location();
     const std::string name(new_name().text);
     if (std::ranges::count(values_.names, name, &KernelName::name) > 0) {
       fail_at(location, "there are two parameters named {}", name);
     }
     lexer_.expect(":");
-    if (!is_output && lexer_.accept("int64")) {
+    if (!is_output && !is_updated && lexer_.accept("int64")) {
       if (!types_.sizes().contains(name)) types_.rename_size(name, Dim::integer(name));
       return;
     }
     const auto [dtype, shape] = buffer_type();
     if (is_output) {
+      end_inputs();
       outputs_.push_back({loops_.output(dtype, shape, name)});
       values_.names.push_back({name, NameKind::Output, {}, outputs_.back().buffer});
       return;
     }
     if (!outputs_.empty()) fail_at(location, "a kernel's inputs must come before its outputs");
+    if (is_updated) updated_inputs_.push_back(loops_.input_count());
     values_.names.push_back({name, NameKind::Input, {}, {loops_.input(dtype, shape, name), -1}});
+  }
+
+  /// Makes the name of each `inout` buffer stand for an output. The names so far are those of the inputs.
+  void end_inputs() {
+    for (const int slot : std::exchange(updated_inputs_, {})) {
+      KernelName& name = values_.names[slot];
+      name.kind = NameKind::Output;
+      name.buffer = outputs_.emplace_back(Output{.buffer = loops_.update(slot), .is_updated = true}).buffer;
+    }
   }
 
   /// Up to the closing brace.
@@ -258,7 +275,7 @@ class KernelParser {
     const Location location = lexer_.location_of(name);
     const KernelName target = values_.lookup(name);
     if (target.kind == NameKind::Input)
-      fail_at(location, "{} is an input, so it cannot be written", name.text);
+      fail_at(location, "{} is an input, so it cannot be written\nmark it inout to update it", name.text);
     if (target.kind == NameKind::Fixed) fail_at(location, "{} cannot change\nonly a var can", name.text);
     const Indices indices = target.is_buffer() ? values_.indices(target) : Indices();
     check_independence(target, indices, location);
@@ -337,8 +354,9 @@ class KernelParser {
 
   /// Zeroes the outputs whose first contents could show, and returns how many they are.
   size_t fill_outputs() {
-    std::erase_if(outputs_,
-                  [](const Output& output) { return output.is_covered && !output.may_be_read_unwritten; });
+    std::erase_if(outputs_, [](const Output& output) {
+      return output.is_updated || (output.is_covered && !output.may_be_read_unwritten);
+    });
     for (const Output& output : outputs_) fill_with_zeros(output.buffer);
     return outputs_.size();
   }
@@ -350,6 +368,8 @@ class KernelParser {
   LoopBuilder loops_;
   std::vector<Loop> around_;
   std::vector<Output> outputs_;
+  /// The slots of the `inout` buffers that have no output yet.
+  std::vector<int> updated_inputs_;
   /// The elements of outputs that have certainly been written by this point.
   std::vector<Expr> written_;
 };

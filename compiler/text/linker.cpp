@@ -32,6 +32,7 @@ Module Linker::link(const ParseOptions& options) && {
     function.name = module_.functions[next.id].name;
     // A file that TVM printed may carry hundreds of tensor array functions, which are not the user's.
     if (next.outline != &text_ || tensor_array_dtype(function.name)) function.exported = false;
+    if (next.outline != &text_) function.list_access = list_access_of(next.declaration->name);
     module_.functions[next.id] = std::move(function);
   }
   report_unknown_operators();

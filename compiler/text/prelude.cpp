@@ -33,6 +33,7 @@ def @tl[A](%list: List[A]) -> List[A] {
   match (%list) { Cons(_, %tail) => %tail, Nil => fail("the list is empty, so it has no tail") }
 }
 
+// The VM has instructions that must do just what @nth and @update do.
 def @nth[A](%list: List[A], %index: int32) -> A {
   match (%list) {
     Cons(%head, %tail) => if (%index == 0) { %head } else { @nth(%tail, %index - 1) },
@@ -265,6 +266,11 @@ void append_filled(std::string& text, std::string_view line, DType dtype, int ra
 }  // namespace
 
 std::string prelude_text() { return std::string(kPrelude); }
+
+ListAccess list_access_of(std::string_view name) {
+  if (name == "nth") return ListAccess::Read;
+  return name == "update" ? ListAccess::Write : ListAccess::None;
+}
 
 std::string tensor_array_text(DType dtype) {
   std::string text;

@@ -4,12 +4,16 @@
 #include <string>
 #include <string_view>
 
+#include "compiler/ir/module.h"
 #include "runtime/dtype.h"
 
 namespace relay::compiler::text {
 
 /// Lists, options, trees and function combinators, in Relay.
 std::string prelude_text();
+
+/// What the function of this name in `prelude_text` does to a list.
+ListAccess list_access_of(std::string_view name);
 
 /// Tensor arrays of one element type, in Relay.
 std::string tensor_array_text(DType dtype);

@@ -134,6 +134,8 @@ class Describer {
   }
 
   void body(const LoopNest& nest) {
+    for (const auto& [input, output] : nest.updates) line(fmt::format("b{} starts as b{}", output, input));
+    if (nest.is_all_or_nothing) line("all or nothing");
     size_t slot = kernel_.buffers.size();
     for (const auto& temporary : nest.temporaries)
       declare(temporary.per_worker ? "private" : "shared", slot++, temporary.buffer);

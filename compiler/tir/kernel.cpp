@@ -115,6 +115,13 @@ void for_each_statement(const Statements& statements, const std::function<void(c
   }
 }
 
+std::optional<int> Kernel::input_updated_by(int slot) const {
+  const auto* nest = std::get_if<LoopNest>(&body);
+  if (nest == nullptr) return std::nullopt;
+  const auto found = std::ranges::find(nest->updates, slot, &LoopNest::Update::output);
+  return found == nest->updates.end() ? std::nullopt : std::optional(found->input);
+}
+
 const Buffer& Kernel::buffer(int slot) const {
   const auto index = static_cast<size_t>(slot);
   return index < buffers.size() ? buffers[index]
@@ -224,7 +231,13 @@ KernelCost cost_of(const Kernel& kernel) {
       });
     });
   }
+  // An update may touch little of its tensor, so only the other buffers count.
+  std::vector<bool> is_updated(kernel.buffers.size());
+  if (const auto* nest = std::get_if<LoopNest>(&kernel.body)) {
+    for (const auto& [input, output] : nest->updates) is_updated[input] = is_updated[output] = true;
+  }
   for (size_t slot = 0; slot < kernel.buffers.size(); ++slot) {
+    if (is_updated[slot]) continue;
     const Buffer& buffer = kernel.buffers[slot];
     const Dim size = product(buffer.shape);
     cost.bytes = cost.bytes + (swept[slot] ? size : min(size, points_of(map->loops))) * size_of(buffer.dtype);

@@ -4,6 +4,7 @@
 // Loop symbols below are made by Dim::index, so each carries its extent. Any extent may be symbolic, or 0.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -112,7 +113,8 @@ struct Kernel {
   std::string name;
   /// The source operators fused here, in order.
   std::vector<std::string> operators;
-  /// The inputs, then the outputs. An output never overlaps another buffer.
+  /// The inputs, then the outputs. An output never overlaps another buffer, but for the input that it
+  /// updates.
   std::vector<Buffer> buffers;
   int input_count = 0;
   /// The symbols whose values each call supplies, in the order of the ABI's `sizes`.
@@ -124,6 +126,8 @@ struct Kernel {
 
   std::span<const Buffer> inputs() const { return std::span(buffers).first(input_count); }
   std::span<const Buffer> outputs() const { return std::span(buffers).subspan(input_count); }
+  /// The slot of the input that the output in `slot` updates, if any.
+  std::optional<int> input_updated_by(int slot) const;
   /// A buffer or a loop nest's temporary.
   const Buffer& buffer(int slot) const;
 };

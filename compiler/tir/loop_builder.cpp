@@ -31,6 +31,14 @@ MutableTensor LoopBuilder::output(DType dtype, Shape shape, std::string name) {
   return {Tensor::buffer(slot, dtype, std::move(shape)), slot};
 }
 
+MutableTensor LoopBuilder::update(int input_slot) {
+  ensure(input_slot < input_count_, "only an input can be updated");
+  Buffer input = buffers_[input_slot];
+  MutableTensor result = output(input.dtype, std::move(input.shape), std::move(input.name));
+  nest_.updates.push_back({input_slot, result.slot});
+  return result;
+}
+
 MutableTensor LoopBuilder::temporary(DType dtype, Shape shape, std::string name) {
   const int slot = static_cast<int>(buffers_.size() + nest_.temporaries.size());
   nest_.temporaries.push_back({{std::move(name), dtype, shape}, parallel_depth_ > 0});

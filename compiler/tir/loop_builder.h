@@ -26,6 +26,8 @@ class LoopBuilder {
   Tensor input(DType dtype, Shape shape, std::string name = {});
   /// Outputs and temporaries start with unspecified contents.
   MutableTensor output(DType dtype, Shape shape, std::string name = {});
+  /// An output that starts with the elements of the input in `input_slot`, which the body must not read.
+  MutableTensor update(int input_slot);
   MutableTensor temporary(DType dtype, Shape shape, std::string name = {});
 
   /// A new variable that holds `value` as it is now. The result reads the variable wherever it is used.
@@ -42,6 +44,9 @@ class LoopBuilder {
              LoopKind kind = LoopKind::Serial);
   void while_loop(const Expr& condition, const Body& body);
   void when(const Expr& condition, const Body& then, const Body& otherwise = {});
+
+  /// Promises what LoopNest::is_all_or_nothing says of checks.
+  void set_all_or_nothing() { nest_.is_all_or_nothing = true; }
 
   const std::vector<Buffer>& buffers() const { return buffers_; }
   int input_count() const { return input_count_; }

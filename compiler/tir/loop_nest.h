@@ -80,6 +80,16 @@ struct LoopNest {
     bool per_worker = false;
   };
 
+  /// An output that starts with the elements of an input, in that input's memory if nothing else can see it.
+  /// Both are slots. The body reads and writes only the output.
+  struct Update {
+    int input;
+    int output;
+  };
+
+  std::vector<Update> updates;
+  /// Whether it never looks for a cancellation, and makes all its checks before its first store.
+  bool is_all_or_nothing = false;
   /// Their slots follow the kernel's buffers. Their shapes depend on the kernel's sizes alone.
   std::vector<Temporary> temporaries;
   std::vector<LocalVariable> variables;

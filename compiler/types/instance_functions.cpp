@@ -247,6 +247,7 @@ void InstanceBuilder::finish(Value result) {
   Function built = builder_.finish(stored.name, result, type);
   built.exported = stored.exported;
   built.output_names = function_.output_names;
+  built.list_access = function_.list_access;
   built.location = function_.location;
   if (root_.result_exact && built.result_type != stored.result_type) {
     for (const FunctionId caller : root_.callers) instances_.mark_stale(caller);

@@ -134,6 +134,24 @@ def test_gathers(program):
     program.check()
 
 
+def test_strided_set_writes_the_slice_that_numpy_does(program):
+    data = np.arange(6 * 37, dtype=np.float32).reshape(6, 37)
+    name = program.input(data)
+    for box in [
+        [(1, 4, 1), (2, 36, 1)],
+        [(-1, -100, -2), (35, 0, -1)],
+        [(0, 100, 2**62), (3, 37, 2)],
+        [(4, 2, 1), (0, 37, 1)],
+    ]:
+        expected = data.copy()
+        part = expected[tuple(slice(*bounds) for bounds in box)]
+        part[...] = -1 - np.arange(part.size).reshape(part.shape)
+        begin, end, strides = (program.fixed(i64(row)) for row in zip(*box, strict=True))
+        values = program.input(part.copy())
+        program.expect(f"strided_set({name}, {values}, {begin}, {end}, {strides})", expected)
+    program.check()
+
+
 def test_scatters_combine_repeated_indices(program):
     x, updates, indices = program.random(4, 2), program.random(3, 2), i64([1, -1, 1])
     name, new = program.input(x), program.input(updates)

@@ -80,6 +80,7 @@ class ProgramWriter {
   std::string recursion(const Type& type);
   std::string global_call(const Type& type);
   std::string fold(const Type& type);
+  std::string looked_up(const Type& type);
 
   // Tensors.
   Sizes random_shape();
@@ -98,6 +99,9 @@ class ProgramWriter {
   Variable rearranged(const Variable& x);
   Variable sliced(const Variable& x);
   Variable joined(const Variable& x);
+  std::string update_of(const std::string& tensor, const Sizes& shape);
+  Variable updated(const Variable& x);
+  Variable grown(const Variable& x);
   Variable reduced(const Variable& x);
   Variable multiplied(const Variable& x);
   Variable windowed(const Variable& x);

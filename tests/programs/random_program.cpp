@@ -159,7 +159,10 @@ ProgramWriter::Type ProgramWriter::random_type(int depth, bool may_hold_code) {
 void ProgramWriter::statement() {
   const auto reference = find([](const Type& type) { return type.kind == Kind::Ref; });
   if (reference && one_in(2)) {
-    const std::string content = value(reference->type.parts[0]);
+    const Type& held = reference->type.parts[0];
+    const std::string content = !held.shape.empty() && one_in(2)
+                                    ? update_of(fmt::format("ref_read({})", reference->name), held.shape)
+                                    : value(held);
     let({Kind::Tuple}, fmt::format("ref_write({}, {})", reference->name, content));
   } else if (budget_ > 0 && depth_ < kMaxDepth) {
     --budget_;
@@ -186,9 +189,9 @@ std::string ProgramWriter::value(const Type& type) {
   }
   if (budget_ > 0 && depth_ < kMaxDepth && !one_in(3)) {
     --budget_;
-    static constexpr std::array kForms = {&ProgramWriter::branch, &ProgramWriter::match,
+    static constexpr std::array kForms = {&ProgramWriter::branch,    &ProgramWriter::match,
                                           &ProgramWriter::recursion, &ProgramWriter::global_call,
-                                          &ProgramWriter::fold};
+                                          &ProgramWriter::fold,      &ProgramWriter::looked_up};
     return let(type, (this->*kForms[below(kForms.size())])(type)).name;
   }
   if (type.kind == Kind::Tensor)
@@ -298,6 +301,14 @@ std::string ProgramWriter::list(const Type& type) {
 }
 
 std::string ProgramWriter::branch(const Type& type) {
+  if (one_in(12)) {
+    const std::string key = let({Kind::Int}, fmt::format("bitwise_and({} * 13, 127)", integer())).name;
+    const std::array arms = {value(type), value(type), value(type)};
+    std::string chain;
+    for (int64_t arm = 0, count = between(60, 90); arm < count; ++arm)
+      chain += fmt::format("if ({} <= {}) {{ {} }} else ", key, arm, arms[below(arms.size())]);
+    return chain + block_of(type);
+  }
   const std::string test = value({Kind::Bool});
   const std::string then = block_of(type);
   return fmt::format("if ({}) {} else {}", test, then, block_of(type));
@@ -399,6 +410,21 @@ std::string ProgramWriter::fold(const Type& type) {
   if (one_in(2))
     return fmt::format("@foldl({})", values({{Kind::Function, {}, {type, element, type}}, type, sequence}));
   return fmt::format("@foldr({})", values({{Kind::Function, {}, {element, type, type}}, type, sequence}));
+}
+
+/// An element of one of three versions of a list. The lists are long, so other code is not told of them.
+std::string ProgramWriter::looked_up(const Type& type) {
+  const std::array elements = {value(type), value(type), value(type)};
+  const std::array places = {fmt::format("bitwise_and({} * 7, 63)", integer()), std::to_string(below(64))};
+  const std::string name = fmt::format("%list{}_", names_++);
+  lines_ += fmt::format("let {}0 = @iterate(fn(%rest) {{ Cons({}, %rest) }}, 70)(Nil);\n", name, elements[0]);
+  for (const int version : {1, 2}) {
+    const std::string earlier = fmt::format("{}({}{})", one_of({"@id", "@id", "@tl"}), name, below(version));
+    lines_ += fmt::format("let {}{} = @update({}, {}, {});\n", name, version, earlier, places[below(2)],
+                          elements[version]);
+  }
+  const int64_t version = below(3);
+  return fmt::format("@nth({}{}, {})", name, version, places[below(2)]);
 }
 
 }  // namespace relay::compiler

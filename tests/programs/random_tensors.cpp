@@ -113,11 +113,12 @@ ProgramWriter::Variable ProgramWriter::small(const Variable& x) {
 
 ProgramWriter::Variable ProgramWriter::chain() {
   static constexpr std::array kSteps = {
-      &ProgramWriter::unary,        &ProgramWriter::unary,      &ProgramWriter::binary,
-      &ProgramWriter::binary,       &ProgramWriter::binary,     &ProgramWriter::rearranged,
-      &ProgramWriter::rearranged,   &ProgramWriter::sliced,     &ProgramWriter::joined,
-      &ProgramWriter::reduced,      &ProgramWriter::multiplied, &ProgramWriter::windowed,
-      &ProgramWriter::sized_by_data};
+      &ProgramWriter::unary,         &ProgramWriter::unary,      &ProgramWriter::binary,
+      &ProgramWriter::binary,        &ProgramWriter::binary,     &ProgramWriter::rearranged,
+      &ProgramWriter::rearranged,    &ProgramWriter::sliced,     &ProgramWriter::joined,
+      &ProgramWriter::reduced,       &ProgramWriter::multiplied, &ProgramWriter::windowed,
+      &ProgramWriter::sized_by_data, &ProgramWriter::updated,    &ProgramWriter::updated,
+      &ProgramWriter::grown};
   Variable x = any_tensor();
   for (int64_t left = between(1, style_ == ProgramStyle::Tensors ? 5 : 2); left > 0; --left) {
     if (x.bound > kLarge) x = small(x);
@@ -264,6 +265,57 @@ ProgramWriter::Variable ProgramWriter::joined(const Variable& x) {
   return tensor(
       shape, fmt::format("{}(({}), axis={})", stacks ? "stack" : "concatenate", fmt::join(names, ", "), axis),
       bound);
+}
+
+/// An expression that replaces a slice or two of a tensor with small numbers.
+std::string ProgramWriter::update_of(const std::string& tensor, const Sizes& shape) {
+  const std::string place = fmt::format("floor_mod({}, {})", integer(), shape[0]);
+  Sizes row = shape;
+  row[0] = 1;
+  const std::string values = small(tensor_of(row)).name;
+  switch (below(3)) {
+    case 0: return fmt::format("scatter_nd({}, reshape({}, newshape=[1, 1]), {})", tensor, place, values);
+    case 1:
+      return fmt::format("scatter_elements({}, full({}, shape={}, dtype=\"int32\"), {})", tensor, place, row,
+                         values);
+    default: {
+      const auto vector_of = [](const std::string& number) {
+        return fmt::format("reshape({}, newshape=[1])", number);
+      };
+      const std::string step = one_of({"1", "2", "-1"});
+      return fmt::format("strided_set({}, {}, {}, {}, {})", tensor, values, vector_of(place),
+                         vector_of(std::to_string(below(shape[0] + 1))), vector_of(step));
+    }
+  }
+}
+
+/// The old tensor stays in scope, and is often read again.
+ProgramWriter::Variable ProgramWriter::updated(const Variable& x) {
+  const double bound = std::max(x.bound, kSmall);
+  const Variable y = tensor(x.type.shape, update_of(x.name, x.type.shape), bound);
+  return one_in(3) ? tensor(x.type.shape, fmt::format("{} - {}", y.name, x.name), 2 * bound) : y;
+}
+
+/// Grows a tensor in a reference, twice from the same stem, and joins what it then sees.
+ProgramWriter::Variable ProgramWriter::grown(const Variable& x) {
+  Sizes shape = x.type.shape;
+  const int64_t axis = one_in(3) ? below(std::ssize(shape)) : 0;
+  Sizes slice = shape;
+  slice[axis] = 1;
+  const Variable first = tensor_of(slice);
+  const Variable second = tensor_of(slice);
+  shape[axis] = 2 * (shape[axis] + 2);
+  const std::string open =
+      fmt::format("Tensor[({}), {}]", fmt::join(std::vector(shape.size(), '?'), ", "), to_string(dtype_));
+  return tensor(
+      shape,
+      fmt::format("(let %cell: ref({0}) = ref({1});"
+                  " let %add = fn(%part: {0}) {{ ref_write(%cell, concatenate((ref_read(%cell), %part), "
+                  "axis={4})) }};"
+                  " %add({2}); let %stem = ref_read(%cell); %add({2}); let %left = ref_read(%cell);"
+                  " ref_write(%cell, %stem); %add({3}); concatenate((%left, ref_read(%cell)), axis={4}))",
+                  open, x.name, first.name, second.name, axis),
+      std::max({x.bound, first.bound, second.bound}));
 }
 
 ProgramWriter::Variable ProgramWriter::reduced(const Variable& x) {

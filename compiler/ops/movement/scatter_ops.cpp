@@ -1,4 +1,5 @@
 // Operators that write elements where indices say. Updates apply in order, so the last of several wins.
+// Each updates its first input, in place if nothing else can see it, and writes all or nothing.
 
 #include "compiler/ops/common.h"
 #include "compiler/tir/loop_builder.h"
@@ -23,7 +24,13 @@ Expr combine(Combine how, const Expr& old, const Expr& update) {
   return update;
 }
 
-/// Copies the data. Then, for each point in `points`, combines the updates that start with that point with
+/// An empty tensor's other axes may be of any length, and loops over them could not be cancelled.
+void unless_empty(LoopBuilder& loops, const Tensor& tensor, const LoopBuilder::Body& body) {
+  if (!tensor.size().is_constant()) return loops.when(Expr(tensor.size()) != 0, body);
+  if (tensor.size() != 0) body();
+}
+
+/// For each point in `points`, combines the updates that start with that point with
 /// the elements that start with its `target`.
 void emit_scatter(TensorCall& call, LoopBuilder& loops, const char* mode, const Shape& points,
                   const std::function<Indices(const Indices&)>& target) {
@@ -33,12 +40,14 @@ void emit_scatter(TensorCall& call, LoopBuilder& loops, const char* mode, const 
   expect_same_type(x.dtype, updates.dtype, "data and updates");
   const auto how =
       static_cast<Combine>(call.attrs.choice(mode, {"update", "add", "mul", "min", "max", "mean"}));
-  const MutableTensor result = loops.output(x.dtype, x.shape);
-  loops.loop(x.size(), [&](const Expr& i) { loops.store_flat(result, i, x.flat(i)); }, LoopKind::Vector);
+  const MutableTensor result = loops.update(0);
   const Shape slice = part(updates.shape, points.size());
-  loops.loops(points, [&](const Indices& point) {
-    const Indices origin(slice.size(), 0);
-    const Expr to = loops.variable(flat_offset(joined(target(point), origin), x.shape));
+  const Indices origin(slice.size(), 0);
+  const auto checked_offset = [&](const Indices& point) {
+    return loops.variable(flat_offset(joined(target(point), origin), x.shape));
+  };
+  const auto write = [&](const Indices& point) {
+    const Expr to = checked_offset(point);
     const Expr from = flat_offset(joined(point, origin), updates.shape);
     const auto update = [&](const Expr& i) {
       loops.store_flat(result, to + i, combine(how, result.flat(to + i), updates.flat(from + i)));
@@ -48,7 +57,10 @@ void emit_scatter(TensorCall& call, LoopBuilder& loops, const char* mode, const 
     } else {
       loops.loop(product(slice), update, LoopKind::Vector);
     }
-  });
+  };
+  loops.set_all_or_nothing();
+  unless_empty(loops, call.inputs[1], [&] { loops.loops(points, checked_offset); });
+  unless_empty(loops, updates, [&] { loops.loops(points, write); });
 }
 
 void scatter_elements(TensorCall& call, LoopBuilder& loops) {
@@ -90,6 +102,43 @@ void scatter_nd(TensorCall& call, LoopBuilder& loops) {
   });
 }
 
+/// Along each axis, the values go to `begin`, `begin + step` and so on.
+void set_slice(TensorCall& call, LoopBuilder& loops) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& values = call.inputs[1];
+  const Shape begin = call.attrs.dims("begin");
+  const Shape step = call.attrs.dims("step");
+  expect_same_type(x.dtype, values.dtype, "data and values");
+  if (values.rank() != x.rank() || begin.size() != x.shape.size() || step.size() != x.shape.size()) {
+    fail("needs a begin, a step and an axis of values for each axis of the data");
+  }
+  const MutableTensor result = loops.update(0);
+  loops.set_all_or_nothing();
+  unless_empty(loops, values, [&] {
+    // As variables, the bounds stay out of the algebra of sizes, where a vast step would overflow.
+    Indices first;
+    Indices stride;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      first.push_back(loops.variable(begin[axis]));
+      stride.push_back(step[axis] == 1 ? Expr(1) : loops.variable(step[axis]));
+      const Expr room = select(stride[axis] < 0, -first[axis], x.shape[axis] - 1 - first[axis]);
+      const Expr divisor = select(stride[axis] == 0, Expr(1), stride[axis]);
+      loops.assert_that(within(first[axis], x.shape[axis]) && stride[axis] != 0 &&
+                            Expr(values.shape[axis] - 1) <= floor_div(room, divisor),
+                        "a slice is out of range");
+    }
+    const auto write = [&](const Indices& at) {
+      Indices to;
+      for (int axis = 0; axis < x.rank(); ++axis) to.push_back(first[axis] + at[axis] * stride[axis]);
+      loops.store(result, to, values.at(at));
+    };
+    if (x.rank() == 0) return write({});
+    loops.loops(part(values.shape, 0, x.rank() - 1), [&](const Indices& row) {
+      loops.loop(values.shape.back(), [&](const Expr& i) { write(joined(row, {i})); }, LoopKind::Vector);
+    });
+  });
+}
+
 Value sparse_to_dense(Builder& b, const Values& args, const Shape& shape) {
   const Shape& indices = b.shape(args[0]);
   const Dim count = indices.empty() ? Dim(1) : indices[0];
@@ -114,6 +163,7 @@ void define_scatter_ops(OpTable& ops) {
   for (const char* name : {"scatter_elements", "scatter"})
     ops.add(name, 3).attr("axis", 0).attr("reduction", "update").loops(scatter_elements);
   ops.add("scatter_nd", 3).attr("mode", "update").loops(scatter_nd);
+  ops.add("prim.set_slice", 2).attr("begin").attr("step").loops(set_slice);
   ops.add("sparse_to_dense", 3)
       .attr("output_shape")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {

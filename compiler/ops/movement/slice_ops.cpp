@@ -108,28 +108,6 @@ Value strided_set(Builder& b, const Values& args, const Attrs&) {
                 {{"begin", box.begin}, {"step", box.step}});
 }
 
-Tensor set_slice(TensorCall& call) {
-  const Tensor x = call.inputs[0];
-  const Tensor values = call.inputs[1];
-  const Shape begin = call.attrs.dims("begin");
-  const Shape step = call.attrs.dims("step");
-  expect_same_type(x.dtype, values.dtype, "data and values");
-  if (values.rank() != x.rank() || begin.size() != x.shape.size() || step.size() != x.shape.size()) {
-    fail("needs a begin, a step and an axis of values for each axis of the data");
-  }
-  return {x.dtype, x.shape, [=](const Indices& at) {
-            Expr inside = true;
-            Indices source;
-            for (int axis = 0; axis < x.rank(); ++axis) {
-              const Expr offset = at[axis] - begin[axis];
-              source.push_back(floor_div(offset, step[axis]));
-              inside =
-                  inside && floor_mod(offset, step[axis]) == 0 && within(source.back(), values.shape[axis]);
-            }
-            return guard(inside, values.at(source), x.at(at));
-          }};
-}
-
 Value slice_like(Builder& b, const Values& args, const Attrs& attrs) {
   const Shape& input = b.shape(args[0]);
   const Shape& like = b.shape(args[1]);
@@ -273,7 +251,6 @@ void define_slice_ops(OpTable& ops) {
     return strided_slice(b, args, bounds_from(b, args, attrs));
   });
   ops.add("strided_set", 5).decomposes(strided_set);
-  ops.add("prim.set_slice", 2).attr("begin").attr("step").computes(set_slice);
   ops.add("slice_like", 2).attr("axes", std::nullopt).decomposes(slice_like);
   ops.add("split", 1).attr("indices_or_sections").attr("axis", 0).decomposes(split);
   ops.add("reverse", 1).attr("axis").decomposes(reverse);

@@ -40,18 +40,23 @@ Graph::Graph(const Module& module, const Function& function)
 }
 
 void Graph::add_block(const Block& block, bool repeats, int& position) {
-  const auto is_carried = [&](Value value) {
-    for (const Binding* maker = nullptr; (maker = (*this)[value].binding) != nullptr;
-         value = maker->args[0]) {
-      if (maker->as<node::Project>() == nullptr && as_op(*maker, CoreOp::Reshape) == nullptr) return false;
-    }
-    return true;
+  // The binding that made the value, or what it is a field or a view of. Null for a parameter.
+  const auto source_of = [&](Value value) {
+    const Binding* maker = (*this)[value].binding;
+    while (maker != nullptr &&
+           (maker->as<node::Project>() != nullptr || as_op(*maker, CoreOp::Reshape) != nullptr))
+      maker = (*this)[maker->args[0]].binding;
+    return maker;
+  };
+  const auto is_carried = [&](Value value) { return source_of(value) == nullptr; };
+  const auto may_grow = [&](Value value) {
+    return is_carried(value) ? repeats : source_of(value)->as<node::RefRead>() != nullptr;
   };
   for (const Binding& binding : block.bindings) {
     if (binding.result) {
       vertices_[binding.result.id] = {&binding, &block, ++position};
       const node::OpCall* concat = as_op(binding, CoreOp::Concat);
-      if (repeats && concat != nullptr && binding.args.size() == 2 && is_carried(binding.args[0])) {
+      if (concat != nullptr && binding.args.size() == 2 && may_grow(binding.args[0])) {
         const TensorType& first = type(binding.args[0]);
         left_to_vm_[binding.result.id] =
             !first.shape[normalize_axis(concat->attrs.integer("axis"), first.rank())].is_constant();

@@ -211,6 +211,8 @@ Value Evaluator::call_recursive(const Callee& callee, const Values& args, bool i
     return inline_call(callee, args, is_tail, Copy::Unrolled);
   }
 
+  if (!callee.closure && code.function->list_access != ListAccess::None) return call_plainly(callee, args);
+
   LoopKey key = {callee.function, callee.closure.id};
   for (const Value arg : select(args, is_invariant, true)) key.push_back(arg.id);
   if (const auto found = loops_.find(key); found != loops_.end())
