@@ -69,10 +69,10 @@ void emit_for_targets(Compilation& work) {
 }
 
 void generate_for_targets(Compilation& work) {
-  for (size_t i = 0; i < work.options.targets.size() && !work.bytecode.kernels.empty(); ++i) {
-    work.bytecode.program.kernel_sets.push_back(
-        make_kernel_set(work.bytecode, work.variants, work.options.targets[i], i));
-  }
+  std::vector<Target> targets = work.options.targets;
+  if (targets.size() == 1) targets[0] = without_unused_extensions(targets[0], work.bytecode);
+  for (size_t i = 0; i < targets.size() && !work.bytecode.kernels.empty(); ++i)
+    work.bytecode.program.kernel_sets.push_back(make_kernel_set(work.bytecode, work.variants, targets[i], i));
 }
 
 struct PipelineStep {

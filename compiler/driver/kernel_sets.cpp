@@ -1,8 +1,22 @@
 #include "compiler/driver/kernel_sets.h"
 
+#include <algorithm>
+
+#include "compiler/llvm/catalog.h"
 #include "compiler/llvm/generate.h"
 
 namespace relay::compiler {
+
+Target without_unused_extensions(const Target& target, const Bytecode& bytecode) {
+  if (target.name == target.level()) return target;
+  const Catalog plain = catalog_for(Target::named(target.level()));
+  const auto needs_extension = [&](const std::shared_ptr<const Kernel>& kernel) {
+    const auto* product = std::get_if<ProductSchedule>(kernel->schedule.get());
+    return product != nullptr &&
+           std::ranges::count(plain.micro_kernels, product->tile.micro_kernel.name, &MicroKernel::name) == 0;
+  };
+  return std::ranges::any_of(bytecode.kernels, needs_extension) ? target : plain.target;
+}
 
 KernelSet make_kernel_set(const Bytecode& bytecode, const TargetVariants& variants, const Target& target,
                           size_t index) {

@@ -84,3 +84,15 @@ def test_a_file_for_several_targets_runs_the_best_that_it_can(relay, model, targ
     sets = json.loads(relay.vm("info", executable, "--json"))["targets"]
     [chosen] = [each["target"] for each in sets if each["chosen"]]
     assert (chosen == "x86-64") == ("native" not in targets)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "result", "needed"),
+    [("float32", "float32", "float32", "x86-64-v4"), ("uint8", "int8", "int32", "x86-64-v4+vnni")],
+)
+def test_a_file_needs_an_extension_only_if_it_uses_it(relay, left, right, result, needed):
+    program = f"""def @main(%x: Tensor[(32, 64), {left}], %w: Tensor[(32, 64), {right}]) {{
+      nn.dense(%x, %w, out_dtype="{result}") }}"""
+    executable = relay.compile(program, "--target", "x86-64-v4+vnni")
+    [only] = json.loads(relay.vm("info", executable, "--json"))["targets"]
+    assert only["target"] == needed
