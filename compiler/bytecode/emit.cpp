@@ -8,6 +8,7 @@
 #include "compiler/bytecode/plan_updates.h"
 #include "compiler/bytecode/remove_dead_code.h"
 #include "compiler/bytecode/select_instructions.h"
+#include "compiler/bytecode/simplify_checks.h"
 
 namespace relay::compiler {
 
@@ -27,6 +28,7 @@ Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity) {
     DraftFunction function = std::move(drafts[draft]);
     plan_updates(function);
     plan_memory(function);
+    simplify_checks(function);
     lower_sizes(function);
     remove_dead_code(function);
     mark_tail_calls(function);

@@ -160,3 +160,17 @@ def test_equal_weights_of_two_models_are_stored_once(relay):
     assert executable.stat().st_size < 1.5 * weight.nbytes
     x = normal(3, 256)
     assert_matches(relay.run(executable, [x]), [np.maximum(x @ weight, 0), -(x @ weight)])
+
+
+def test_two_lengths_are_compared_once(relay):
+    executable = relay.compile("""
+        def @main(%x: Tensor[(n, 4), float32], %y: Tensor[(?, 4), float32]) {
+          let %same: Tensor[(n, 4), float32] = %y;
+          %x - %same
+        }""")
+    assert relay.vm("disasm", executable).count("check_eq") == 1
+    x, y = normal(3, 4), normal(3, 4)
+    assert_matches(relay.run(executable, [x, y]), [x - y])
+    assert "must have shape (3, 4), but has (2, 4)" in relay.refusal(
+        relay.run, executable, [x, y[:2]]
+    )
