@@ -7,6 +7,7 @@
 
 #include <set>
 
+#include "compiler/llvm/builder/unit.h"
 #include "compiler/llvm/expr/costs.h"
 #include "compiler/llvm/generators.h"
 #include "compiler/support/overloaded.h"
@@ -167,7 +168,6 @@ class NestEmitter {
   }
 
   void poll_in(const ForLoop& node) {
-    if (nest_.is_all_or_nothing) return;
     const Dim* extent = node.extent.as_dim();
     if (extent == nullptr || extent->bounds().high > kUnpolledTurns || has_loops(node.body))
       exit_if_cancelled();
@@ -285,6 +285,9 @@ class NestEmitter {
 
 }  // namespace
 
-void generate(Scope& scope, const LoopNest& nest) { NestEmitter(scope, nest).emit(scope, nest.body); }
+void generate(Scope& scope, const LoopNest& nest) {
+  if (nest.is_all_or_nothing) Unit::current().run_to_the_end();
+  NestEmitter(scope, nest).emit(scope, nest.body);
+}
 
 }  // namespace relay::compiler::codegen

@@ -33,3 +33,13 @@ def test_a_timeout_ends_a_long_operator_in_the_interpreter(relay, kind):
     source = relay.save("def @main(%x: {}) {{ {} }}".format(*PROGRAMS[kind]))
     flags = ["--interpret", "--fill", "ones", "--timeout", "0.05"]
     assert "timeout" in relay.refusal(relay.relayc, source, *flags)
+
+
+@pytest.mark.parametrize(
+    ("body", "polls"), [("scatter_nd(%x, %i, %rows)", False), ("cumsum(%x, axis=0)", True)]
+)
+def test_an_update_in_place_is_never_left_half_done(relay, body, polls):
+    """A kernel polls for cancellation with a volatile load."""
+    program = f"""def @main(%x: Tensor[(n, m), float32], %i: Tensor[(1, k), int64],
+                            %rows: Tensor[(k, m), float32]) {{ {body} }}"""
+    assert ("load volatile" in relay.relayc(relay.save(program), "--emit", "llvm")) == polls

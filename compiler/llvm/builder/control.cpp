@@ -284,6 +284,7 @@ Pointer scratch(DType dtype, Value count) {
 }
 
 void exit_if_cancelled() {
+  if (!Unit::current().function().may_be_cancelled) return;
   const Value flag =
       load_pointer(context_field(offsetof(KernelContext, cancelled), DType::Int64), DType::Int32).load();
   LLVMSetVolatile(flag.raw(), true);

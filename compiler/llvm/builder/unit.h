@@ -24,6 +24,7 @@ class Unit {
     Pointer sizes;
     Pointer context;
     bool is_task = false;
+    bool may_be_cancelled = true;
   };
 
   explicit Unit(const Target& target);
@@ -39,6 +40,9 @@ class Unit {
   void define_table(size_t count);
   /// Defines a KernelTask, and then resumes the current function.
   LLVMValueRef define_task(const Body& body);
+
+  /// The rest of the current kernel never polls for cancellation.
+  void run_to_the_end() { function_.may_be_cancelled = false; }
 
   const Target& target() const { return target_; }
   LLVMContextRef context() const { return context_; }
