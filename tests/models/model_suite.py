@@ -22,6 +22,8 @@ from tools.benchmarks.peers import Runner, load_onnxruntime
 # Bounds on the absolute error, which hold in addition to the general tolerance.
 ERROR_LIMITS = {"minilm": 1e-4, "resnet18": 1e-3}
 CLASSIFIERS = {"resnet18", "resnet50", "vit"}
+# These list detections by score, and scores that differ only by rounding may come in either order.
+DETECTORS = {"ssdlite"}
 # Two right implementations round differently, so one's error is only about the size of the other's.
 ROUNDING_MARGIN = 2.0
 PROMPT = "The old engineer opened the door of his workshop and"
@@ -61,9 +63,17 @@ def top_five(logits: Array) -> object:
     return np.argsort(-logits)[:, :5].tolist()
 
 
+def by_label_and_place(detections: list[Array]) -> list[Array]:
+    boxes, _, labels = detections
+    order = np.lexsort((boxes @ [1, 2, 3, 5], labels))
+    return [each[order] for each in detections]
+
+
 def judge_sample(model: Model, sample: str, got: list[Array], peer: list[Array]) -> Verdict:
     if problem := type_mismatch(got, peer):
         return Verdict(sample, False, problem)
+    if model.name in DETECTORS:
+        got, peer = by_label_and_place(got), by_label_and_place(peer)
     if model.float_original:
         return judge_quantised(MODELS[model.float_original], sample, got, peer)
     error = largest_error(got, peer)
