@@ -121,7 +121,8 @@ void transform_filters(const NDArray& weights, int64_t channels, int square, int
 
 std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const StoredWeights& weights,
                                     const ProductSchedule& direct, const Target& target) {
-  if (!suits_winograd(convolution)) return {};
+  // The transforms lay their results out for steps of one channel.
+  if (!suits_winograd(convolution) || direct.tile.micro_kernel.step_depth != 1) return {};
   const double direct_cycles = double(kWinogradTaps * convolution.input_channels) *
                                register_tiles(convolution.pixel.extent(), convolution.channel.extent(),
                                               kMaxIrregularRows, direct.tile.micro_kernel, target)

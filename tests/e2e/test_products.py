@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import onnx
 import pytest
 from harness import onnx_model
@@ -62,3 +63,14 @@ def test_windows_that_are_nearly_a_matrix_are_read_rightly(relay, weights, attri
     shape = (2, 2, 601) if len(weights) == 3 else (2, 2, 31, 23)
     model = convolution(", ".join(map(str, shape)), weights, attributes)
     assert_agrees(relay.load(model), model, [noise(*shape)])
+
+
+@pytest.mark.parametrize("filters", [1, 3, 4, 5])
+def test_a_3x3_convolution_to_few_channels(relay, filters):
+    random = np.random.default_rng(filters)
+    model = onnx_model(
+        f"g (float[1, 128, 48, 48] x) => (float[1, {filters}, 46, 46] y) {{ y = Conv(x, w) }}"
+    )
+    weights = random.standard_normal((filters, 128, 3, 3), np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    assert_agrees(relay.load(model), model, [random.standard_normal((1, 128, 48, 48), np.float32)])

@@ -225,7 +225,7 @@ TEST(Winograd, MatchesPlainLoopsAtRandomSizes) {
       ConvolutionExample e{
           .batch = dice.between(1, 2),
           .input_channels = transforms_weights ? 16 * dice.between(1, 3) : dice.between(1, 40),
-          .output_channels = dice.between(1, 50),
+          .output_channels = dice.between(5, 50),  // Fewer get a micro-kernel that the method cannot use.
           .symbolic = dice.one_in(3),
           .activation = dice.pick({Activation::None, Activation::Relu})};
       for (int axis = 0; axis < 2; ++axis)
