@@ -115,6 +115,19 @@ struct DraftFunction {
     is_object.push_back(holds_object);
     return static_cast<Temp>(is_object.size() - 1);
   }
+
+  /// For each temporary, how many operands read it.
+  std::vector<int> count_uses() const {
+    std::vector<int> uses(is_object.size());
+    for (const Instruction& outermost : code.body) {
+      for_each_nested(outermost, [&](const Instruction& instruction) {
+        for_each_arg(instruction, [&](char letter, const Arg& arg) {
+          if (letter != 'd' && arg.temp() != kNoTemp) ++uses[arg.temp()];
+        });
+      });
+    }
+    return uses;
+  }
 };
 
 }  // namespace relay::compiler::bytecode

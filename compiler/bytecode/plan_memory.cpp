@@ -36,15 +36,7 @@ std::optional<Dim> bytes_of(const Instruction& allocation) {
 
 class Planner {
  public:
-  explicit Planner(DraftFunction& function) : function_(function), uses_(function.is_object.size()) {
-    for (const Instruction& outermost : function.code.body) {
-      for_each_nested(outermost, [&](const Instruction& instruction) {
-        for_each_arg(instruction, [&](char letter, const Arg& arg) {
-          if (letter != 'd' && arg.temp() != kNoTemp) ++uses_[arg.temp()];
-        });
-      });
-    }
-  }
+  explicit Planner(DraftFunction& function) : function_(function), uses_(function.count_uses()) {}
 
   void plan(Body& body) {
     Body planned;

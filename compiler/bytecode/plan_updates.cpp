@@ -19,15 +19,8 @@ bool updates_reference(std::span<const Instruction> code) {
 class UpdatePlanner {
  public:
   explicit UpdatePlanner(const DraftFunction& function)
-      : uses_left_(function.is_object.size()), is_private_(uses_left_.size()), renamed_(uses_left_.size()) {
+      : uses_left_(function.count_uses()), is_private_(uses_left_.size()), renamed_(uses_left_.size()) {
     std::iota(renamed_.begin(), renamed_.end(), 0);
-    for (const Instruction& outermost : function.code.body) {
-      for_each_nested(outermost, [&](const Instruction& instruction) {
-        for_each_arg(instruction, [&](char letter, const Arg& arg) {
-          if (letter != 'd' && arg.temp() != kNoTemp) ++uses_left_[arg.temp()];
-        });
-      });
-    }
   }
 
   void plan(Body& body) {
