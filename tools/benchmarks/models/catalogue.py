@@ -143,7 +143,10 @@ MODELS: dict[str, Model] = {
     for model in [
         Model("resnet18", exported("resnet", "timm/resnet18.a1_in1k"), images(1, 3)),
         Model("resnet50", exported("resnet", "timm/resnet50.a1_in1k"), images(1, 8)),
-        Model("mobilenet_v2", exported("mobilenet_v2"), images(1, 3)),
+        Model("mobilenet_v2", exported("seeded_classifier", "mobilenetv2_100"), images(1, 3)),
+        Model("resnext50", exported("seeded_classifier", "resnext50_32x4d"), images(1, 2)),
+        Model("efficientnet_b0", exported("seeded_classifier", "efficientnet_b0"), images(1, 3)),
+        Model("densenet121", exported("seeded_classifier", "densenet121"), images(1, 2)),
         Model("vit", exported("vit", "google/vit-base-patch16-224"), images(1, 2)),
         Model(
             "minilm",
@@ -157,6 +160,7 @@ MODELS: dict[str, Model] = {
             float_original="minilm",
         ),
         Model("bert", exported("bert", BERT), texts(BERT, (1, 128), (3, 37))),
+        Model("bert_classifier", exported("bert_classifier", BERT), texts(BERT, (1, 128), (3, 37))),
         Model(
             "distilgpt2",
             exported("gpt2", GPT2),

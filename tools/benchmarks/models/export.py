@@ -84,9 +84,9 @@ def learn_statistics(model: torch.nn.Module, run: Callable[[], object]) -> None:
         run()
 
 
-def mobilenet_v2(path: Path) -> None:
+def seeded_classifier(architecture: str, path: Path) -> None:
     torch.manual_seed(0)
-    model = timm.create_model("mobilenetv2_100")
+    model = timm.create_model(architecture)
     learn_statistics(model, lambda: model(torch.randn(4, 3, 224, 224)))
     classify_by_dynamo(Wrapper(model, lambda model, image: model(image)), path)
 
@@ -160,6 +160,25 @@ def bert(repository: str, path: Path) -> None:
         [torch.ones(2, 5, dtype=torch.int64) for _ in range(3)],
         dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], TOKENS),
         {"last_hidden_state": TOKENS, "pooler_output": {0: "batch"}},
+        path,
+    )
+
+
+def bert_classifier(repository: str, path: Path) -> None:
+    """The pretrained encoder, under a seeded layer that classifies its first token."""
+
+    def classify(model: Any, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> Any:
+        return model(ids, additive_mask(mask[:, None, None, :]), types).logits
+
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        repository, attn_implementation="eager"
+    )
+    by_tracing(
+        Wrapper(model, classify),
+        [torch.ones(2, 5, dtype=torch.int64) for _ in range(3)],
+        dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], TOKENS),
+        {"logits": {0: "batch"}},
         path,
     )
 
