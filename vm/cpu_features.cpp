@@ -79,6 +79,7 @@ constexpr Feature kX86Features[] = {
     {"avx512vnni", Leaf7Ecx, 11, kZmmState},
     {"avx512fp16", Leaf7Edx, 23, kZmmState},
     {"avx512bf16", Leaf71Eax, 5, kZmmState},
+    {"amx-bf16", Leaf7Edx, 22, kTileState},
     {"amx-tile", Leaf7Edx, 24, kTileState},
     {"amx-int8", Leaf7Edx, 25, kTileState},
 };

@@ -9,7 +9,8 @@ namespace relay::compiler {
 
 Target without_unused_extensions(const Target& target, const Bytecode& bytecode) {
   if (target.name == target.level()) return target;
-  const Catalog plain = catalog_for(Target::named(target.level()));
+  Catalog plain = catalog_for(Target::named(target.level()));
+  plain.target.core = target.core;
   const auto needs_extension = [&](const std::shared_ptr<const Kernel>& kernel) {
     const auto* product = std::get_if<ProductSchedule>(kernel->schedule.get());
     return product != nullptr &&

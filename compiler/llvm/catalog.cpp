@@ -10,6 +10,7 @@
   ENTRY(add_byte_quads)           \
   ENTRY(add_vnni_bytes)           \
   ENTRY(add_amx_bytes)            \
+  ENTRY(add_amx_float32)          \
   ENTRY(add_arm_matrix_multiply)  \
   ENTRY(add_plain_encodings)      \
   ENTRY(add_short_floats)         \

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/product_shape.h"
+#include "compiler/schedule/plan.h"
+#include "compiler/schedule/unit_grid.h"
 #include "compiler/schedule/weight_matrix.h"
 #include "runtime/error.h"
 
@@ -33,7 +34,7 @@ const Item& cheapest(const std::vector<Item>& items, Cost cost_of) {
 double padded_cycles(const MicroKernel& micro, const ProductShape& shape) {
   const int64_t rows = round_up(std::max<int64_t>(estimate(shape.rows), 1), micro.row_group);
   const int64_t steps = divide_up(std::max<int64_t>(estimate(shape.channels), 1), micro.step_depth);
-  return micro.cycles * double(rows) * double(round_up(steps, micro.unit ? micro.unit->steps : 1));
+  return micro.cycles * double(rows) * double(steps);
 }
 
 /// `weights` is empty unless they are constants.
@@ -47,7 +48,7 @@ const MicroKernel& fastest_micro_kernel(const Catalog& catalog, const Kernel& ke
     const bool is_exact = micro.accumulator == shape.accumulator && fits_in(left, micro.left) &&
                           fits_in(right, micro.right) &&
                           (micro.weight_limit == 0 || (weights && are_within(weights, micro.weight_limit)));
-    const bool suits = micro.only_columns == 0 && (matmul || !micro.unit);
+    const bool suits = micro.only_columns == 0 && !micro.unit;
     return is_exact && suits ? std::optional(padded_cycles(micro, shape)) : std::nullopt;
   });
 }
@@ -137,10 +138,39 @@ std::optional<ProductSchedule> for_few_columns(const Kernel& kernel, ProductSche
   return std::nullopt;
 }
 
+std::optional<ProductSchedule> for_matrix_unit(const Kernel& kernel, ProductSchedule usual,
+                                               const Catalog& catalog) {
+  /// Up to so many rows, taking the weights apart costs more than the unit saves.
+  constexpr int kFewRows = 24;
+  const ProductShape shape(kernel);
+  const StridedMatrix left = UnitGrid(kernel, shape).source;
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  if (left.column_stride != Dim(1) || shape.channels.constant().value_or(0) == 0 ||
+      (convolution && (!usual.packing || !convolution->depthwise.empty())))
+    return std::nullopt;
+  for (const MicroKernel& micro : catalog.micro_kernels) {
+    if (!micro.unit || micro.accumulator != shape.accumulator ||
+        micro.left != kernel.buffers[left.buffer].dtype ||
+        micro.right != kernel.buffers[shape.right.buffer].dtype)
+      continue;
+    if (micro.unit->parts) {
+      if (provably(shape.rows <= kFewRows)) continue;
+      usual.vector_tile = {usual.tile.micro_kernel, kMaxIrregularRows, micro.unit->vectors};
+      usual.most_vector_rows = shape.rows.is_constant() ? 0 : kFewRows;
+    }
+    usual.tile = {micro};
+    usual.activations = run_time_encoding(catalog, micro.left);
+    usual.scratch_panels = run_time_encoding(catalog, micro.right);
+    return usual;
+  }
+  return std::nullopt;
+}
+
 const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type) {
   return cheapest(catalog.micro_kernels, [&](const MicroKernel& micro) -> std::optional<double> {
-    return micro.left == type && micro.right == type && micro.only_columns == 0 ? std::optional(micro.cycles)
-                                                                                : std::nullopt;
+    return micro.left == type && micro.right == type && micro.only_columns == 0 && !micro.unit
+               ? std::optional(micro.cycles)
+               : std::nullopt;
   });
 }
 

@@ -20,6 +20,10 @@ ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weigh
 std::optional<ProductSchedule> for_few_columns(const Kernel& kernel, ProductSchedule usual,
                                                const Catalog& catalog);
 
+/// What choose_operands gave, on the target's matrix unit, if it has one that is exact for the operands.
+std::optional<ProductSchedule> for_matrix_unit(const Kernel& kernel, ProductSchedule usual,
+                                               const Catalog& catalog);
+
 /// For the loop nests that read float32 or float64 in place.
 const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type);
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "runtime/dtype.h"
 
@@ -9,22 +10,38 @@ namespace relay::compiler {
 
 namespace codegen {
 class TileRun;
+class Value;
 struct MatrixUnitRun;
 }  // namespace codegen
 
-/// A part of a CPU that multiplies whole tiles in registers of its own. It reads both operands from memory,
-/// as plain elements, and leaves the sums there. The rows must be evenly spaced, so it serves no convolution.
+/// A part of a CPU that multiplies whole tiles in registers of its own. It reads both operands from memory in
+/// *lines*, each as long as a vector, and leaves the sums there. A line holds a *group* of steps of one row.
 struct MatrixUnit {
   /// Its one tile. It may read and write this many rows even where fewer are wanted.
   int rows;
   int vectors;
-  /// The steps that it takes at once. The depth is padded to a multiple.
+  /// The steps in a group. The depth is padded to a multiple.
   int steps;
 
   /// Emit what a thread does before its first tile, and after its last.
   void (*acquire)();
   void (*release)();
   void (*emit)(const codegen::MatrixUnitRun& run);
+
+  /// A unit may take each float32 as a sum of narrower parts, with a *plane* of lines for each part.
+  struct Parts {
+    int planes;
+    /// Each emits a line of every plane. They take the two halves of a row's group, or one vector of columns
+    /// at two steps that are half a group apart.
+    std::vector<codegen::Value> (*of_row)(codegen::Value first, codegen::Value second);
+    std::vector<codegen::Value> (*of_columns)(codegen::Value first, codegen::Value second);
+    /// Turns the unit's sums into the true ones. A tile in which any is not finite must be summed again on
+    /// vectors, which alone treat infinities and overflow as float32 does.
+    double sum_factor;
+  };
+  std::optional<Parts> parts;
+
+  int planes() const { return parts ? parts->planes : 1; }
 };
 
 /// One way to multiply a tile: a few rows of the left operand by a few vectors' worth of columns of the

@@ -1,18 +1,23 @@
 #include "compiler/schedule/plan.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 namespace relay::compiler {
 namespace {
 
-// A core starts two multiply-adds and two loads in a cycle, and a multiply-add takes four.
-constexpr double kIssueWidth = 2;
+/// The cycles from the start of a multiply-add to its result.
 constexpr double kLatency = 4;
+/// MicroKernel::cycles for one instruction.
+constexpr double kMultiplyAddCycles = 0.5;
 // Loads that fit beside the arithmetic still cost a little, as do the bytes that they pull from cache.
 constexpr double kCyclesPerLoad = 0.04;
 constexpr double kCyclesPerByte = 0.004;
 
 constexpr int kMaxVectors = 4;
+/// A shorter tile would lose more than conflicts in the cache cost it.
+constexpr int kLeastCappedRows = 6;
 /// Up to this many rows, packing a right operand at run time costs more than it saves.
 constexpr int kMaxSingleRows = 3;
 
@@ -21,30 +26,24 @@ constexpr int64_t kTypicalColumns = 256;
 /// Up to this many steps, a product spends much of its time writing the output.
 constexpr int64_t kMaxShallowSteps = 64;
 
-/// Rows this far apart compete for the same few sets of the first-level cache.
-constexpr int64_t kAliasingStride = 2048;
-
 double step_cycles(double rows, int vectors, const Target& target) {
   const double loads = rows + vectors;
   const double bytes = (rows + vectors * target.lanes) * sizeof(float);
-  return std::max({rows * vectors / kIssueWidth, loads / kIssueWidth, kLatency}) + loads * kCyclesPerLoad +
-         bytes * kCyclesPerByte;
+  return std::max({rows * vectors / target.core.multiply_adds, loads / target.core.loads, kLatency}) +
+         loads * kCyclesPerLoad + bytes * kCyclesPerByte;
 }
 
-int max_tile_rows(const Kernel& kernel) {
+int max_tile_rows(const Kernel& kernel, const ProductShape& shape, const MicroKernel& micro,
+                  const Target& target) {
   const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
-  if (!matmul || !matmul->row.extent().is_constant()) return kMaxIrregularRows;
-  const std::optional<int64_t> stride =
-      StridedMatrix(matmul->left, matmul->row, matmul->depth).row_stride.constant();
-  return stride && *stride * size_of(matmul->accumulator) % kAliasingStride != 0 ? kMaxRegularRows
-                                                                                 : kMaxIrregularRows;
-}
-
-/// A batch of images whose size is left open is most often 1.
-int64_t typical_rows(const Kernel& kernel, const ProductShape& shape) {
-  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
-  const bool open_batch = convolution && convolution->batch.is_symbol();
-  return estimate(open_batch ? substitute(shape.rows, convolution->batch, 1) : shape.rows);
+  const Dim stride = matmul ? StridedMatrix(matmul->left, matmul->row, matmul->depth).row_stride
+                            : shape.channels * std::get<ConvolutionKernel>(kernel.body).axes.back().stride;
+  int rows = matmul && shape.rows.is_constant() && stride.is_constant() ? kMaxRegularRows : kMaxIrregularRows;
+  const bool may_copy_rows = matmul && estimate(shape.columns) >= kMinColumnsForCopy;
+  while (!may_copy_rows && rows > kLeastCappedRows &&
+         rows_conflict(stride * size_of(micro.left), rows, target))
+    --rows;
+  return rows;
 }
 
 /// The bytes of the left operand that each further row brings into cache.
@@ -61,7 +60,7 @@ ProductSchedule with_resident_weights(ProductSchedule schedule, int64_t panels, 
                                       const Target& target) {
   schedule.rows_outermost = true;
   schedule.panel_block = panels;
-  schedule.row_block = std::clamp<int64_t>(target.cache_budget / 4 / row_size, 48, 768);
+  schedule.row_block = std::clamp<int64_t>(target.cache_budget() / 4 / row_size, 48, 768);
   return schedule;
 }
 
@@ -73,21 +72,19 @@ ProductSchedule with_streamed_weights(ProductSchedule schedule, const ProductSha
   const int64_t steps = estimate(shape.steps());
   const int64_t step_bytes = int64_t{schedule.tile.vectors} * target.lanes * micro.column_step_bytes();
   const int64_t passes = divide_up(steps * step_bytes, panel_budget);
-  const bool scales_whole_sums =
-      shares_packed_panels(schedule) && schedule.packing->encoding.column_scales != nullptr;
   // An unknown depth is cut in case it is large.
-  if (!scales_whole_sums && (passes > 1 || !shape.steps().is_constant())) {
+  if (may_cut_depth(schedule) && (passes > 1 || !shape.steps().is_constant())) {
     const int64_t unit = std::max(4, shape.group_steps);
     schedule.depth_block = shape.steps().is_constant() ? round_up(divide_up(steps, passes), unit)
                                                        : panel_budget / step_bytes / unit * unit;
     if (shape.taps == 1) row_size = std::min(row_size, schedule.depth_block * micro.row_step_bytes());
   }
-  schedule.row_block = std::clamp<int64_t>(target.cache_budget / row_size, 256, 768);
+  schedule.row_block = std::clamp<int64_t>(target.cache_budget() / row_size, 256, 768);
   const int64_t block_rows = std::clamp<int64_t>(estimate(shape.rows), 1, schedule.row_block);
   // Between passes the sums of a block wait in scratch. Panels that the kernel makes are there too.
   const int64_t sum_bytes = int64_t{schedule.tile.vectors} * target.lanes * size_of(shape.accumulator);
   schedule.panel_block = shares_packed_panels(schedule)
-                             ? std::max<int64_t>(target.cache_budget / 2 / (block_rows * sum_bytes), 1)
+                             ? std::max<int64_t>(target.cache_budget() / 2 / (block_rows * sum_bytes), 1)
                              : 1;
   return schedule;
 }
@@ -95,9 +92,18 @@ ProductSchedule with_streamed_weights(ProductSchedule schedule, const ProductSha
 /// Writes the output in long runs along its rows, from as many panels as the kernel can keep in cache.
 ProductSchedule with_shallow_panels(ProductSchedule schedule, int64_t panel_bytes, const Target& target) {
   schedule.rows_outermost = true;
-  schedule.panel_block = std::max<int64_t>(target.cache_budget / 4 / panel_bytes, 1);
+  schedule.panel_block = std::max<int64_t>(target.cache_budget() / 4 / panel_bytes, 1);
   schedule.row_block = 768;
   return schedule;
+}
+
+/// How much of a panel a pass may take, the likeliest first. Short passes keep a block of rows in the
+/// second-level cache, and the shortest keep the panel in the first.
+std::array<int64_t, 3> panel_budgets(const Target& target) {
+  const int64_t whole = target.cache_budget();
+  const int64_t nearest = target.core.first_level.bytes * 2 / 3;
+  if (target.core.has_fast_third_level) return {whole, whole / 8, nearest};
+  return {whole / 8, nearest, whole};
 }
 
 bool may_go_row_by_row(const Kernel& kernel, const ProductShape& shape) {
@@ -110,7 +116,6 @@ bool may_go_row_by_row(const Kernel& kernel, const ProductShape& shape) {
 
 std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows,
                                          const MicroKernel& micro, const Target& target) {
-  if (micro.unit) return {{{micro, micro.unit->rows, micro.unit->vectors}, 0}};
   if (const int count = micro.only_columns; count != 0)
     return {{{micro, std::min((target.registers - count - micro.spare_registers) / count, max_rows), 1}, 0}};
   const int registers_per_vector = micro.column_step_bytes() / int{sizeof(float)};
@@ -138,17 +143,35 @@ std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, in
   return tiles;
 }
 
+bool rows_conflict(const Dim& stride_bytes, int rows, const Target& target) {
+  constexpr int kWaysForThePanel = 2;
+  const Cache& cache = target.core.first_level;
+  const std::optional<int64_t> stride = stride_bytes.constant();
+  if (!stride || *stride <= kCacheLine) return false;
+  const int64_t sets = cache.way_bytes() / std::gcd(*stride, cache.way_bytes());
+  return divide_up(rows, sets) > std::max<int64_t>(cache.ways - kWaysForThePanel, 1);
+}
+
 bool suits_matvec(const Dim& vector_stride, const StridedMatrix& matrix) {
   return (matrix.row_stride == Dim(1) && vector_stride == Dim(1)) || matrix.column_stride == Dim(1);
 }
 
-std::vector<Schedule> plan_product(const Kernel& kernel, const ProductSchedule& base, const Target& target) {
+double direct_cycles(const Kernel& kernel, const ProductSchedule& base, const Target& target) {
+  const ProductShape shape(kernel, base);
+  const MicroKernel& micro = base.tile.micro_kernel;
+  const std::vector<RegisterTile> tiles = register_tiles(
+      typical(shape.rows, kernel), typical(shape.columns, kernel), kMaxIrregularRows, micro, target);
+  return tiles.front().cycles * double(typical(shape.steps(), kernel)) * micro.cycles / kMultiplyAddCycles;
+}
+
+Method plan_product(const Kernel& kernel, const ProductSchedule& base, const Target& target) {
   const ProductShape shape(kernel, base);
   const MicroKernel& micro = base.tile.micro_kernel;
   const int64_t row_size = row_bytes(kernel, shape, micro);
-  const int64_t budget = target.cache_budget;
-  std::vector<RegisterTile> tiles = register_tiles(
-      shape.rows, shape.columns.constant().value_or(kTypicalColumns), max_tile_rows(kernel), micro, target);
+  const int64_t budget = target.cache_budget();
+  std::vector<RegisterTile> tiles =
+      register_tiles(shape.rows, shape.columns.constant().value_or(kTypicalColumns),
+                     max_tile_rows(kernel, shape, micro, target), micro, target);
   if (shape.columns.is_constant() && tiles.size() > 2) tiles.resize(2);
 
   std::vector<Schedule> schedules;
@@ -165,18 +188,18 @@ std::vector<Schedule> plan_product(const Kernel& kernel, const ProductSchedule& 
     // Weights that are very small arrive quickly, so then it costs little to be ready for many rows.
     const bool may_have_many_rows = !shape.rows.is_constant() && weight_bytes <= budget / 4;
     const bool resides =
-        may_reside && repays_decoding && (typical_rows(kernel, shape) >= 256 || may_have_many_rows);
+        may_reside && repays_decoding && (typical(shape.rows, kernel) >= 256 || may_have_many_rows);
     if (resides) schedules.emplace_back(resident);
     if (const int64_t steps = shape.steps().constant().value_or(0);
         !base.packing && steps > 0 && steps <= kMaxShallowSteps)
       schedules.emplace_back(
           with_shallow_panels(schedule, steps * width * micro.column_step_bytes(), target));
-    for (const int64_t panel_budget : {budget, budget / 8}) {
+    for (const int64_t panel_budget : panel_budgets(target)) {
       schedules.emplace_back(with_streamed_weights(schedule, shape, row_size, panel_budget, target));
     }
     if (may_reside && !resides) schedules.emplace_back(resident);
   }
-  return schedules;
+  return {direct_cycles(kernel, base, target), schedules};
 }
 
 std::vector<Schedule> plan_depthwise(const ConvolutionKernel& convolution, bool packed,

@@ -12,6 +12,20 @@ namespace relay::compiler {
 inline constexpr int kMaxRegularRows = 12;
 inline constexpr int kMaxIrregularRows = 8;
 
+/// A strided row that meets this many columns is worth copying first.
+inline constexpr int64_t kMinColumnsForCopy = 128;
+
+/// Whether so many rows, this many bytes apart, would leave a passing panel no room in some set of the
+/// first-level cache.
+bool rows_conflict(const Dim& stride_bytes, int rows, const Target& target);
+
+/// One way to carry a kernel out.
+struct Method {
+  /// A rough time for one batch at the typical sizes, by which methods are ranked.
+  double cycles = 0;
+  std::vector<Schedule> schedules;
+};
+
 struct RegisterTile : TileShape {
   /// For one step of depth over the whole matrix, edge waste included.
   double cycles;
@@ -21,12 +35,15 @@ struct RegisterTile : TileShape {
 std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, int max_rows,
                                          const MicroKernel& micro, const Target& target);
 
+/// The cycles of a product's tiles on vectors, for one batch at the typical sizes.
+double direct_cycles(const Kernel& kernel, const ProductSchedule& base, const Target& target);
+
 /// Whether a vector of floats can be multiplied by the matrix in place: one of the matrix's axes must be
 /// contiguous, and the vector too where that axis is the depth.
 bool suits_matvec(const Dim& vector_stride, const StridedMatrix& matrix);
 
 /// `base` is what choose_operands gave.
-std::vector<Schedule> plan_product(const Kernel& kernel, const ProductSchedule& base, const Target& target);
+Method plan_product(const Kernel& kernel, const ProductSchedule& base, const Target& target);
 std::vector<Schedule> plan_depthwise(const ConvolutionKernel& convolution, bool packed, const Target& target);
 std::vector<Schedule> plan_attention(const AttentionKernel& attention, const MicroKernel& micro,
                                      const Target& target);

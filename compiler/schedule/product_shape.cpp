@@ -60,6 +60,12 @@ std::vector<Dim> ProductShape::right_batch() const {
   return symbols;
 }
 
+int64_t typical(const Dim& size, const Kernel& kernel) {
+  const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
+  const bool open_batch = convolution != nullptr && convolution->batch.is_symbol();
+  return std::max<int64_t>(estimate(open_batch ? substitute(size, convolution->batch, 1) : size), 1);
+}
+
 Shape extents_of(std::span<const Dim> symbols) {
   Shape extents;
   for (const Dim& symbol : symbols) extents.push_back(symbol.extent());

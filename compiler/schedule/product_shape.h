@@ -55,6 +55,9 @@ struct ProductShape {
   std::vector<Dim> right_batch() const;
 };
 
+/// A likely value. A batch of images whose size is left open is most often 1.
+int64_t typical(const Dim& size, const Kernel& kernel);
+
 Shape extents_of(std::span<const Dim> symbols);
 
 /// Whether a convolution's groups are so small that a vector across them is the better use of lanes.

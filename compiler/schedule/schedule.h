@@ -46,6 +46,10 @@ struct ProductSchedule {
   bool rows_outermost = false;
   /// A call with at most this many rows goes row by row instead.
   int most_single_rows = 0;
+  /// Beside a matrix unit that takes floats in parts: the tile for the sums that the unit cannot do, and for
+  /// a call with at most `most_vector_rows` rows. It reads the same panels.
+  std::optional<TileShape> vector_tile;
+  int most_vector_rows = 0;
 };
 
 /// A block of so many rows takes far longer to multiply than its weights take to decode.
@@ -54,6 +58,12 @@ inline constexpr int64_t kRowsToHideDecoding = 192;
 /// Whether many tiles read the packed weights in place, instead of a copy that the kernel makes.
 inline bool shares_packed_panels(const ProductSchedule& schedule) {
   return schedule.packing && !schedule.decodes_once;
+}
+
+/// Whether the depth may be taken in passes. Some encodings scale the finished sums of the whole depth.
+inline bool may_cut_depth(const ProductSchedule& schedule) {
+  return !shares_packed_panels(schedule) || schedule.packing->encoding.column_scales == nullptr ||
+         schedule.tile.micro_kernel.unit;
 }
 
 /// Each row times the right operand in place.

@@ -6,6 +6,7 @@
 #include "compiler/schedule/choose_operands.h"
 #include "compiler/schedule/pack_panels.h"
 #include "compiler/schedule/plan.h"
+#include "compiler/schedule/plan_unit.h"
 #include "compiler/schedule/winograd.h"
 #include "compiler/support/overloaded.h"
 
@@ -47,23 +48,27 @@ std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalo
   const StoredWeights& weights = known[shape.right.buffer];
   const bool packs = can_pack(kernel, shape, weights);
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
-  std::vector<Schedule> schedules;
+  // A method that takes no cycles is known to be the best where it applies.
+  std::vector<Method> methods;
   if (is_depthwise(kernel, target)) {
-    schedules = plan_depthwise(*convolution, packs, target);
-    if (shape.channels == Dim(1)) return schedules;
+    methods.push_back({0, plan_depthwise(*convolution, packs, target)});
+    if (shape.channels == Dim(1)) return methods[0].schedules;
   }
 
-  const ProductSchedule base = choose_operands(kernel, packs ? weights : nullptr, catalog, options.weights);
-  std::ranges::copy(plan_product(kernel, base, target), std::back_inserter(schedules));
+  const StoredWeights packed = packs ? weights : nullptr;
+  const ProductSchedule base = choose_operands(kernel, packed, catalog, options.weights);
+  if (const auto narrow = for_few_columns(kernel, base, catalog); narrow && !is_depthwise(kernel, target))
+    methods.push_back({0, plan_product(kernel, *narrow, target).schedules});
+  methods.push_back(plan_product(kernel, base, target));
   // Those who ask for smaller weights are waiting for memory, which Winograd's method does not help.
-  if (convolution && packs && options.weights == "float32" && options.optimization_level >= 2) {
-    const std::vector<Schedule> faster = plan_winograd(*convolution, weights, base, target);
-    schedules.insert(schedules.begin(), faster.begin(), faster.end());
-  }
-  if (const auto narrow = for_few_columns(kernel, base, catalog); narrow && !is_depthwise(kernel, target)) {
-    const std::vector<Schedule> faster = plan_product(kernel, *narrow, target);
-    schedules.insert(schedules.begin(), faster.begin(), faster.end());
-  }
+  if (convolution && packs && options.weights == "float32" && options.optimization_level >= 2)
+    methods.push_back(plan_winograd(kernel, weights, base, target));
+  if (const auto on_unit = for_matrix_unit(kernel, base, catalog))
+    methods.push_back(plan_unit_product(kernel, *on_unit, target));
+
+  std::ranges::stable_sort(methods, {}, &Method::cycles);
+  std::vector<Schedule> schedules;
+  for (const Method& method : methods) std::ranges::copy(method.schedules, std::back_inserter(schedules));
   return schedules;
 }
 

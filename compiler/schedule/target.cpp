@@ -1,6 +1,9 @@
 #include "compiler/schedule/target.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <optional>
 
 #include "runtime/error.h"
 #include "vm/cpu_features.h"
@@ -10,9 +13,10 @@ namespace {
 
 /// Each level outranks the one before it with all of its extensions.
 constexpr int kRankOfALevel = 100;
-/// CPUs with AVX-512 have 1 MB or more of second-level cache. Others have 512 KB or so.
-constexpr int64_t kSmallCacheBudget = 320 << 10;
-constexpr int64_t kLargeCacheBudget = 640 << 10;
+/// As Zen 2 and 3 have it; as Skylake's servers and Zen 4 do; and as Sapphire Rapids does.
+constexpr Core kPlainCore = {{32 << 10, 8}, {512 << 10, 8}, 2, 2, true};
+constexpr Core kAvx512Core = {{32 << 10, 8}, {1 << 20, 8}};
+constexpr Core kAmxCore = {{48 << 10, 12}, {2 << 20, 16}};
 
 /// Features that a name may add to a level.
 struct Extension {
@@ -22,12 +26,14 @@ struct Extension {
   int rank;
   /// Whether `native` takes it, which needs tests that have run on a real CPU with it.
   bool is_proven;
+  /// If every CPU that has it has more than the level promises.
+  std::optional<Core> core;
 };
 
 std::vector<Extension> extensions() {
   return {{"vnni", "x86-64-v3", {"avxvnni"}, 1, true},
           {"vnni", "x86-64-v4", {"avx512vnni"}, 1, true},
-          {"amx", "x86-64-v4", {"amx-tile", "amx-int8"}, 2, true},
+          {"amx", "x86-64-v4", {"amx-tile", "amx-int8", "amx-bf16"}, 2, true, kAmxCore},
           {"i8mm", "aarch64", {"i8mm"}, 1, false}};
 }
 
@@ -36,12 +42,13 @@ Target extended(Target target, const Extension& extension) {
   target.name += fmt::format("+{}", extension.name);
   target.features.insert(target.features.end(), extension.features.begin(), extension.features.end());
   target.rank += extension.rank;
+  target.core = extension.core.value_or(target.core);
   return target;
 }
 
 /// Within an architecture, each level extends the one before it.
 std::vector<Target> levels() {
-  std::vector<Target> all = {{"x86-64", "x86-64", {}, kRankOfALevel, "x86-64", 4, 16, kSmallCacheBudget}};
+  std::vector<Target> all = {{"x86-64", "x86-64", {}, kRankOfALevel, "x86-64", 4, 16, kPlainCore}};
   const auto extend = [&](const char* name, std::vector<std::string> features) -> Target& {
     Target level = all.back();
     level.name = level.llvm_cpu = name;
@@ -53,8 +60,8 @@ std::vector<Target> levels() {
   extend("x86-64-v3", {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe"}).lanes = 8;
   Target& widest = extend("x86-64-v4", {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
   widest = widest.with_vectors(16, 32);
-  widest.cache_budget = kLargeCacheBudget;
-  all.push_back({"aarch64", "aarch64", {"neon"}, kRankOfALevel, "generic", 4, 32, kSmallCacheBudget});
+  widest.core = kAvx512Core;
+  all.push_back({"aarch64", "aarch64", {"neon"}, kRankOfALevel, "generic", 4, 32, kPlainCore});
   return all;
 }
 
@@ -68,6 +75,27 @@ Target level_named(std::string_view name) {
   for (const Extension& extension : extensions())
     known += fmt::format(", {}+{}", extension.level, extension.name);
   fail("unknown target '{}'\n  the targets are {}", name, known);
+}
+
+/// What the host does not report stays as the target has it.
+Core host_core(const Target& target) {
+  Core core = target.core;
+  const auto read = [](Cache& cache, int size_name, int ways_name) {
+    const Cache reported = {sysconf(size_name), sysconf(ways_name)};
+    if (reported.ways > 0 && reported.bytes >= reported.ways) cache = reported;
+  };
+  read(core.first_level, _SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL1_DCACHE_ASSOC);
+  read(core.second_level, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL2_CACHE_ASSOC);
+#if defined(__x86_64__)
+  core.has_fast_third_level = __builtin_cpu_is("amd");
+  // No CPU reports its ports. These take an AVX-512 vector in two halves, or have one multiplier for it.
+  const bool is_zen_4 = __builtin_cpu_is("amdfam19h");
+  const bool is_intel_client =
+      __builtin_cpu_is("icelake-client") || __builtin_cpu_is("tigerlake") || __builtin_cpu_is("rocketlake");
+  if (target.has("avx512f") && (is_zen_4 || is_intel_client)) core.multiply_adds = 1;
+  if (target.has("avx512f") && is_zen_4) core.loads = 1;
+#endif
+  return core;
 }
 
 }  // namespace
@@ -92,6 +120,7 @@ Target Target::native() {
     if (extension.is_proven && extension.level == best.level() && extended(best, extension).runs_on_host())
       best = extended(best, extension);
   }
+  best.core = host_core(best);
   return best;
 }
 

@@ -7,6 +7,25 @@
 
 namespace relay::compiler {
 
+struct Cache {
+  int64_t bytes = 0;
+  int64_t ways = 0;
+
+  /// Addresses this far apart compete for the same ways.
+  int64_t way_bytes() const { return bytes / ways; }
+};
+
+/// What schedules are planned for. It decides speed alone: code that is planned for one core is right on any.
+struct Core {
+  Cache first_level;
+  Cache second_level;
+  /// How many of each can start in a cycle, on whole vectors.
+  double multiply_adds = 2;
+  double loads = 2;
+  /// Whether the multipliers stay busy while rows come from the third-level cache, as on AMD's cores.
+  bool has_fast_third_level = false;
+};
+
 /// The CPUs that kernels are generated for. Code depends on these fields alone, never on the host.
 struct Target {
   /// As --target names it: a level, and then any extensions, as in aarch64+i8mm.
@@ -23,12 +42,13 @@ struct Target {
   /// lanes than the CPU has still give right code, which is how wide tiles are tested on narrow CPUs.
   int lanes = 4;
   int registers = 16;
-  /// The part of a core's second-level cache that a block of work may count on.
-  int64_t cache_budget = 0;
+  /// For a named target, the smallest caches that are common among the CPUs that have it.
+  Core core;
 
   /// Throws Error for an unknown level or extension. `native` gives the same as native().
   static Target named(std::string_view name);
-  /// The best level that this CPU can run, with those of its extensions that have been tested on a real CPU.
+  /// The best level that this CPU can run, with those of its extensions that have been tested on a real CPU,
+  /// and with this CPU's core.
   static Target native();
 
   /// The name without its extensions.
@@ -36,6 +56,8 @@ struct Target {
   bool has(std::string_view feature) const;
   bool has_fma() const { return has("fma") || has("neon"); }
   bool runs_on_host() const;
+  /// The part of the second-level cache that a block of work may count on.
+  int64_t cache_budget() const { return core.second_level.bytes * 5 / 8; }
 
   /// The same instructions, with generators planning for other vectors.
   Target with_vectors(int new_lanes, int new_registers) const;

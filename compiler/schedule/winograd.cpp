@@ -15,6 +15,8 @@ constexpr int64_t kMaxTransformedBytes = 4 << 20;
 // For one vector at one point of a square.
 constexpr double kDataTransformCycles = 3;
 constexpr double kWeightTransformCycles = 1.3;
+/// A smaller gain is not worth the larger rounding error.
+constexpr double kLeastGain = 1.18;
 
 bool suits_winograd(const ConvolutionKernel& convolution) {
   return convolution.accumulator == DType::Float32 && convolution.groups == 1 &&
@@ -30,8 +32,9 @@ struct Plan {
   double cycles;
 };
 
-std::optional<Plan> plan_square(const ConvolutionKernel& convolution, int square,
-                                const ProductSchedule& direct, const Target& target) {
+std::optional<Plan> plan_square(const Kernel& kernel, int square, const ProductSchedule& direct,
+                                const Target& target) {
+  const auto& convolution = std::get<ConvolutionKernel>(kernel.body);
   const int64_t channels = convolution.input_channels;
   const int64_t columns = *convolution.channel.extent().constant();
   const int64_t points = int64_t{winograd_side(square)} * winograd_side(square);
@@ -54,12 +57,12 @@ std::optional<Plan> plan_square(const ConvolutionKernel& convolution, int square
   // past.
   const int64_t square_bytes =
       points * (channels + int64_t{registers.vectors} * target.lanes) * int64_t{sizeof(float)};
-  schedule.square_block = std::clamp<int64_t>(target.cache_budget * 3 / 4 / square_bytes, 24, 96);
+  schedule.square_block = std::clamp<int64_t>(target.cache_budget() * 3 / 4 / square_bytes, 24, 96);
 
-  const auto count = double(estimate(squares));
+  const auto count = double(typical(squares, kernel));
+  const double tile_cycles = registers.cycles * count / double(std::max<int64_t>(estimate(squares), 1));
   const double vectors = double(divide_up(channels, target.lanes) + divide_up(columns, target.lanes));
-  double cycles =
-      double(points) * (double(channels) * registers.cycles + count * vectors * kDataTransformCycles);
+  double cycles = double(points) * (double(channels) * tile_cycles + count * vectors * kDataTransformCycles);
   if (!stores_transformed) {
     // A narrow slice of a narrow panel fits the first-level cache beside its transform. But each slice takes
     // the products through memory once more, which costs the more the more squares there are.
@@ -68,7 +71,7 @@ std::optional<Plan> plan_square(const ConvolutionKernel& convolution, int square
     schedule.channel_slice = image_squares > registers.rows && channels % 32 == 0 ? 32 : 16;
     if (channels % schedule.channel_slice != 0) return std::nullopt;
     schedule.square_block = 64;
-    const int64_t blocks = divide_up(estimate(squares), schedule.square_block);
+    const int64_t blocks = divide_up(typical(squares, kernel), schedule.square_block);
     cycles += double(blocks * points * channels * divide_up(columns, target.lanes)) * kWeightTransformCycles;
   }
   return Plan{schedule, cycles};
@@ -119,20 +122,15 @@ void transform_filters(const NDArray& weights, int64_t channels, int square, int
 
 }  // namespace
 
-std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const StoredWeights& weights,
-                                    const ProductSchedule& direct, const Target& target) {
+Method plan_winograd(const Kernel& kernel, const StoredWeights& weights, const ProductSchedule& direct,
+                     const Target& target) {
+  const auto& convolution = std::get<ConvolutionKernel>(kernel.body);
   // The transforms lay their results out for steps of one channel.
   if (!suits_winograd(convolution) || direct.tile.micro_kernel.step_depth != 1) return {};
-  const double direct_cycles = double(kWinogradTaps * convolution.input_channels) *
-                               register_tiles(convolution.pixel.extent(), convolution.channel.extent(),
-                                              kMaxIrregularRows, direct.tile.micro_kernel, target)
-                                   .front()
-                                   .cycles;
   std::vector<Plan> plans;
   for (const int square : {4, 2}) {
-    const std::optional<Plan> plan = plan_square(convolution, square, direct, target);
-    // A small gain is not worth the larger rounding error.
-    if (plan && plan->cycles < 0.85 * direct_cycles) plans.push_back(*plan);
+    const std::optional<Plan> plan = plan_square(kernel, square, direct, target);
+    if (plan && plan->cycles * kLeastGain < direct_cycles(kernel, direct, target)) plans.push_back(*plan);
   }
   if (plans.empty() || !mixes_inputs(as_float32(weights), convolution.input_channels)) return {};
   std::stable_sort(plans.begin(), plans.end(),
@@ -143,7 +141,7 @@ std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const 
     taller.square_block *= 2;
     schedules.insert(schedules.end(), {plan.schedule, taller});
   }
-  return schedules;
+  return {plans.front().cycles * kLeastGain, schedules};
 }
 
 WinogradLayout::WinogradLayout(int64_t channels, int64_t columns, const WinogradSchedule& schedule,

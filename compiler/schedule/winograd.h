@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/schedule/pack_panels.h"
+#include "compiler/schedule/plan.h"
 
 namespace relay::compiler {
 
@@ -23,8 +24,8 @@ constexpr int winograd_side(int square) { return square + kWinogradWindow - 1; }
 
 /// Empty if the convolution is of another kind, would be no faster this way, or has weights or uses that
 /// would show the method's rounding. `direct` is what choose_operands gave.
-std::vector<Schedule> plan_winograd(const ConvolutionKernel& convolution, const StoredWeights& weights,
-                                    const ProductSchedule& direct, const Target& target);
+Method plan_winograd(const Kernel& kernel, const StoredWeights& weights, const ProductSchedule& direct,
+                     const Target& target);
 
 /// Where the three parts of the packed weights start, in floats.
 struct WinogradLayout {

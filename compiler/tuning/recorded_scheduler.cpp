@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "compiler/tuning/recorded_schedule.h"
 #include "compiler/tuning/tasks.h"
 
 namespace relay::compiler {
@@ -9,12 +10,12 @@ namespace relay::compiler {
 std::vector<NDArray> RecordedScheduler::operator()(Kernel& kernel, KnownInputs known) {
   const std::vector<Schedule> candidates = candidate_schedules(kernel, known, catalog_, options_);
   const std::string task = task_key(kernel, known, options_);
-  const Schedule* recorded = nullptr;
+  std::optional<Schedule> recorded;
   if (const auto* record = records_.find(catalog_.target, task)) {
-    recorded = record->among(candidates);
-    applied_[task] |= recorded != nullptr;
+    recorded = recorded_schedule(record->schedule, kernel, candidates);
+    applied_[task] |= recorded.has_value();
   }
-  return apply_schedule(kernel, recorded != nullptr ? *recorded : candidates.front(), known, catalog_.target);
+  return apply_schedule(kernel, recorded.value_or(candidates.front()), known, catalog_.target);
 }
 
 std::vector<std::string> RecordedScheduler::unused_records() const {

@@ -5,7 +5,6 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "compiler/tuning/first_release_text.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 #include "runtime/json.h"
@@ -25,13 +24,6 @@ double number_of(const JsonValue& value) {
 }
 
 }  // namespace
-
-const Schedule* TuningRecords::Choice::among(std::span<const Schedule> candidates) const {
-  const auto named = std::ranges::find_if(candidates, [&](const Schedule& candidate) {
-    return schedule == to_string(candidate) || is_first_release_text(schedule, candidate);
-  });
-  return named == candidates.end() ? nullptr : &*named;
-}
 
 void TuningRecords::read(const std::string& path) {
   const std::string text = read_file(path);

@@ -2,11 +2,9 @@
 
 #include <compare>
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "compiler/schedule/schedule.h"
 #include "compiler/schedule/target.h"
 
 namespace relay::compiler {
@@ -27,10 +25,6 @@ class TuningRecords {
     /// For people: the kernel, and how many times faster than the default it ran.
     std::string summary;
     double speedup = 1;
-
-    /// The candidate that it names, or null if it no longer applies. Some schedules are right only for some
-    /// weights or levels, so a record can only pick among a kernel's candidates.
-    const Schedule* among(std::span<const Schedule> candidates) const;
   };
 
   /// Adds the records of a file. Throws an Error that names the place if it is malformed or of a newer

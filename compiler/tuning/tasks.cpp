@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/schedule/pack_weights.h"
+#include "compiler/tuning/recorded_schedule.h"
 
 namespace relay::compiler {
 
@@ -37,8 +38,9 @@ std::vector<Task> list_tasks(const Module& module, const ScheduleOptions& option
 const TuningRecords::Choice* usable_record(const Task& task, const TuningRecords& records,
                                            const Catalog& catalog, const ScheduleOptions& options) {
   const TuningRecords::Choice* record = records.find(catalog.target, task.key);
-  const bool applies = record != nullptr && record->among(candidate_schedules(*task.kernel, task.known,
-                                                                              catalog, options)) != nullptr;
+  const bool applies =
+      record != nullptr && recorded_schedule(record->schedule, *task.kernel,
+                                             candidate_schedules(*task.kernel, task.known, catalog, options));
   return applies ? record : nullptr;
 }
 

@@ -116,7 +116,7 @@ std::vector<NDArray> CompiledKernel::run(const std::vector<NDArray>& inputs,
 
 std::vector<Target> test_targets() {
   const Target native = Target::native();
-  return {native, native.with_vectors(16, 32), Target::named(native.architecture)};
+  return {Target::named(native.level()), native.with_vectors(16, 32), Target::named(native.architecture)};
 }
 
 NDArray random_tensor(DType dtype, const std::vector<int64_t>& shape, std::mt19937& random) {

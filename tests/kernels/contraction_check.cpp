@@ -30,6 +30,17 @@ Numbers to_numbers(const NDArray& tensor) {
   }
 }
 
+/// What rounding may do to each sum in float32: a few units in the last place of its terms' magnitudes, and
+/// half the least subnormal for each of at most 256 terms.
+Numbers rounding_errors(const Reference& reference, std::vector<Numbers> inputs) {
+  for (Numbers& input : inputs) {
+    for (double& element : input) element = std::abs(element);
+  }
+  Numbers errors = reference(inputs);
+  for (double& error : errors) error = error * 0x1p-21 + 0x1p-142;
+  return errors;
+}
+
 }  // namespace
 
 double activate(double sum, Activation activation) {
@@ -69,7 +80,14 @@ ContractionCheck::ContractionCheck(const Example& example, const Target& target,
   } else if (options_.constant_weights) {
     known[kWeightSlot] = weights_ = make_inputs(example)[kWeightSlot];
   }
-  schedule_ = candidate_schedules(kernel, known, catalog_for(target), options_.schedule).front();
+  Catalog catalog = catalog_for(target);
+  if (options_.unit) catalog.micro_kernels.insert(catalog.micro_kernels.begin(), *options_.unit);
+  std::vector<Schedule> candidates = candidate_schedules(kernel, known, catalog, options_.schedule);
+  std::erase_if(candidates, [&](const Schedule& candidate) {
+    const auto* product = std::get_if<ProductSchedule>(&candidate);
+    return options_.unit && (product == nullptr || !product->tile.micro_kernel.unit);
+  });
+  schedule_ = candidates.at(0);
   if (options_.adjust) options_.adjust(schedule_);
   packed_ = apply_schedule(kernel, schedule_, known, target)[kWeightSlot];
   compiled_ = std::make_unique<CompiledKernel>(std::move(kernel), target);
@@ -98,8 +116,12 @@ void ContractionCheck::expect_agreement(const Example& example, const Reference&
   const double tolerance = alone.dtype() == DType::Float64 ? kFloat64Tolerance * scale
                            : is_float(alone.dtype())       ? kTolerance * scale
                                                            : 0;
+  const Numbers tolerances =
+      options_.is_strict ? rounding_errors(reference, numbers) : Numbers(actual.size(), tolerance);
   for (size_t i = 0; i < actual.size(); ++i) {
-    if (std::isnan(expected[i]) ? std::isnan(actual[i]) : std::abs(actual[i] - expected[i]) <= tolerance)
+    if (std::isnan(expected[i])   ? std::isnan(actual[i])
+        : std::isinf(expected[i]) ? actual[i] == expected[i]
+                                  : std::abs(actual[i] - expected[i]) <= tolerances[i])
       continue;
     FAIL() << "element " << i << " is " << actual[i] << ", not " << expected[i];
   }
@@ -114,9 +136,9 @@ std::function<void(Schedule&)> small_blocks(Dice& dice) {
       attention->panel_block = dice.between(1, 3);
       attention->position_block = dice.between(1, 30);
     } else if (auto* product = std::get_if<ProductSchedule>(&schedule)) {
-      product->row_block = dice.between(1, 30);
+      product->row_block = dice.between(1, product->tile.micro_kernel.unit ? 100 : 30);
       product->panel_block = dice.between(1, 3);
-      product->rows_outermost = dice.one_in(3);
+      product->rows_outermost = dice.one_in(3) && (product->packing || !product->tile.micro_kernel.unit);
       int unit = product->packing ? std::max(product->packing->encoding.group_depth, 4) : 4;
       if (const auto& matrix_unit = product->tile.micro_kernel.unit) unit = matrix_unit->steps;
       product->depth_block = unit * dice.pick({0, 1, 5});

@@ -29,6 +29,9 @@ using Numbers = std::vector<double>;
 /// Plain loops from the inputs' elements to the output's.
 using Reference = std::function<Numbers(const std::vector<Numbers>& inputs)>;
 
+Reference plain_loops(const MatMulExample& e);
+Reference plain_loops(const ConvolutionExample& e);
+
 inline constexpr ContractionTypes kFloat64Types = {DType::Float64, DType::Float64, DType::Float64};
 
 /// Each target that this CPU can run, and that has micro-kernels or registers of its own.
@@ -45,6 +48,10 @@ class ContractionCheck {
   struct Options {
     bool constant_weights = true;
     ScheduleOptions schedule;
+    /// If set, the schedule is the first that uses this matrix unit.
+    std::optional<MicroKernel> unit;
+    /// Whether each sum is held to the rounding error of its own terms, instead of that of the largest sum.
+    bool is_strict = false;
     /// Alters the default schedule.
     std::function<void(Schedule&)> adjust;
     /// Alters the random inputs. Constant weights are those of the first call.

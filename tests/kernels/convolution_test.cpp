@@ -7,51 +7,6 @@ namespace {
 
 using Axis = ConvolutionExample::Axis;
 
-Reference plain_loops(const ConvolutionExample& e) {
-  return [e](const std::vector<Numbers>& in) {
-    std::vector<int64_t> outputs;
-    int64_t pixels = e.batch;
-    int64_t taps = 1;
-    for (const Axis& axis : e.axes) {
-      pixels *= outputs.emplace_back(*axis.output(axis.input).constant());
-      taps *= axis.window;
-    }
-    // The input pixel under a tap, or -1 for padding.
-    const auto source = [&](int64_t pixel, int64_t tap) -> int64_t {
-      int64_t offset = 0;
-      int64_t pitch = 1;
-      for (size_t i = e.axes.size(); i-- > 0;) {
-        const Axis& axis = e.axes[i];
-        const int64_t index =
-            pixel % outputs[i] * axis.stride + tap % axis.window * axis.dilation - axis.padding_before;
-        if (index < 0 || index >= axis.input) return -1;
-        offset += index * pitch;
-        pitch *= axis.input;
-        pixel /= outputs[i];
-        tap /= axis.window;
-      }
-      return offset + pixel * pitch;
-    };
-    const int64_t depth = e.input_channels / e.groups;
-    Numbers out;
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      Numbers sums = in[2];
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t from = source(pixel, tap);
-        for (int64_t o = 0; from >= 0 && o < e.output_channels; ++o) {
-          const double* x = &in[0][from * e.input_channels + o / (e.output_channels / e.groups) * depth];
-          const double* w = &in[1][(o * taps + tap) * depth];
-          double sum = 0;
-          for (int64_t c = 0; c < depth; ++c) sum += x[c] * w[c];
-          sums[o] += sum;
-        }
-      }
-      for (const double sum : sums) out.push_back(activate(sum, e.activation));
-    }
-    return out;
-  };
-}
-
 int64_t random_length(Dice& dice, size_t rank) {
   return dice.between(1, rank == 1 ? 90 : rank == 2 ? 20 : 7);
 }
@@ -232,7 +187,7 @@ TEST(Winograd, MatchesPlainLoopsAtRandomSizes) {
         e.axes.push_back({dice.between(3, 20), 3, 1, 1, dice.between(0, 2), dice.between(0, 2)});
       const auto use_winograd = [&](Schedule& schedule) {
         const auto direct = std::get<ProductSchedule>(schedule);
-        schedule = WinogradSchedule{.tile = direct.tile,
+        schedule = WinogradSchedule{.tile = direct.vector_tile.value_or(direct.tile),
                                     .packing = *direct.packing,
                                     .square = i % 4 < 2 ? 4 : 2,
                                     .square_block = dice.between(1, 30),

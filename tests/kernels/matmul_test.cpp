@@ -9,27 +9,6 @@
 namespace relay::compiler {
 namespace {
 
-Reference plain_loops(const MatMulExample& e) {
-  return [e](const std::vector<Numbers>& in) {
-    Numbers out;
-    for (int64_t b = 0; b < e.batch; ++b) {
-      const double* left = in[0].data() + b * e.rows * e.depth;
-      const double* right = in[1].data() + (e.right_shared ? 0 : b * e.depth * e.columns);
-      for (int64_t m = 0; m < e.rows; ++m) {
-        for (int64_t n = 0; n < e.columns; ++n) {
-          double sum = in[2][n];
-          for (int64_t k = 0; k < e.depth; ++k) {
-            sum += left[e.left_transposed ? k * e.rows + m : m * e.depth + k] *
-                   right[e.right_transposed ? n * e.depth + k : k * e.columns + n];
-          }
-          out.push_back(activate(sum, e.activation));
-        }
-      }
-    }
-    return out;
-  };
-}
-
 int64_t random_extent(Dice& dice, int64_t most) {
   return dice.one_in(4)   ? dice.between(0, 4)
          : dice.one_in(4) ? 16 * dice.between(1, most / 16)

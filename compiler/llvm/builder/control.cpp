@@ -245,12 +245,14 @@ void parallel_for(Value count, const std::function<void(Value task, Value worker
 }
 
 void parallel_ranges(Value count, Value cycles,
-                     const std::function<void(Value begin, Value end, Value worker)>& body) {
+                     const std::function<void(Value begin, Value end, Value worker)>& body, Tasks split) {
   if (!may_use_threads(cycles) || (count < 2).constant() == 1) {
     return when(count > 0, [&] { body(0, count, 0); });
   }
   const Value threads = thread_count();
-  Value tasks = select(threads == 1, 1, min(cycles / kCyclesPerTask, threads * kTasksPerThread));
+  Value tasks =
+      select(threads == 1, 1,
+             min(cycles / kCyclesPerTask, threads * (split == Tasks::Balanced ? kTasksPerThread : 1)));
   tasks = max(tasks, cycles / kMaxCyclesPerTask);
   tasks = select(tasks > threads, tasks / threads * threads, tasks);
   tasks = min(max(tasks, 1), count);

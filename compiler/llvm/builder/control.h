@@ -34,11 +34,14 @@ void exit_if(Value condition, Value status);
 /// directly, as worker 0. Both arguments of the body are int64. Tasks do not nest.
 void parallel_for(Value count, const std::function<void(Value task, Value worker)>& body);
 
+enum class Tasks : uint8_t { Balanced, OneForEachThread };
+
 /// Divides 0 to `count` - 1 among as many tasks as `cycles`, a rough time for the whole on one core, pays
 /// for. The ranges vary with the number of threads, so no result may depend on them. None is empty.
 /// A cancelled run stops between ranges, which are short even on one thread.
 void parallel_ranges(Value count, Value cycles,
-                     const std::function<void(Value begin, Value end, Value worker)>& body);
+                     const std::function<void(Value begin, Value end, Value worker)>& body,
+                     Tasks split = Tasks::Balanced);
 
 /// False if `cycles` is a constant too small for parallel_ranges to use threads.
 bool may_use_threads(Value cycles);

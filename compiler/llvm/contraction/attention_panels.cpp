@@ -121,16 +121,17 @@ class QueryPanels : Attention {
 
   void multiply_keys(const Panel& panel, const Matrix& keys, Value first_tile, Value end_tile) const {
     const Value first = position_tiles_.begin(first_tile);
-    const std::vector<int> sizes = position_tiles_.sizes();
     loop(first_tile, end_tile, 1, [&](Value index) {
       const Value position = position_tiles_.begin(index);
-      for_size(position_tiles_.size(index), sizes, [&](int size) {
-        const Tile tile(micro.accumulator, size, schedule.tile.vectors);
-        tile.accumulate(micro,
-                        {.left = spaced(keys.at(position, 0), keys.row_stride, size),
-                         .left_step = keys.column_stride,
-                         .right = columns_of(panel.queries)},
-                        depth, size + 1 >= sizes[0]);
+      const Value size = position_tiles_.size(index);
+      position_tiles_.for_height(size, [&](int height) {
+        const Tile tile(micro.accumulator, height, schedule.tile.vectors);
+        tile.accumulate(
+            micro,
+            {.left = position_tiles_.existing(spaced(keys.at(position, 0), keys.row_stride, height), size),
+             .left_step = keys.column_stride,
+             .right = columns_of(panel.queries)},
+            depth, position_tiles_.is_common(height));
         tile.store(scratch_.at(scores_, worker_) + (position - first) * width_, width_);
       });
     });
@@ -232,7 +233,7 @@ class QueryPanels : Attention {
 
   const int width_;
   const Value padded_columns_;
-  const EvenSplit position_tiles_;
+  const TileSplit position_tiles_;
   /// Splits the tiles.
   const EvenSplit position_blocks_;
   const EvenSplit column_tiles_;

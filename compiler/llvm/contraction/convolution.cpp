@@ -15,6 +15,7 @@
 #include <algorithm>
 
 #include "compiler/llvm/contraction/product.h"
+#include "compiler/llvm/contraction/unit_product.h"
 #include "compiler/llvm/generators.h"
 
 namespace relay::compiler::codegen {
@@ -286,11 +287,12 @@ void generate(Scope& scope, const ConvolutionKernel& convolution) {
   const auto& schedule = std::get<ProductSchedule>(*kernel.schedule);
   if (!convolution.depthwise.empty()) return emit_separable(scope, convolution, schedule);
   const ProductShape shape(kernel, schedule);
-  WindowRows rows(scope, convolution, shape, schedule.activations);
   const Dim first_channel = shape.batch[0] * shape.columns;
-  emit_product(
-      scope, schedule, shape, rows,
-      Output(convolution.epilogue, convolution.pixel, convolution.channel, shape.columns, first_channel));
+  const Output output(convolution.epilogue, convolution.pixel, convolution.channel, shape.columns,
+                      first_channel);
+  if (schedule.tile.micro_kernel.unit) return emit_unit_product(scope, schedule, shape, output);
+  WindowRows rows(scope, convolution, shape, schedule.activations);
+  emit_product(scope, schedule, shape, rows, output);
 }
 
 }  // namespace relay::compiler::codegen

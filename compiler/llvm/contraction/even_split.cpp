@@ -31,6 +31,34 @@ std::vector<int> EvenSplit::sizes(int64_t least) const {
   return sizes;
 }
 
+TileSplit::TileSplit(Value rows, int most, int64_t least)
+    : rows_(rows),
+      most_(most),
+      even_(rows, most),
+      heights_(even_.sizes(least)),
+      is_even_(heights_.size() <= 2) {
+  if (is_even_) return;
+  heights_.clear();
+  for (int height = most; height > 0; height -= 2) heights_.push_back(height);
+}
+
+int TileSplit::commonest_height() const {
+  if (!rows_.constant()) return heights_.front();
+  const int64_t tiles = *count().constant();
+  const int64_t taller_tiles = *rows_.constant() % std::max<int64_t>(tiles, 1);
+  return 2 * taller_tiles < tiles ? heights_.back() : heights_.front();
+}
+
+void TileSplit::for_height(Value size, const std::function<void(int height)>& body) const {
+  for_size(size, heights_, body);
+}
+
+std::vector<Pointer> TileSplit::existing(std::vector<Pointer> starts, Value size) const {
+  if (!is_even_ && starts.size() > 1)
+    starts.back() = select(size < starts.size(), starts.rbegin()[1], starts.back());
+  return starts;
+}
+
 EvenSplit split_among_threads(Value tiles, int64_t most, int64_t least) {
   if ((tiles < 2 * least).constant() == 1) return {tiles, most};
   const Value threads = thread_count();
@@ -46,7 +74,7 @@ int64_t least_length(const Dim& length) {
 
 void for_size(Value size, std::span<const int> sizes, const std::function<void(int size)>& body) {
   if (sizes.size() == 1) return body(sizes[0]);
-  when(size == sizes[0], [&] { body(sizes[0]); }, [&] { for_size(size, sizes.subspan(1), body); });
+  when(size > sizes[1], [&] { body(sizes[0]); }, [&] { for_size(size, sizes.subspan(1), body); });
 }
 
 }  // namespace relay::compiler::codegen

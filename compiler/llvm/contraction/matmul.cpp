@@ -4,15 +4,15 @@
 //   in parallel, for each batch and strip of columns:
 //     for each row: store epilogue(row times the strip, read in place)
 
+#include "compiler/llvm/contraction/even_split.h"
 #include "compiler/llvm/contraction/matvec.h"
 #include "compiler/llvm/contraction/product.h"
+#include "compiler/llvm/contraction/unit_product.h"
 #include "compiler/llvm/generators.h"
+#include "compiler/schedule/plan.h"
 
 namespace relay::compiler::codegen {
 namespace {
-
-/// A strided row that meets this many columns is worth copying first.
-constexpr int64_t kMinColumnsForCopy = 128;
 
 class MatrixRows final : public LeftOperand {
  public:
@@ -26,15 +26,21 @@ class MatrixRows final : public LeftOperand {
     const bool is_encoded = scope.code().buffer(matrix.buffer).dtype() == encoding_.stored;
     const bool is_strided = matrix.column_stride != Dim(1);
     const bool wants_dense_rows = shape.step_depth > 1 || estimate(shape.columns) >= kMinColumnsForCopy;
-    // A matrix unit reads past the last row, and is fastest with rows that start on cache lines.
-    copied_ = schedule.tile.micro_kernel.unit || !is_encoded || shape.padded_channels() != shape.channels ||
-              (is_strided && wants_dense_rows);
+    const Target& target = scope.code().target();
+    const bool is_crowded =
+        rows_conflict(matrix.row_stride * size_of(encoding_.stored), schedule.tile.rows, target);
+    // One more line between rows spreads them over the cache's sets.
+    const bool staggers =
+        rows_conflict(shape.padded_channels() * size_of(encoding_.stored), schedule.tile.rows, target);
+    pitch_ = padded_depth_ + (staggers ? kCacheLine / size_of(encoding_.stored) : 0);
+    copied_ = (is_crowded && estimate(shape.columns) >= kMinColumnsForCopy) || !is_encoded ||
+              shape.padded_channels() != shape.channels || (is_strided && wants_dense_rows);
   }
 
   void reserve(WorkerScratch& scratch, Value rows) override {
     if (!copied_) return;
     scratch.reserve_label();
-    region_ = scratch.reserve(encoding_.stored, rows * padded_depth_);
+    region_ = scratch.reserve(encoding_.stored, rows * pitch_);
   }
 
   Block prepare(Scope& outer, Value first_row, Value rows, const WorkerScratch& scratch, Value worker,
@@ -44,18 +50,16 @@ class MatrixRows final : public LeftOperand {
     if (copied_) {
       const Pointer copy = scratch.at(region_, worker);
       once([&] {
-        copy_matrix({copy, encoding_}, padded_depth_, block, rows, depth_, scope.code().target().lanes);
+        copy_matrix({copy, encoding_}, pitch_, block, rows, depth_, scope.code().target().lanes);
         when(depth_ < padded_depth_, [&] {
-          loop(rows, [&](Value row) {
-            zero_elements(copy + (row * padded_depth_ + depth_), padded_depth_ - depth_);
-          });
+          loop(rows,
+               [&](Value row) { zero_elements(copy + (row * pitch_ + depth_), padded_depth_ - depth_); });
         });
       });
-      block = {copy, padded_depth_, 1};
+      block = {copy, pitch_, 1};
     }
     return {[block](Value row, int count) { return spaced(block.at(row, 0), block.row_stride, count); },
-            block.column_stride * shape_.step_depth, !copied_ && matrix_.row_stride == shape_.channels,
-            block.row_stride};
+            block.column_stride * shape_.step_depth, !copied_ && matrix_.row_stride == shape_.channels};
   }
 
  private:
@@ -64,6 +68,7 @@ class MatrixRows final : public LeftOperand {
   const Encoding& encoding_;
   Value depth_;
   Value padded_depth_;
+  Value pitch_;
   bool copied_;
   WorkerScratch::Region region_;
 };
@@ -100,6 +105,27 @@ void emit_row_by_row(Scope& outer, const MicroKernel& micro, const ProductShape&
   });
 }
 
+ProductSchedule for_few_rows(ProductSchedule on_unit) {
+  on_unit.tile = *on_unit.vector_tile;
+  on_unit.row_block = on_unit.most_vector_rows;
+  on_unit.panel_block = 1;
+  on_unit.depth_block = 0;
+  on_unit.rows_outermost = false;
+  return on_unit;
+}
+
+void emit_on_vectors(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape,
+                     const StridedMatrix& left, const Output& output) {
+  when(
+      schedule.most_single_rows > 0 ? scope.emit(shape.rows) <= schedule.most_single_rows : Value(false),
+      [&] { emit_row_by_row(scope, schedule.tile.micro_kernel, shape, left, output); },
+      [&] {
+        Scope branch(scope);
+        MatrixRows rows(branch, left, shape, schedule);
+        emit_product(branch, schedule, shape, rows, output);
+      });
+}
+
 }  // namespace
 
 void generate(Scope& scope, const MatMulKernel& matmul) {
@@ -111,14 +137,15 @@ void generate(Scope& scope, const MatMulKernel& matmul) {
 
   const auto& schedule = std::get<ProductSchedule>(*kernel.schedule);
   const ProductShape shape(kernel, schedule);
+  if (!schedule.tile.micro_kernel.unit) return emit_on_vectors(scope, schedule, shape, left, output);
+  const int few = schedule.most_vector_rows;
   when(
-      schedule.most_single_rows > 0 ? scope.emit(shape.rows) <= schedule.most_single_rows : Value(false),
-      [&] { emit_row_by_row(scope, schedule.tile.micro_kernel, shape, left, output); },
+      least_length(shape.rows) <= few ? scope.emit(shape.rows) <= few : Value(false),
       [&] {
         Scope branch(scope);
-        MatrixRows rows(branch, left, shape, schedule);
-        emit_product(branch, schedule, shape, rows, output);
-      });
+        emit_on_vectors(branch, for_few_rows(schedule), shape, left, output);
+      },
+      [&] { emit_unit_product(scope, schedule, shape, output); });
 }
 
 }  // namespace relay::compiler::codegen

@@ -102,13 +102,14 @@ void Output::store_block(Scope& scope, const Sums& sums, int granule, Value row,
   for_each_vector(column, end, lanes, [&](Value first, Value mask) {
     store_vectors(scope, first, lanes, mask, [&](const StoreRow& store_row) {
       loop(sums.rows, [&](Value i) {
-        store_row(row + i, (sums.first + (i * sums.row_stride + (first - column))).load(lanes));
+        const Value loaded = (sums.first + (i * sums.row_stride + (first - column))).load(lanes);
+        store_row(row + i, sums.adjust ? sums.adjust(loaded) : loaded);
       });
     });
   });
 }
 
-void Output::prefetch(Scope& scope, Value row, int rows, Value column, int width) const {
+void Output::prefetch(Scope& scope, Value row, Value rows, Value column, int width) const {
   const KernelCode& code = scope.code();
   std::vector<MatrixOperand> tensors = {{code.output_slot(), epilogue_.offset}};
   for_each_node(epilogue_.value, [&](const Expr& node) {

@@ -36,6 +36,8 @@ class Output {
     Value row_stride;
     Value rows;
     Value columns;
+    /// If set, it is applied to each vector first.
+    std::function<Value(Value sums)> adjust;
   };
   /// Sums in memory, in a rolled loop, less any columns past the matrix's last. Both `column` and the number
   /// of columns are multiples of `granule` lanes.
@@ -43,7 +45,7 @@ class Output {
 
   /// Starts fetching `width` columns of some rows, in the output and in every tensor like it that the
   /// epilogue reads, if they are large. The rows may lie outside the matrix.
-  void prefetch(Scope& scope, Value row, int rows, Value column, int width) const;
+  void prefetch(Scope& scope, Value row, Value rows, Value column, int width) const;
 
   /// Covers the columns from `begin` to `end` - 1, where `begin` is a multiple of `lanes`, and `end` is one
   /// or is the last. Emits a masked copy of `body` only if the matrix needs it.

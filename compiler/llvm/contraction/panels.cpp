@@ -61,6 +61,11 @@ void Panels::copy_panel(Scope& outer, Pointer panel, Value index, Value first_st
   const bool all_whole = floor_mod(shape_.columns, width_) == Dim(0);
   const Value columns = all_whole ? Value(width_) : min(scope.emit(shape_.columns) - column, width_);
   const Matrix from = locate(scope, shape_.right).from(0, column);
+  if (shape_.step_depth == 1 && shape_.padded_channels() != shape_.channels) {
+    const Value real_steps = max(min(steps, scope.emit(shape_.channels) - first_step), 0);
+    zero_elements(panel + real_steps * width_, (steps - real_steps) * width_);
+    steps = real_steps;
+  }
   if (shape_.step_depth == 1 && from.column_stride.constant() == 1)
     return copy_vectors(panel, from.from(first_step, 0), columns, steps);
   // Stale bytes could be subnormal numbers, which are slow.

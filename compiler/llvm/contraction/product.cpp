@@ -37,11 +37,12 @@ std::vector<Pointer> moved(std::vector<Pointer> pointers, Value elements) {
 }
 
 /// Points at zeros those of a tile's rows whose segment is padding. Gives whether any other is left.
-Value replace_padding(std::vector<Pointer>& rows, const LeftOperand::Block& block, Value row, Value segment) {
+Value replace_padding(std::vector<Pointer>& rows, const LeftOperand::Block& block, Value row, Value size,
+                      Value segment) {
   if (!block.segments_present) return true;
   Value any = false;
   for (size_t i = 0; i < rows.size(); ++i) {
-    const Value is_present = ((block.segments_present(row + i) >> segment) & 1) != 0;
+    const Value is_present = ((block.segments_present(row + min(i, size - 1)) >> segment) & 1) != 0;
     rows[i] = select(is_present, rows[i], block.zeros);
     any = any | is_present;
   }
@@ -69,8 +70,7 @@ class ProductNest {
         columns_(scope.emit(shape.columns)),
         steps_(scope.emit(shape.steps())),
         strips_(ceil_div(columns_, width_)),
-        tiles_(rows, tile_rows_),
-        tile_sizes_(micro_.unit ? std::vector{tile_rows_} : tiles_.sizes(least_rows)),
+        tiles_(rows, tile_rows_, least_rows),
         in_place_(shares_packed_panels(schedule) || (schedule.packing && has_one_tile())),
         blocks_(split_rows()),
         block_tiles_(min(tiles_.count(), divide_up(schedule.row_block, tile_rows_))),
@@ -80,8 +80,8 @@ class ProductNest {
                 has_passes() ? min(steps_, pass_steps_) : steps_) {}
 
   void emit() {
-    // A matrix unit reads a whole tile from wherever the last one starts.
-    left_.reserve(scratch_, min(rows_, block_tiles_ * tile_rows_) + (micro_.unit ? tile_rows_ : 0));
+    // The last tile may look up a row that it lacks.
+    left_.reserve(scratch_, min(rows_, block_tiles_ * tile_rows_) + 1);
     if (has_passes())
       partial_sums_ = scratch_.reserve(shape_.accumulator, block_strips_ * block_tiles_ * tile_size());
     scratch_.allocate();
@@ -92,14 +92,12 @@ class ProductNest {
                          std::max(int(1 / micro_.cycles), 2);
     parallel_ranges(batches * blocks_.count() * strips_, cycles, [&](Value begin, Value end, Value worker) {
       worker_ = worker;
-      if (micro_.unit) micro_.unit->acquire();
       for_each_stretch(begin, end, strips_, [&](Value index, Value first_strip, Value end_strip) {
         Scope scope(scope_);
         const Value blocks = max(blocks_.count(), 1);
         bind_batch(scope, shape_.batch, batches.constant() == 1 ? Value(0) : index / blocks);
         emit_rows(scope, index, batches.constant() == 1 ? index : index % blocks, first_strip, end_strip);
       });
-      if (micro_.unit) micro_.unit->release();
     });
   }
 
@@ -128,7 +126,7 @@ class ProductNest {
 
   int panel_width() const { return width_ / strip_panels_; }
   int64_t step_bytes() const { return panels_.reader().step_bytes(); }
-  int64_t tile_size() const { return int64_t{tile_sizes_[0]} * width_; }
+  int64_t tile_size() const { return int64_t{tiles_.heights()[0]} * width_; }
   bool has_one_tile() const { return tiles_.count().constant() == 1; }
   bool has_passes() const { return pass_steps_ != 0; }
   int64_t segment_steps() const { return *steps_.constant() / left_.segments(); }
@@ -226,11 +224,12 @@ class ProductNest {
     return panels;
   }
 
-  void accumulate(const Tile& tile, const Pass& pass, Value row, Value strip,
+  void accumulate(const Tile& tile, const Pass& pass, Value row, Value size, Value strip,
                   const Prefetch& prefetch) const {
-    const std::vector<Pointer> rows = pass.left.rows(row - pass.first_row, tile.rows());
+    const std::vector<Pointer> rows =
+        tiles_.existing(pass.left.rows(row - pass.first_row, tile.rows()), size);
     const std::vector<Pointer> panels = panels_of(pass, strip);
-    const bool does_much_work = tile.rows() + 1 >= tile_sizes_[0] && strip_panels_ == 1;
+    const bool does_much_work = tiles_.is_common(tile.rows()) && strip_panels_ == 1;
     const auto add_run = [&](std::vector<Pointer> left, Value step_in_pass, Value steps) {
       TileOperands run = {.left = std::move(left), .left_step = pass.left.step, .prefetch = prefetch};
       std::vector<Pointer> bodies;
@@ -246,38 +245,16 @@ class ProductNest {
       loop(pass.steps / run, [&](Value index) {
         const Value segment = pass.first_step / run + index;
         std::vector<Pointer> left = moved(rows, left_.segment_offset(segment));
-        const Value is_needed = replace_padding(left, pass.left, row - pass.first_row, segment);
+        const Value is_needed = replace_padding(left, pass.left, row - pass.first_row, size, segment);
         when(is_needed, [&] { add_run(left, index * run, run); });
       });
     }
     when(pass.is_last, [&] { panels_.reader().finish(tile, panels, pass.first_step); });
   }
 
-  void accumulate_in_unit(Pointer sums, const Pass& pass, Value row, Value rows, Value strip,
-                          const Prefetch& prefetch) const {
-    micro_.unit->emit({.left = pass.left.rows(row - pass.first_row, 1)[0] + pass.first_step * pass.left.step,
-                       .row_stride = pass.left.row_stride,
-                       .rows = rows,
-                       .panel = panels_of(pass, strip)[0],
-                       .step_bytes = step_bytes(),
-                       .step_depth = micro_.step_depth,
-                       .steps = pass.steps,
-                       .prefetch = prefetch,
-                       .sums = sums,
-                       .resumes = pass.first_step > 0});
-  }
-
-  /// Tiles have one of two heights if the rows are known, and otherwise mostly the greatest.
-  int commonest_height() const {
-    if (!rows_.constant()) return tile_sizes_.front();
-    const int64_t tiles = *tiles_.count().constant();
-    const int64_t taller_tiles = *rows_.constant() % std::max<int64_t>(tiles, 1);
-    return 2 * taller_tiles < tiles ? tile_sizes_.back() : tile_sizes_.front();
-  }
-
   /// Whether a copy of the epilogue for each register is worth its code.
   bool may_store_from_registers() const {
-    return !micro_.unit && strip_panels_ == 1 && !has_passes() && output_.is_cheap() &&
+    return strip_panels_ == 1 && !has_passes() && output_.is_cheap() &&
            estimate(shape_.steps()) <= kMaxStepsForDirectOutput;
   }
 
@@ -292,28 +269,26 @@ class ProductNest {
 
     // Only a whole tile of the commonest height is stored from its registers. The others go through memory,
     // and share a rolled loop.
-    const int common_height = commonest_height();
+    const int common_height = tiles_.commonest_height();
     const bool has_only_whole_strips = floor_mod(shape_.columns, width_) == Dim(0);
     const Value is_whole = has_only_whole_strips ? Value(true) : column + width_ <= columns_;
-    const Value is_common = tile_sizes_.size() == 1 ? Value(true) : rows == common_height;
-    const Value stores_if_common = may_store_from_registers() ? is_whole : Value(false);
+    const Value is_common = rows == common_height;
+    const Value is_stored = may_store_from_registers() ? is_whole & is_common : Value(false);
 
     if (!has_one_tile()) {
       // Rows outermost, the next tile's are far enough ahead. Otherwise a tile is deep enough to fetch its
       // own.
       const Value fetched_row = schedule_.rows_outermost ? row + rows : row;
-      when(pass.is_last, [&] { output_.prefetch(scope, fetched_row, tile_sizes_[0], column, width_); });
+      when(pass.is_last, [&] { output_.prefetch(scope, fetched_row, tiles_.heights()[0], column, width_); });
     }
-    for_size(rows, tile_sizes_, [&](int height) {
-      if (micro_.unit) return accumulate_in_unit(sums, pass, row, rows, strip, prefetch);
+    tiles_.for_height(rows, [&](int height) {
       const Tile registers(shape_.accumulator, height, width_ / lanes_);
       when(pass.first_step > 0, [&] { registers.load(sums, width_); });
-      accumulate(registers, pass, row, strip, prefetch);
+      accumulate(registers, pass, row, rows, strip, prefetch);
       when(
-          height == common_height ? stores_if_common : Value(false),
+          height == common_height ? is_stored : Value(false),
           [&] { output_.store_tile(scope, registers, row, column); }, [&] { registers.store(sums, width_); });
     });
-    const Value is_stored = may_store_from_registers() ? is_whole & is_common : Value(false);
     when(pass.is_last & ~is_stored, [&] { store_from_memory(scope, sums, row, rows, column); });
   }
 
@@ -342,8 +317,7 @@ class ProductNest {
   const Value columns_;
   const Value steps_;
   const Value strips_;
-  const EvenSplit tiles_;
-  const std::vector<int> tile_sizes_;
+  const TileSplit tiles_;
   /// Whether tiles read the packed weights themselves, instead of panels in scratch.
   const bool in_place_;
   /// Splits the tiles.
@@ -361,7 +335,7 @@ class ProductNest {
 int panels_at_once(int64_t rows, const ProductShape& shape, const ProductSchedule& schedule,
                    const Target& target) {
   const MicroKernel& micro = schedule.tile.micro_kernel;
-  if (!schedule.packing || micro.unit || rows < 1 || rows > schedule.tile.rows) return 1;
+  if (!schedule.packing || rows < 1 || rows > schedule.tile.rows) return 1;
   const int64_t sums = round_up(rows, micro.row_group) * schedule.tile.vectors * micro.registers_per_sum();
   const int64_t fitting = (target.registers - rows - 1) / sums;
   const int64_t panels = PanelLayout(shape, schedule, target).panels;
@@ -380,8 +354,8 @@ void emit_product(Scope& scope, const ProductSchedule& schedule, const ProductSh
     ProductNest(branch, schedule, shape, left, output, count, least, panels).emit();
   };
   const bool is_matrix_product = std::holds_alternative<MatMulKernel>(scope.code().kernel().body);
-  const bool has_nest_for_one_row = is_matrix_product && schedule.packing && least_rows == 1 &&
-                                    !rows.constant() && !schedule.tile.micro_kernel.unit;
+  const bool has_nest_for_one_row =
+      is_matrix_product && schedule.packing && least_rows == 1 && !rows.constant();
   if (!has_nest_for_one_row) return emit_for(rows, least_rows);
   when(rows == 1, [&] { emit_for(1, 1); }, [&] { emit_for(rows, 2); });
 }

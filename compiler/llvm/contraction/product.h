@@ -27,8 +27,6 @@ class LeftOperand {
     Value step;
     /// Whether the rows follow one another in an input, with no gaps.
     bool is_dense = false;
-    /// The elements from one row to the next. Only a matrix unit needs it.
-    Value row_stride;
     /// If set, gives a bit for each segment of a row. One whose bit is 0 is padding, and `zeros` stands for
     /// it.
     std::function<Value(Value row)> segments_present;

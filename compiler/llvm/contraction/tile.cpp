@@ -7,8 +7,8 @@ namespace {
 
 /// A factor that leaves no remainder saves a second loop.
 int unroll_factor(Value steps, int sums) {
-  // Large tiles have little to gain, and few registers to spare.
-  const int most = sums > 16 ? 2 : 4;
+  // Large tiles have little to gain, and few registers to spare: LLVM would spill the largest.
+  const int most = sums > 24 ? 1 : sums > 16 ? 2 : 4;
   const std::optional<int64_t> count = steps.constant();
   if (!count) return most;
   for (int factor = most; factor > 1; --factor) {
@@ -128,15 +128,6 @@ void TileRun::add_outer_products(Value (*add)(Value left, Value right, Value sum
       }
       tile_.set(row, vector, add(left[row], right[vector], tile_.get(row, vector)));
     }
-  });
-}
-
-void MatrixUnitRun::for_each_group(int group_steps,
-                                   const std::function<void(Pointer left, Pointer panel)>& body) const {
-  const int64_t requests = requests_in_turn(prefetch, group_steps, group_steps * step_bytes);
-  loop(0, steps, group_steps, [&](Value first) {
-    body(left + first * step_depth, panel + first * step_bytes);
-    for (int64_t request = 0; request < requests; ++request) request_line(prefetch, first, request);
   });
 }
 

@@ -121,25 +121,4 @@ class TileRun {
   bool unroll_;
 };
 
-/// What a matrix unit is asked to emit: a run of steps, added to a tile in memory.
-struct MatrixUnitRun {
-  /// The first row at step 0, and the elements from it to the next.
-  Pointer left;
-  Value row_stride;
-  /// How many rows are wanted.
-  Value rows;
-  /// The panel at step 0, as bytes, and those from one step to the next.
-  Pointer panel;
-  int64_t step_bytes;
-  int step_depth;
-  Value steps;
-  Prefetch prefetch;
-  /// The unit's whole tile, row after row. Unless the run `resumes` them, the sums start at 0.
-  Pointer sums;
-  Value resumes;
-
-  /// Emits the loop over groups of steps, with its prefetches. `body` gets where both operands are.
-  void for_each_group(int group_steps, const std::function<void(Pointer left, Pointer panel)>& body) const;
-};
-
 }  // namespace relay::compiler::codegen

@@ -63,7 +63,7 @@ class WinogradNest {
         groups_(squares_, schedule_.tile.rows),
         blocks_(split_among_threads(groups_.count(), divide_up(schedule_.square_block, schedule_.tile.rows),
                                     divide_up(kMinSquaresPerThread, schedule_.tile.rows))),
-        block_squares_(min(squares_, round_up(schedule_.square_block, schedule_.tile.rows))),
+        block_squares_(min(squares_ + 1, round_up(schedule_.square_block, schedule_.tile.rows))),
         input_pitch_(staggered(block_squares_ * slice_)),
         product_pitch_(staggered(block_squares_ * width_)) {}
 
@@ -208,17 +208,18 @@ class WinogradNest {
   void multiply_point(const Block& block, Value slice, Value point, Pointer weights, Pointer upcoming,
                       Value share) const {
     const int64_t steps = std::min(slice_, channels_);
-    const std::vector<int> sizes = groups_.sizes();
     loop(block.groups, [&](Value group) {
       const Value square = groups_.begin(block.first_group + group) - block.first_square;
-      for_size(groups_.size(block.first_group + group), sizes, [&](int size) {
-        const Tile sums(micro_.accumulator, size, vectors_);
+      const Value size = groups_.size(block.first_group + group);
+      groups_.for_height(size, [&](int height) {
+        const Tile sums(micro_.accumulator, height, vectors_);
         when(slice > 0, [&] { sums.load(products_at(point, square), width_); });
-        sums.accumulate(micro_,
-                        {.left = spaced(inputs_at(slice, point, square), slice_, size),
-                         .right = columns_at(weights, width_),
-                         .prefetch = {upcoming.as(DType::UInt8) + group * share * steps, share}},
-                        steps, size + 1 >= sizes[0]);
+        sums.accumulate(
+            micro_,
+            {.left = groups_.existing(spaced(inputs_at(slice, point, square), slice_, height), size),
+             .right = columns_at(weights, width_),
+             .prefetch = {upcoming.as(DType::UInt8) + group * share * steps, share}},
+            steps, groups_.is_common(height));
         sums.store(products_at(point, square), width_);
       });
     });
@@ -371,7 +372,7 @@ class WinogradNest {
   const Axis y_;
   const Axis x_;
   const Value squares_;
-  const EvenSplit groups_;
+  const TileSplit groups_;
   /// Splits the groups.
   const EvenSplit blocks_;
   const Value block_squares_;

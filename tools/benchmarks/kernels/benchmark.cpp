@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <ctime>
+#include <random>
 #include <sstream>
 
 #include "compiler/llvm/catalog.h"
@@ -71,9 +72,11 @@ Example parse_shape(const std::string& text, const BenchmarkOptions& options) {
 NDArray filled(DType dtype, const std::vector<int64_t>& shape) {
   NDArray tensor = NDArray::zeros(dtype, shape);
   if (dtype != DType::Float32) std::memset(tensor.data(), 1, tensor.bytes());
-  for (int64_t i = 0; dtype == DType::Float32 && i < tensor.size(); ++i) {
-    tensor.data_as<float>()[i] = static_cast<float>(i % 17 - 8) / 16;
-  }
+  // A CPU's clock depends on how many bits change, so every bit should.
+  std::minstd_rand engine;
+  std::uniform_real_distribution<float> numbers(-0.5F, 0.5F);
+  if (dtype == DType::Float32)
+    std::generate_n(tensor.data_as<float>(), tensor.size(), [&] { return numbers(engine); });
   return tensor;
 }
 
@@ -166,7 +169,7 @@ void run_shape(const std::string& shape, const BenchmarkOptions& options, const 
 }  // namespace
 
 void run_benchmark(const BenchmarkOptions& options) {
-  const Target target = Target::native();
+  const Target target = Target::named(options.target);
   const double peak = measure_peak(target.lanes);
   fmt::print(
       "{}: one core's peak is {:.1f} GFLOP/s. Columns: time, share of the peak, weights read, compile "

@@ -7,6 +7,7 @@ namespace relay::compiler {
 
 struct BenchmarkOptions {
   std::vector<std::string> shapes;
+  std::string target = "native";
   int threads = 1;
   double seconds = 0.2;
   /// float32, bf16, int8, integer or run-time.

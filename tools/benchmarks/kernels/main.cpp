@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   app.add_option("shapes", options.shapes,
                  "matmul[-gelu]:ROWS,DEPTH,COLUMNS, conv:SIDE,INPUTS,OUTPUTS,WINDOW,STRIDE,GROUPS or "
                  "attention:HEADS,ROWS,POSITIONS,DEPTH");
+  app.add_option("--target", options.target, "One that this CPU can run");
   app.add_option("--threads", options.threads)->check(CLI::PositiveNumber);
   app.add_option("--seconds", options.seconds, "Time spent on each line");
   app.add_option("--weights", options.weights,
