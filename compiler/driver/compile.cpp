@@ -18,7 +18,9 @@
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/layout.h"
 #include "compiler/passes/likely_sizes.h"
+#include "compiler/passes/merge_products.h"
 #include "compiler/passes/partial_eval.h"
+#include "compiler/passes/push_slices.h"
 #include "compiler/passes/share.h"
 #include "compiler/passes/split_softmax.h"
 #include "compiler/passes/verify_lowered.h"
@@ -109,8 +111,11 @@ std::span<const PipelineStep> pipeline() {
       {"fold-scales", 2, Optimized, on_module<fold_scales>},
       {"fold-constants", 2, Optimized, on_module<fold_constants>},
       {"share", 2, Optimized, on_module<share_common_subexpressions>},
-      // Last of its stage, since it doubles the work of whatever follows.
+      // Late, since it doubles the work of whatever follows.
       {"likely-sizes", 3, Optimized, on_module<specialize_on_likely_sizes>},
+      // These two need sizes that are known to be equal. Queries that are narrowed must not be merged.
+      {"push-slices", 2, Optimized, on_module<push_slices>},
+      {"merge-products", 2, Optimized, on_module<merge_products>},
       {"split-softmax", 0, Fused, on_module<split_strided_softmax>},
       {"delay-updates", 1, Fused, on_module<delay_updates>},
       {"fuse", 0, Fused,

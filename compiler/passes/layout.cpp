@@ -105,9 +105,34 @@ class LayoutChooser : public Rewriter {
   }
 
   Value transposed(Value x, const Axes& axes) {
+    if (const Value source = restored_by(x, axes)) return reshaped(source, permuted(b.shape(x), axes));
     const Binding* inner = made_by(b, x, CoreOp::Transpose);
     if (inner == nullptr) return core::transpose(b, x, axes);
     return core::transpose(b, inner->args[0], permuted(attrs_of(*inner).integers("axes"), axes));
+  }
+
+  /// If `x` merges axes of a transpose, and `axes` undo that transpose, its operand; else null. This is how a
+  /// model turns an image into a sequence.
+  Value restored_by(Value x, const Axes& axes) const {
+    const Binding* reshape = made_by(b, x, CoreOp::Reshape);
+    const Binding* inner = reshape != nullptr ? made_by(b, reshape->args[0], CoreOp::Transpose) : nullptr;
+    if (inner == nullptr) return {};
+    const Shape& lengths = b.shape(inner->result);
+    const Axes sources = attrs_of(*inner).integers("axes");
+    std::vector<Axes> groups;
+    size_t next = 0;
+    for (const Dim& merged : b.shape(x)) {
+      Axes& group = groups.emplace_back();
+      for (Dim length = 1; length != merged; ++next) {
+        if (next == lengths.size()) return {};
+        length = length * lengths[next];
+        if (lengths[next] != 1) group.push_back(sources[next]);
+      }
+    }
+    Axes order;
+    for (const Axes& group : permuted(groups, axes)) order.insert(order.end(), group.begin(), group.end());
+    return product(std::span(lengths).subspan(next)) == 1 && std::ranges::is_sorted(order) ? inner->args[0]
+                                                                                           : Value{};
   }
 
   Value reshaped(Value x, const Shape& shape) {

@@ -57,5 +57,51 @@ TEST(FoldScales, LeavesAScaleThatCouldOverflow) {
                            {{"w", counting({2, 2})}, {"scale", floats({2}, {10, 1e30F})}}));
 }
 
+TEST(FoldScales, FoldsOneNumberThroughViewsIntoTrainedWeights) {
+  EXPECT_EQ(after(fold_scales, R"(
+    def @main(%x: Tensor[(3, 1), float32], %w: Tensor[(1, 2), float32]) {
+      transpose(nn.matmul(%x, %w)) * 2f + 1f
+    }
+  )",
+                  {{"w", floats({1, 2}, {0.1F, 0.3F})}}),
+            R"(
+def @main(%x: Tensor[(3, 1), float32]) -> Tensor[(2, 3), float32] {
+  let %0: Tensor[(1, 2), float32] = [0.20000000298023224 0.6000000238418579];
+  let %1: Tensor[(2), float32] = [1 1];
+  let %2: Tensor[(3, 2), float32] = core.matmul(%x, %0, dtype="float32");
+  let %3: Tensor[(3, 2), float32] = add(%2, %1);
+  let %4: Tensor[(2, 3), float32] = core.transpose(%3, axes=[1, 0]);
+  %4
+}
+)");
+}
+
+TEST(FoldScales, MultipliesInsteadOfDividingBeforeTrainedWeights) {
+  EXPECT_EQ(after(fold_scales, R"(
+    def @main(%x: Tensor[(3, 1), float32], %w: Tensor[(1, 2), float32]) {
+      nn.matmul(%x / 6f * 3f + 1f, %w)
+    }
+  )",
+                  {{"w", floats({1, 2}, {0.1F, 0.3F})}}),
+            R"(
+def @main(%x: Tensor[(3, 1), float32]) -> Tensor[(3, 2), float32] {
+  let %w: Tensor[(1, 2), float32] = [0.10000000149011612 0.30000001192092896];
+  let %0: Tensor[(3, 1), float32] = multiply(%x, 0.5f);
+  let %1: Tensor[(3, 1), float32] = add(%0, 1f);
+  let %2: Tensor[(3, 2), float32] = core.matmul(%1, %w, dtype="float32");
+  %2
+}
+)");
+}
+
+TEST(FoldScales, LeavesSingleNumbersAroundSumsThatMayBeExact) {
+  EXPECT_TRUE(leaves_alone(fold_scales, R"(
+    def @main(%x: Tensor[(3, 2), float32], %w: Tensor[(2, 2), float32]) {
+      floor(nn.matmul(%x / 3f, %w) * 0.1f)
+    }
+  )",
+                           {{"w", counting({2, 2})}}));
+}
+
 }  // namespace
 }  // namespace relay::compiler::test

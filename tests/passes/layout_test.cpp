@@ -64,5 +64,19 @@ TEST(Layout, LeavesATransposeThatOnlyOneOperandHas) {
   )"));
 }
 
+TEST(Layout, TurnsAnImageIntoASequenceWithoutMovingIt) {
+  EXPECT_EQ(after(choose_layouts, R"(
+    def @main(%x: Tensor[(2, 3, 4, 5), float32]) {
+      transpose(reshape(transpose(%x, axes=[0, 3, 1, 2]), newshape=[2, 5, 12]), axes=[0, 2, 1])
+    }
+  )"),
+            R"(
+def @main(%x: Tensor[(2, 3, 4, 5), float32]) -> Tensor[(2, 12, 5), float32] {
+  let %0: Tensor[(2, 12, 5), float32] = core.reshape(%x, shape=[2, 12, 5]);
+  %0
+}
+)");
+}
+
 }  // namespace
 }  // namespace relay::compiler::test
