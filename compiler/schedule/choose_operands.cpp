@@ -174,4 +174,10 @@ const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type) {
   });
 }
 
+const MicroKernel* float_matrix_unit(const Catalog& catalog) {
+  const auto found = std::ranges::find_if(
+      catalog.micro_kernels, [](const MicroKernel& micro) { return micro.unit && micro.unit->parts; });
+  return found == catalog.micro_kernels.end() ? nullptr : &*found;
+}
+
 }  // namespace relay::compiler

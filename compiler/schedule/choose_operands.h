@@ -26,5 +26,7 @@ std::optional<ProductSchedule> for_matrix_unit(const Kernel& kernel, ProductSche
 
 /// For the loop nests that read float32 or float64 in place.
 const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type);
+/// The matrix unit that takes float32 in parts, or null.
+const MicroKernel* float_matrix_unit(const Catalog& catalog);
 
 }  // namespace relay::compiler

@@ -214,10 +214,11 @@ std::vector<Schedule> plan_depthwise(const ConvolutionKernel& convolution, bool 
 }
 
 std::vector<Schedule> plan_attention(const AttentionKernel& attention, const MicroKernel& micro,
-                                     const Target& target) {
+                                     const MicroKernel* unit, const Target& target) {
   // The scores are computed transposed, so a tile's rows are positions and its columns are queries.
   std::vector<RegisterTile> tiles =
-      register_tiles(attention.position.extent(), attention.row.extent(), kMaxIrregularRows, micro, target);
+      register_tiles(attention.position.extent(), attention.row.extent().constant().value_or(kTypicalColumns),
+                     kMaxIrregularRows, micro, target);
   // The softmax takes a panel's width as one vector, which must be a power of two. Short sequences are
   // common, and wide panels would be mostly padding for them.
   std::erase_if(tiles, [&](const RegisterTile& tile) {
@@ -225,6 +226,14 @@ std::vector<Schedule> plan_attention(const AttentionKernel& attention, const Mic
   });
   tiles.resize(2);
   std::vector<Schedule> schedules;
+  const auto fills_a_group = [&](const Dim& length) {
+    return length.extent().constant().value_or(0) >= unit->unit->steps;
+  };
+  if (unit != nullptr && fills_a_group(attention.depth) && fills_a_group(attention.column) &&
+      !provably(attention.row.extent() < kMinQueriesForUnit)) {
+    for (const int64_t positions : {192, 96})
+      schedules.emplace_back(AttentionSchedule{tiles[0], 24, positions, *unit});
+  }
   for (const RegisterTile& tile : tiles) {
     for (const int64_t positions : {192, 96}) {
       schedules.emplace_back(AttentionSchedule{tile, 256 / (tile.vectors * target.lanes), positions});

@@ -12,6 +12,9 @@ namespace relay::compiler {
 inline constexpr int kMaxRegularRows = 12;
 inline constexpr int kMaxIrregularRows = 8;
 
+/// With fewer queries, taking the keys and the values apart for a matrix unit costs more than it saves.
+inline constexpr int kMinQueriesForUnit = 96;
+
 /// A strided row that meets this many columns is worth copying first.
 inline constexpr int64_t kMinColumnsForCopy = 128;
 
@@ -45,7 +48,8 @@ bool suits_matvec(const Dim& vector_stride, const StridedMatrix& matrix);
 /// `base` is what choose_operands gave.
 Method plan_product(const Kernel& kernel, const ProductSchedule& base, const Target& target);
 std::vector<Schedule> plan_depthwise(const ConvolutionKernel& convolution, bool packed, const Target& target);
+/// `unit` may be null.
 std::vector<Schedule> plan_attention(const AttentionKernel& attention, const MicroKernel& micro,
-                                     const Target& target);
+                                     const MicroKernel* unit, const Target& target);
 
 }  // namespace relay::compiler

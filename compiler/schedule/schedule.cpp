@@ -37,8 +37,9 @@ std::string words_for(const WinogradSchedule& winograd) {
 }
 
 std::string words_for(const AttentionSchedule& attention) {
-  return fmt::format("attention {} blocks {} {}", words_for(attention.tile), attention.panel_block,
-                     attention.position_block);
+  return fmt::format("attention {} blocks {} {}{}", words_for(attention.tile), attention.panel_block,
+                     attention.position_block,
+                     attention.unit ? fmt::format(" on {}", attention.unit->name) : "");
 }
 
 }  // namespace

@@ -96,6 +96,8 @@ struct AttentionSchedule {
   TileShape tile;
   int64_t panel_block = 1;
   int64_t position_block = 1;
+  /// A matrix unit that takes floats in parts, for calls with many queries. The blocks serve it too.
+  std::optional<MicroKernel> unit;
 };
 
 struct Schedule : std::variant<ProductSchedule, RowByRowSchedule, DepthwiseSchedule, WinogradSchedule,

@@ -39,7 +39,8 @@ std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalo
                            const ScheduleOptions& options) {
   const Target& target = catalog.target;
   if (const auto* attention = std::get_if<AttentionKernel>(&kernel.body))
-    return plan_attention(*attention, float_micro_kernel(catalog, DType::Float32), target);
+    return plan_attention(*attention, float_micro_kernel(catalog, DType::Float32), float_matrix_unit(catalog),
+                          target);
   if (!is_contraction(kernel)) return {};
 
   const ProductShape shape(kernel);

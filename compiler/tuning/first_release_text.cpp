@@ -38,6 +38,8 @@ std::string first_release_text(const Schedule& schedule) {
   const auto* tiled = std::get_if<ProductSchedule>(&schedule);
   if (tiled != nullptr && (tiled->tile.micro_kernel.only_columns != 0 || tiled->tile.micro_kernel.unit))
     return {};
+  if (const auto* attention = std::get_if<AttentionSchedule>(&schedule); attention && attention->unit)
+    return {};
   return std::visit(Overloaded{[](const ProductSchedule& product) {
                                  return line_of({"product", product.tile.rows, product.tile.vectors,
                                                  product.row_block, product.panel_block, product.depth_block,

@@ -7,36 +7,6 @@
 namespace relay::compiler {
 namespace {
 
-Reference plain_loops(const AttentionExample& e) {
-  return [e](const std::vector<Numbers>& in) {
-    Numbers out;
-    for (int64_t row = 0; row < e.rows; ++row) {
-      for (int64_t head = 0; head < e.heads; ++head) {
-        Numbers weights;
-        double total = 0;
-        for (int64_t p = 0; p < e.positions; ++p) {
-          double dot = 0;
-          for (int64_t d = 0; d < e.depth; ++d) {
-            dot += in[0][(row * e.heads + head) * e.depth + d] *
-                   in[1][e.key_transposed ? (head * e.depth + d) * e.positions + p
-                                          : (p * e.heads + head) * e.depth + d];
-          }
-          total +=
-              weights.emplace_back(std::exp(dot / 4 + in[3][e.mask_has_rows ? row * e.positions + p : p]));
-        }
-        for (int64_t column = 0; column < e.columns; ++column) {
-          double sum = 0;
-          for (int64_t p = 0; p < e.positions && (total != 0 || !e.masked_rows_give_zero); ++p) {
-            sum += weights[p] / total * in[2][(p * e.heads + head) * e.columns + column];
-          }
-          out.push_back(sum);
-        }
-      }
-    }
-    return out;
-  };
-}
-
 int64_t random_length(Dice& dice) { return dice.one_in(3) ? dice.between(0, 4) : dice.between(1, 70); }
 
 TEST(Attention, MatchesPlainLoopsAtRandomSizes) {

@@ -84,8 +84,7 @@ ContractionCheck::ContractionCheck(const Example& example, const Target& target,
   if (options_.unit) catalog.micro_kernels.insert(catalog.micro_kernels.begin(), *options_.unit);
   std::vector<Schedule> candidates = candidate_schedules(kernel, known, catalog, options_.schedule);
   std::erase_if(candidates, [&](const Schedule& candidate) {
-    const auto* product = std::get_if<ProductSchedule>(&candidate);
-    return options_.unit && (product == nullptr || !product->tile.micro_kernel.unit);
+    return options_.unit && to_string(candidate).find(options_.unit->name) == std::string::npos;
   });
   schedule_ = candidates.at(0);
   if (options_.adjust) options_.adjust(schedule_);
@@ -112,7 +111,7 @@ void ContractionCheck::expect_agreement(const Example& example, const Reference&
 
   ASSERT_EQ(actual.size(), expected.size());
   double scale = 1;
-  for (const double value : expected) scale = std::fmax(scale, std::abs(value));
+  for (const double value : expected) scale = std::isinf(value) ? scale : std::fmax(scale, std::abs(value));
   const double tolerance = alone.dtype() == DType::Float64 ? kFloat64Tolerance * scale
                            : is_float(alone.dtype())       ? kTolerance * scale
                                                            : 0;

@@ -31,6 +31,7 @@ using Reference = std::function<Numbers(const std::vector<Numbers>& inputs)>;
 
 Reference plain_loops(const MatMulExample& e);
 Reference plain_loops(const ConvolutionExample& e);
+Reference plain_loops(const AttentionExample& e);
 
 inline constexpr ContractionTypes kFloat64Types = {DType::Float64, DType::Float64, DType::Float64};
 

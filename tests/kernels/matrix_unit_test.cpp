@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-#include "compiler/llvm/contraction/unit_product.h"
+#include "compiler/llvm/contraction/unit_lines.h"
 #include "tests/kernels/contraction_check.h"
 
 namespace relay::compiler {
@@ -127,6 +127,50 @@ TEST(MatrixUnit, ConvolvesWithAnyWindow) {
         for (ConvolutionExample::Axis& axis : e.axes) axis.input = dice.between(5, longest);
         check.expect_agreement(e.build(), plain_loops(e));
       }
+    }
+  }
+}
+
+TEST(MatrixUnit, AttendsAtRandomSizes) {
+  Dice dice{std::mt19937(4)};
+  for (const UnitUnderTest& unit : units_named("amx-float32")) {
+    for (int i = 0; i < 4 && !HasFailure(); ++i) {
+      AttentionExample e{.heads = dice.between(1, 2),
+                         .rows = dice.between(96, 140),
+                         .positions = dice.between(1, 250),
+                         .depth = dice.pick({32, 45, 64}),
+                         .columns = dice.pick({32, 40, 70}),
+                         .key_transposed = i == 1,
+                         .mask_has_rows = i >= 2,
+                         .symbolic_lengths = i % 2 == 0};
+      const ContractionCheck check(
+          e.build(), unit.target, dice,
+          {.constant_weights = false, .unit = unit.micro, .adjust = i == 0 ? nullptr : small_blocks(dice)});
+      for (const int64_t positions : {0, 1, 64, 0}) {
+        check.expect_agreement(e.build(), plain_loops(e));
+        if (!e.symbolic_lengths) break;
+        e.positions = positions;
+      }
+    }
+  }
+}
+
+TEST(MatrixUnit, AttendsToMaskedAndInfiniteValuesAsVectorsDo) {
+  const AttentionExample e{1, 100, 70, 32, 32, false, true, true};
+  Dice dice;
+  for (const UnitUnderTest& unit : units_named("amx-float32")) {
+    for (const float odd_value : {1.0F, INFINITY}) {
+      // Row 0 sees nothing, and row i the last i positions.
+      const auto prepare = [&](std::vector<NDArray>& inputs) {
+        inputs[2].data_as<float>()[inputs[2].size() - 1] = odd_value;
+        for (int64_t i = 0; i < inputs[3].size(); ++i) {
+          if (i % e.positions < e.positions - i / e.positions - (std::isinf(odd_value) ? 1 : 0))
+            inputs[3].data_as<float>()[i] = -INFINITY;
+        }
+      };
+      ContractionCheck(e.build(), unit.target, dice,
+                       {.constant_weights = false, .unit = unit.micro, .prepare = prepare})
+          .expect_agreement(e.build(), plain_loops(e));
     }
   }
 }

@@ -12,6 +12,13 @@ namespace {
 /// Up to this many queries, most lanes of a panel would be idle.
 constexpr int kMaxSingleQueries = 3;
 
+void emit_many_queries(const Attention& attention) {
+  const Value needs_vectors = choose(
+      attention.schedule.unit ? attention.rows >= kMinQueriesForUnit : Value(false),
+      [&] { return try_attention_on_unit(attention); }, [] { return Value(true); });
+  when(needs_vectors, [&] { emit_query_panels(attention); });
+}
+
 }  // namespace
 
 Attention::Attention(Scope& scope, const AttentionKernel& kernel)
@@ -52,7 +59,7 @@ void generate(Scope& scope, const AttentionKernel& kernel) {
   when(attention.columns > 0, [&] {
     when(
         in_place ? attention.rows <= kMaxSingleQueries : Value(false),
-        [&] { emit_single_queries(attention); }, [&] { emit_query_panels(attention); });
+        [&] { emit_single_queries(attention); }, [&] { emit_many_queries(attention); });
   });
 }
 

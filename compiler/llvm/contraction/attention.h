@@ -40,5 +40,7 @@ struct Attention {
 /// One query at a time, as in decoding. The keys and the values must suit emit_matvec.
 void emit_single_queries(const Attention& attention);
 void emit_query_panels(const Attention& attention);
+/// Gives true if the schedule's matrix unit met a sum that is not finite. Vectors must then do it all again.
+Value try_attention_on_unit(const Attention& attention);
 
 }  // namespace relay::compiler::codegen

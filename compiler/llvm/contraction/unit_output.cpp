@@ -26,10 +26,7 @@ void UnitOutput::hold(const UnitRows::Positions& positions, Value panel, Pointer
 
 void UnitOutput::store_share(Scope& scope, Value part, Value parts) const {
   const auto unscale = [this](Value scaled) {
-    // Only an infinity or a NaN, less itself, has any bit set.
-    const Value bits = bitcast(DType::Int32, scaled - scaled);
-    for (int first = 0; first < bits.lanes(); first += lanes_)
-      flaws_.set(flaws_.get() | slice(bits, first, lanes_));
+    flaws_.set(flaws_.get() | non_finite_lanes(scaled));
     return scaled * factor_.get();
   };
   const Value share = ceil_div(micro_.unit->rows, parts);

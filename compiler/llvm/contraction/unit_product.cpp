@@ -37,7 +37,6 @@ class UnitNest {
         shape_(shape),
         output_(output),
         width_(unit_.vectors * lanes_),
-        plane_bytes_(int64_t{lanes_} * width_ * size_of(DType::Float32)),
         rows_(scope, shape, schedule),
         panel_count_(ceil_div(scope.emit(shape.columns), width_)),
         groups_(rows_.tap_groups() * shape.taps),
@@ -124,7 +123,7 @@ class UnitNest {
   /// The taps of a window share their lines, so those are copied whole.
   bool copies_each_pass() const { return has_passes() && shape_.taps == 1; }
   int64_t tile_size() const { return int64_t{unit_.rows} * width_; }
-  Value piece_bytes() const { return piece_groups_ * (unit_.planes() * plane_bytes_); }
+  Value piece_bytes() const { return piece_groups_ * panel_group_bytes(unit_); }
   /// As the weights are packed.
   int64_t group_bytes() const { return unit_.steps * panels_.reader().step_bytes(); }
 
@@ -144,25 +143,13 @@ class UnitNest {
                                         (first_group + group) * unit_.steps, unit_.steps);
   }
 
-  /// The vectors in a plane of one group.
-  int64_t plane_vectors() const { return int64_t{lanes_} * unit_.vectors; }
-
   void take_apart(Pointer to, Pointer piece, const Pass& pass, Value group, Value first, Value end) const {
-    const Pointer floats = floats_of(piece, pass.first_group, group);
-    const Pointer planes = to + group * (unit_.planes() * plane_bytes_);
-    loop(first, end, 1, [&](Value vector) {
-      Pointer place = planes + vector * (lanes_ * size_of(DType::Float32));
-      for (const Value line :
-           unit_.parts->of_columns((floats + vector * lanes_).load(lanes_),
-                                   (floats + (vector + plane_vectors()) * lanes_).load(lanes_))) {
-        place.as(line.dtype()).store(line);
-        place = place + plane_bytes_;
-      }
-    });
+    write_panel_parts(unit_, to + group * panel_group_bytes(unit_), floats_of(piece, pass.first_group, group),
+                      first, end);
   }
 
   void take_apart(Pointer to, Pointer piece, const Pass& pass) const {
-    loop(pass.groups, [&](Value group) { take_apart(to, piece, pass, group, 0, plane_vectors()); });
+    loop(pass.groups, [&](Value group) { take_apart(to, piece, pass, group, 0, plane_vectors(unit_)); });
   }
 
   /// Whether the tiles that work on one piece take the next apart.
@@ -229,7 +216,7 @@ class UnitNest {
     const int streams = micro_.prefetch_streams;
     const Value tiles = max(pass.tiles, 1);
     const Value lines = ceil_div(group_bytes() / kCacheLine, tiles * streams);
-    const Value vectors = ceil_div(plane_vectors(), tiles);
+    const Value vectors = ceil_div(plane_vectors(unit_), tiles);
     const auto parts_of = [&](Value index) {
       return scratch_.at(parts_, worker_) + (works_ahead() ? (index & 1) * piece_bytes() : 0);
     };
@@ -246,8 +233,8 @@ class UnitNest {
       loop(pass.tiles + cast(DType::Int64, pass.is_last & (index + 1 == panels)), [&](Value tile) {
         const Fetch fetch = {fetched + tile * pass.groups * lines * kCacheLine, lines, streams,
                              pass.groups * (group_bytes() / streams)};
-        const Value first = min(tile * vectors, plane_vectors());
-        const Value count = select(index + 1 < panels, min(vectors, plane_vectors() - first), 0);
+        const Value first = min(tile * vectors, plane_vectors(unit_));
+        const Value count = select(index + 1 < panels, min(vectors, plane_vectors(unit_) - first), 0);
         emit_tile(scope, pass, {tile, first_panel + index, index, tile == pass.tiles},
                   unit_.parts ? parts_of(index) : piece.first, [&](Value group, int plane) {
                     if (schedule_.packing) request_lines(fetch, group, plane);
@@ -340,8 +327,6 @@ class UnitNest {
   const ProductShape& shape_;
   const Output& output_;
   const int width_;
-  /// Of one group of a panel.
-  const int64_t plane_bytes_;
   UnitRows rows_;
   const Value panel_count_;
   /// Over all the taps.

@@ -7,7 +7,6 @@ UnitRows::UnitRows(Scope& scope, const ProductShape& shape, const ProductSchedul
       micro_(schedule.tile.micro_kernel),
       unit_(*micro_.unit),
       source_type_(scope.code().buffer(grid_.source.buffer).dtype()),
-      line_bytes_(int64_t{current_target().lanes} * size_of(DType::Float32)),
       channels_(scope.emit(shape.channels)),
       tap_groups_(scope.emit(shape.tap_steps()) / unit_.steps),
       run_length_(scope.emit(grid_.run_length)),
@@ -115,30 +114,6 @@ std::function<Pointer(Value x)> UnitRows::read_line(Scope& outer, Value worker, 
   };
 }
 
-void UnitRows::copy_groups(Pointer to, Pointer from, const Block& block) const {
-  const int depth = unit_.steps * micro_.step_depth;
-  const auto copy = [&](Value group, Value count) {
-    const auto load = [&](int first, int lanes) {
-      const Value mask = count.defined() ? first_lanes(count - first, lanes) : Value();
-      return cast(micro_.left, (from + (group * depth + first)).load(lanes, mask));
-    };
-    const std::vector<Value> lines = unit_.parts
-                                         ? unit_.parts->of_row(load(0, depth / 2), load(depth / 2, depth / 2))
-                                         : std::vector{load(0, depth)};
-    Pointer place = to + (group - block.first_group) * unit_.planes() * plane_bytes();
-    for (const Value line : lines) {
-      place.as(line.dtype()).store(line);
-      place = place + plane_bytes();
-    }
-  };
-  const Value end = block.first_group + block.groups;
-  const Value whole = channels_ / depth;
-  if ((channels_ % depth).constant() == 0)
-    return loop(block.first_group, end, 1, [&](Value group) { copy(group, {}); });
-  loop(block.first_group, min(end, whole), 1, [&](Value group) { copy(group, {}); });
-  when(whole < end, [&] { copy(whole, channels_ % depth); });
-}
-
 void UnitRows::fill(Scope& scope, const Block& block, Value last_tile) const {
   const Positions last = positions_of(last_tile);
   const Value end = last.first + last.count + reach_;
@@ -146,8 +121,11 @@ void UnitRows::fill(Scope& scope, const Block& block, Value last_tile) const {
   const auto copy_line = [&](Value phase, Value line, Value first, Value stop) {
     const auto source = read_line(scope, block.worker, line, offsets_of_phase(phase));
     const Pointer start = lines + (phase * block.groups * unit_.planes() * plane_bytes() +
-                                   (line * axes_.back().extent - block.first_position) * line_bytes_);
-    loop(first, stop, 1, [&](Value x) { copy_groups(start + x * line_bytes_, source(x), block); });
+                                   (line * axes_.back().extent - block.first_position) * line_bytes());
+    loop(first, stop, 1, [&](Value x) {
+      write_row(micro_, start + x * line_bytes(), plane_bytes(), source(x), channels_, block.first_group,
+                block.groups);
+    });
   };
   if (grid_.is_plain()) return copy_line(0, 0, block.first_position, end);
   zero_elements(scratch_->at(padding_, block.worker), channels_);
@@ -168,7 +146,7 @@ Pointer UnitRows::line_at(const Block& block, Value position, Value group) const
   const Value planes =
       (phase * block.groups + group - tap * tap_groups_ - block.first_group) * unit_.planes();
   return scratch_->at(lines_, block.worker) +
-         (planes * plane_bytes() + (position - block.first_position) * line_bytes_);
+         (planes * plane_bytes() + (position - block.first_position) * line_bytes());
 }
 
 Pointer UnitRows::source_at(Scope& scope, Value worker, Value position, Value tap) const {

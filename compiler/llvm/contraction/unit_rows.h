@@ -4,6 +4,7 @@
 // copied to scratch as (phase, group, plane, position, line), so that each tile reads consecutive memory.
 
 #include "compiler/llvm/contraction/matrix.h"
+#include "compiler/llvm/contraction/unit_lines.h"
 #include "compiler/schedule/unit_grid.h"
 
 namespace relay::compiler::codegen {
@@ -43,7 +44,7 @@ class UnitRows {
   void fill(Scope& scope, const Block& block, Value last_tile) const;
   /// A position's line in the first plane, as bytes. `group` counts over all the taps.
   Pointer line_at(const Block& block, Value position, Value group) const;
-  Value plane_bytes() const { return plane_lines_ * line_bytes_; }
+  Value plane_bytes() const { return plane_lines_ * line_bytes(); }
 
   /// The channels that a position meets at a tap, as the kernel was given them. `fill` must have run.
   Pointer source_at(Scope& scope, Value worker, Value position, Value tap) const;
@@ -67,13 +68,11 @@ class UnitRows {
   /// Gives the channels at each place along one line of positions.
   std::function<Pointer(Value x)> read_line(Scope& scope, Value worker, Value line,
                                             const Offsets& offsets) const;
-  void copy_groups(Pointer to, Pointer from, const Block& block) const;
 
   const UnitGrid grid_;
   const MicroKernel& micro_;
   const MatrixUnit& unit_;
   const DType source_type_;
-  const int64_t line_bytes_;
   const Value channels_;
   const Value tap_groups_;
   const Value run_length_;

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "compiler/llvm/contraction/unit_product.h"
+#include "compiler/llvm/contraction/unit_lines.h"
 #include "compiler/schedule/catalog.h"
 
 namespace relay::compiler::codegen {
