@@ -24,6 +24,7 @@
 #include "compiler/passes/share.h"
 #include "compiler/passes/split_softmax.h"
 #include "compiler/passes/verify_lowered.h"
+#include "compiler/schedule/chain_kernels.h"
 #include "compiler/schedule/pack_weights.h"
 #include "compiler/schedule/share_kernels.h"
 #include "compiler/support/cancellation.h"
@@ -123,6 +124,8 @@ std::span<const PipelineStep> pipeline() {
       {"examined-sums", 0, Fused, on_module<mark_examined_sums>},
       {"pack-weights", 0, Lowered, pack_for_targets},
       {"decode-weights", 0, Lowered, on_module<decode_unpacked_weights>},
+      {"chain-kernels", 2, Lowered,
+       [](Compilation& work) { chain_kernels(work.module, work.variants, work.options.targets[0]); }},
       {"share-kernels", 1, Lowered, [](Compilation& work) { share_kernels(work.module, work.variants); }},
       {"emit", 0, Generated, emit_for_targets},
       {"generate", 0, Generated, generate_for_targets},

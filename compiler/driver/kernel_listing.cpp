@@ -71,6 +71,9 @@ Dim packed_offset(const PanelLayout& layout, const Dim& depth, const Dim& column
 }
 
 std::string kernel_listing(const Kernel& kernel, const Target& target) {
+  if (const auto* chain = std::get_if<ChainKernel>(&kernel.body))
+    return fmt::format("in bands, first:\n{}and then, from its result:\n{}",
+                       kernel_listing(*chain->first, target), kernel_listing(*chain->second, target));
   if (!kernel.schedule) return describe(kernel);
   Kernel shown = kernel;
   std::string weights;

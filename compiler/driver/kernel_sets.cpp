@@ -12,9 +12,11 @@ Target without_unused_extensions(const Target& target, const Bytecode& bytecode)
   Catalog plain = catalog_for(Target::named(target.level()));
   plain.target.core = target.core;
   const auto needs_extension = [&](const std::shared_ptr<const Kernel>& kernel) {
-    const auto* product = std::get_if<ProductSchedule>(kernel->schedule.get());
-    return product != nullptr &&
-           std::ranges::count(plain.micro_kernels, product->tile.micro_kernel.name, &MicroKernel::name) == 0;
+    return std::ranges::any_of(stages_in(*kernel), [&](const Kernel* stage) {
+      const MicroKernel* micro = stage->schedule ? micro_kernel_of(*stage->schedule) : nullptr;
+      return micro != nullptr &&
+             std::ranges::count(plain.micro_kernels, micro->name, &MicroKernel::name) == 0;
+    });
   };
   return std::ranges::any_of(bytecode.kernels, needs_extension) ? target : plain.target;
 }

@@ -12,5 +12,6 @@ void generate(Scope& scope, const ConcatKernel& concat);
 void generate(Scope& scope, const MatMulKernel& matmul);
 void generate(Scope& scope, const ConvolutionKernel& convolution);
 void generate(Scope& scope, const AttentionKernel& attention);
+void generate(Scope& scope, const ChainKernel& chain);
 
 }  // namespace relay::compiler::codegen

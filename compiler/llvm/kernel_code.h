@@ -15,8 +15,18 @@ class KernelCode {
   /// Reads the function's arguments.
   KernelCode(const Kernel& kernel, const Target& target);
 
+  /// Some consecutive rows of a contraction's result.
+  struct Band {
+    Value first;
+    Value count;
+  };
+  /// For a stage of a chain, which computes only a band.
+  KernelCode(const Kernel& stage, const KernelCode& chain, std::vector<Pointer> buffers, Band band);
+
   const Kernel& kernel() const { return kernel_; }
   const Target& target() const { return target_; }
+
+  const std::optional<Band>& band() const { return band_; }
 
   /// The first element of a buffer, with the buffer's type.
   Pointer buffer(int slot) const { return buffers_.at(slot); }
@@ -37,6 +47,9 @@ class KernelCode {
   const Kernel& kernel_;
   const Target& target_;
   std::vector<Pointer> buffers_;
+  /// The function's sizes, in their order.
+  std::span<const Dim> given_sizes_;
+  std::optional<Band> band_;
   std::vector<std::string> check_messages_;
   Dependencies dependencies_;
 };

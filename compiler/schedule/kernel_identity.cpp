@@ -3,7 +3,9 @@
 namespace relay::compiler {
 
 std::string code_identity(const Kernel& kernel) {
-  std::string identity = describe(kernel) + (kernel.schedule ? to_string(*kernel.schedule) : "") + "\n";
+  std::string identity = describe(kernel);
+  for (const Kernel* stage : stages_in(kernel))
+    identity += (stage->schedule ? to_string(*stage->schedule) : "") + "\n";
   for (const Dim& size : kernel.sizes) identity += size.bounds().low < 0 ? '-' : '+';
   return identity;
 }

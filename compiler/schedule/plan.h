@@ -2,6 +2,7 @@
 
 // The cost models. Each function gives the schedules worth trying for one method, the likeliest first.
 
+#include <algorithm>
 #include <vector>
 
 #include "compiler/schedule/product_shape.h"
@@ -21,6 +22,12 @@ inline constexpr int64_t kMinColumnsForCopy = 128;
 /// Whether so many rows, this many bytes apart, would leave a passing panel no room in some set of the
 /// first-level cache.
 bool rows_conflict(const Dim& stride_bytes, int rows, const Target& target);
+
+/// How much of a chain's link each thread has at a time. Smaller bands would lose more at their edges than a
+/// small cache gains.
+inline int64_t chain_band_bytes(const Target& target) {
+  return std::max<int64_t>(target.core.second_level.bytes * 3 / 8, 320 << 10);
+}
 
 /// One way to carry a kernel out.
 struct Method {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/support/overloaded.h"
+
 namespace relay::compiler {
 namespace {
 
@@ -43,6 +45,17 @@ std::string words_for(const AttentionSchedule& attention) {
 }
 
 }  // namespace
+
+const MicroKernel* micro_kernel_of(const Schedule& schedule) {
+  using Found = const MicroKernel*;
+  return std::visit(Overloaded{[](const RowByRowSchedule& rows) -> Found { return &rows.micro_kernel; },
+                               [](const DepthwiseSchedule&) -> Found { return nullptr; },
+                               [](const AttentionSchedule& attention) -> Found {
+                                 return attention.unit ? &*attention.unit : &attention.tile.micro_kernel;
+                               },
+                               [](const auto& tiled) -> Found { return &tiled.tile.micro_kernel; }},
+                    schedule);
+}
 
 std::string to_string(const Schedule& schedule) {
   return std::visit([](const auto& nest) { return words_for(nest); }, schedule);

@@ -105,6 +105,9 @@ struct Schedule : std::variant<ProductSchedule, RowByRowSchedule, DepthwiseSched
   using variant::variant;
 };
 
+/// The micro-kernel that does most of the work, or null.
+const MicroKernel* micro_kernel_of(const Schedule& schedule);
+
 /// One line. Equal kernels whose schedules have equal lines are the same code.
 std::string to_string(const Schedule& schedule);
 

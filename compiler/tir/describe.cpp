@@ -100,6 +100,14 @@ class Describer {
 
   void body(const ConcatKernel& concat) { line(fmt::format("concatenate along axis {}", concat.axis)); }
 
+  void body(const ChainKernel& chain) {
+    for (const auto& stage : {chain.first, chain.second}) {
+      line(fmt::format("stage({})",
+                       comma_separated(stage->sizes, [&](const Dim& size) { return dim(size); })));
+      text_ += describe(*stage);
+    }
+  }
+
   void body(const MatMulKernel& matmul) {
     ranges(fmt::format("matmul {}", to_string(matmul.accumulator)),
            {matmul.row, matmul.column, matmul.depth});

@@ -40,6 +40,7 @@ Shape loop_symbols(const Kernel& kernel) {
   return std::visit(
       Overloaded{
           [](const MapKernel& map) { return map.loops; }, [](const ConcatKernel&) { return Shape{}; },
+          [](const ChainKernel&) { return Shape{}; },
           [](const MatMulKernel& m) { return joined(m.batch, {m.row, m.column, m.depth}); },
           [](const ConvolutionKernel& c) {
             Shape symbols;
@@ -63,6 +64,7 @@ Shape body_dims(const Kernel& kernel) {
   Shape dims = std::visit(
       Overloaded{
           [](const MapKernel&) { return Shape{}; }, [](const ConcatKernel&) { return Shape{}; },
+          [&](const ChainKernel&) { return kernel.sizes; },
           [](const MatMulKernel& m) { return Shape{m.left.offset, m.right.offset, m.epilogue.offset}; },
           [](const AttentionKernel& a) {
             return Shape{a.query.offset, a.key.offset, a.value.offset, a.epilogue.offset};
@@ -134,6 +136,11 @@ bool is_contraction(const Kernel& kernel) {
          std::holds_alternative<AttentionKernel>(kernel.body);
 }
 
+std::vector<const Kernel*> stages_in(const Kernel& kernel) {
+  const auto* chain = std::get_if<ChainKernel>(&kernel.body);
+  return chain != nullptr ? std::vector{chain->first.get(), chain->second.get()} : std::vector{&kernel};
+}
+
 bool has_contraction_generator(DType left, DType right, DType accumulator) {
   const auto fits_int16 = [](DType type) {
     return type == DType::Int8 || type == DType::UInt8 || type == DType::Int16;
@@ -152,6 +159,7 @@ void for_each_expr(const Kernel& kernel, const ExprVisitor& visit) {
                           for_each_statement(nest.body, [&](const Statement& s) { visit_exprs(s, visit); });
                         },
                         [&](const MapKernel& map) { visit(map.value); }, [](const ConcatKernel&) {},
+                        [](const ChainKernel&) {},
                         [&](const AttentionKernel& attention) {
                           visit(attention.score);
                           visit(attention.epilogue.value);
@@ -198,6 +206,9 @@ KernelCost cost_of(const Kernel& kernel) {
       std::visit(Overloaded{[](const LoopNest&) { return Dim(0); },
                             [](const MapKernel& map) { return map_operations(map); },
                             [](const ConcatKernel&) { return Dim(0); },
+                            [](const ChainKernel& chain) {
+                              return cost_of(*chain.first).operations + cost_of(*chain.second).operations;
+                            },
                             [&](const MatMulKernel&) { return 2 * points_of(loop_symbols(kernel)); },
                             [](const ConvolutionKernel& c) {
                               Dim total = 0;
@@ -236,6 +247,7 @@ KernelCost cost_of(const Kernel& kernel) {
   if (const auto* nest = std::get_if<LoopNest>(&kernel.body)) {
     for (const auto& [input, output] : nest->updates) is_updated[input] = is_updated[output] = true;
   }
+  if (std::holds_alternative<ChainKernel>(kernel.body)) is_updated.back() = true;  // The link stays in cache.
   for (size_t slot = 0; slot < kernel.buffers.size(); ++slot) {
     if (is_updated[slot]) continue;
     const Buffer& buffer = kernel.buffers[slot];

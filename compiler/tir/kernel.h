@@ -105,6 +105,17 @@ struct AttentionKernel {
   Epilogue epilogue;
 };
 
+struct Kernel;
+
+/// Two scheduled contractions that take turns on bands of rows, so that the first's result, the *link*, is
+/// still in cache when the second reads it as its buffer 0. The chain's inputs are the first's, and then the
+/// second's others. Its outputs are the second's, and room for the link, which holds nothing afterwards. Its
+/// sizes are those of both.
+struct ChainKernel {
+  std::shared_ptr<const Kernel> first;
+  std::shared_ptr<const Kernel> second;
+};
+
 /// Tile sizes and the packed form of the weights; see compiler/schedule/schedule.h.
 struct Schedule;
 
@@ -119,10 +130,15 @@ struct Kernel {
   int input_count = 0;
   /// The symbols whose values each call supplies, in the order of the ABI's `sizes`.
   std::vector<Dim> sizes;
-  std::variant<LoopNest, MapKernel, ConcatKernel, MatMulKernel, ConvolutionKernel, AttentionKernel> body;
+  std::variant<LoopNest, MapKernel, ConcatKernel, MatMulKernel, ConvolutionKernel, AttentionKernel,
+               ChainKernel>
+      body;
   std::shared_ptr<const Schedule> schedule;
   /// Of a user's kernel: its text, from the parameters on.
   std::string source;
+  /// Whether the user has exempted it from --compute. It limits the choice of a schedule, and is no part of
+  /// the kernel's description.
+  bool stays_float32 = false;
 
   std::span<const Buffer> inputs() const { return std::span(buffers).first(input_count); }
   std::span<const Buffer> outputs() const { return std::span(buffers).subspan(input_count); }
@@ -134,6 +150,9 @@ struct Kernel {
 
 /// Whether it is a matrix product, a convolution or an attention. These are the kernels that have schedules.
 bool is_contraction(const Kernel& kernel);
+
+/// The stages of a chain, or else the kernel itself.
+std::vector<const Kernel*> stages_in(const Kernel& kernel);
 
 /// Whether a MatMulKernel or a ConvolutionKernel may have these types.
 bool has_contraction_generator(DType left, DType right, DType accumulator);

@@ -285,6 +285,17 @@ Pointer scratch(DType dtype, Value count) {
   return block;
 }
 
+Value alternates_between_calls() {
+  LLVMValueRef global = LLVMAddGlobal(Unit::current().module(), llvm_type(DType::UInt8), "");
+  LLVMSetLinkage(global, LLVMInternalLinkage);
+  LLVMSetInitializer(global, Value::zero(DType::UInt8).raw());
+  // Runs on several threads may race here, which only spoils the alternation.
+  const Value last = Pointer(global, DType::UInt8).load();
+  LLVMSetVolatile(last.raw(), true);
+  Pointer(global, DType::UInt8).store(~last);
+  return last != 0;
+}
+
 void exit_if_cancelled() {
   if (!Unit::current().function().may_be_cancelled) return;
   const Value flag =

@@ -52,6 +52,9 @@ Value thread_count();
 /// 64-byte aligned memory, valid until the next request; exits if there is none. Not for use in a task.
 Pointer scratch(DType dtype, Value count);
 
+/// A bool that tends to differ from one call of the kernel to the next. No result may depend on it.
+Value alternates_between_calls();
+
 void exit_if_cancelled();
 
 /// Tells the kernel and its tasks apart.

@@ -49,13 +49,15 @@ class DepthwiseNest {
   void emit(bool has_packed_weights) {
     weights_ = scope_.code().buffer(1);
     if (!has_packed_weights) transpose_weights();
-    const Value pixels = scope_.emit(convolution_.pixel.extent());
+    const auto& band = scope_.code().band();
+    const Value pixels = band ? band->count : scope_.emit(convolution_.pixel.extent());
+    const Value first_line = band ? band->first / max(axes_.back().output, 1) : Value(0);
     const Value tiles = ceil_div(axes_.back().output, tile_pixels_);
     const Value lines = pixels / max(axes_.back().output, 1);
     const Value cycles = pixels * (divide_up(channels_, lanes_) * (taps_ * group_inputs_ + 4)) * 2 / 3;
     parallel_ranges(lines * tiles, cycles, [&](Value begin, Value end, Value) {
       for_each_stretch(begin, end, tiles, [&](Value index, Value first, Value stop) {
-        emit_line(locate_line(index), first, stop);
+        emit_line(locate_line(first_line + index), first, stop);
       });
     });
   }

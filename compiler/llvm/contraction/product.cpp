@@ -66,6 +66,7 @@ class ProductNest {
         output_(output),
         strip_panels_(strip_panels),
         width_(strip_panels * schedule.tile.vectors * lanes_),
+        origin_(scope.code().band() ? scope.code().band()->first : Value(0)),
         rows_(rows),
         columns_(scope.emit(shape.columns)),
         steps_(scope.emit(shape.steps())),
@@ -85,6 +86,7 @@ class ProductNest {
     if (has_passes())
       partial_sums_ = scratch_.reserve(shape_.accumulator, block_strips_ * block_tiles_ * tile_size());
     scratch_.allocate();
+    if (rereads_weights_just_past_cache()) goes_backwards_ = alternates_between_calls();
 
     const Value batches = scope_.emit(product(extents_of(shape_.batch)));
     // With few rows the time goes to reading the weights, and with little depth to writing the output.
@@ -124,6 +126,16 @@ class ProductNest {
     return split_among_threads(tiles_.count(), most, divide_up(least_rows, tile_rows_));
   }
 
+  /// A recurrent layer multiplies one row by the same weights again and again. Read always in one order,
+  /// weights somewhat larger than the cache are all evicted before their next use.
+  bool rereads_weights_just_past_cache() const {
+    if (strip_panels_ == 1 || !in_place_) return false;
+    const int64_t bytes = *(strips_ * steps_).constant() * strip_panels_ * step_bytes();
+    const int64_t cache_bytes = scope_.code().target().core.second_level.bytes;
+    return bytes > cache_bytes * 3 / 4 && bytes <= 8 * cache_bytes;
+  }
+
+  Value first_row_of(Value tile) const { return origin_ + tiles_.begin(tile); }
   int panel_width() const { return width_ / strip_panels_; }
   int64_t step_bytes() const { return panels_.reader().step_bytes(); }
   int64_t tile_size() const { return int64_t{tiles_.heights()[0]} * width_; }
@@ -145,8 +157,8 @@ class ProductNest {
     const bool one_block = blocks_.count().constant() == 1;
     pass.first_tile = one_block ? Value(0) : blocks_.begin(block);
     pass.tiles = one_block ? tiles_.count() : blocks_.size(block);
-    pass.first_row = tiles_.begin(pass.first_tile);
-    const Value rows = tiles_.begin(pass.first_tile + pass.tiles) - pass.first_row;
+    pass.first_row = first_row_of(pass.first_tile);
+    const Value rows = first_row_of(pass.first_tile + pass.tiles) - pass.first_row;
     pass.left = left_.prepare(scope, pass.first_row, rows, scratch_, worker_,
                               [&](const Body& fill) { scratch_.fill_once(worker_, label, fill); });
 
@@ -176,7 +188,7 @@ class ProductNest {
     const Value share = ceil_div(tile_rows_ * micro_.row_step_bytes(), max(pass.strips, 1));
     loop(pass.tiles, [&](Value tile) {
       const Pointer next =
-          fetches_rows ? pass.left.rows(tiles_.begin(pass.first_tile + tile + 1) - pass.first_row, 1)[0].as(
+          fetches_rows ? pass.left.rows(first_row_of(pass.first_tile + tile + 1) - pass.first_row, 1)[0].as(
                              DType::UInt8)
                        : Pointer();
       loop(pass.strips, [&](Value strip) {
@@ -192,7 +204,8 @@ class ProductNest {
     const int64_t fetched_step = in_place_ ? step_bytes() : pass.right.packed_step_bytes;
     const int streams = micro_.prefetch_streams;
     const Value share = ceil_div(fetched_step, max(pass.tiles, 1) * streams);
-    loop(pass.strips, [&](Value strip) {
+    loop(pass.strips, [&](Value turn) {
+      const Value strip = select(goes_backwards_, pass.strips - 1 - turn, turn);
       const Pointer next = in_place_ ? next_panel(pass, strip) : pass.right.next_packed;
       loop(pass.tiles, [&](Value tile) {
         Prefetch prefetch =
@@ -260,7 +273,7 @@ class ProductNest {
 
   /// `tile` and `strip` count from the pass's first.
   void emit_tile(Scope& scope, const Pass& pass, Value tile, Value strip, const Prefetch& prefetch) const {
-    const Value row = tiles_.begin(pass.first_tile + tile);
+    const Value row = first_row_of(pass.first_tile + tile);
     const Value rows = tiles_.size(pass.first_tile + tile);
     const Value column = (pass.first_strip + strip) * panel_width();
     const Pointer sums =
@@ -313,6 +326,8 @@ class ProductNest {
   const Output& output_;
   const int strip_panels_;
   const int width_;
+  /// The first of the rows.
+  const Value origin_;
   const Value rows_;
   const Value columns_;
   const Value steps_;
@@ -329,6 +344,7 @@ class ProductNest {
   Panels panels_;
   WorkerScratch::Region partial_sums_;
   Value worker_;
+  Value goes_backwards_ = false;
 };
 
 /// How many panels a tile of so few rows takes at once, to have enough sums and enough streams from memory.
@@ -353,6 +369,7 @@ void emit_product(Scope& scope, const ProductSchedule& schedule, const ProductSh
     const int panels = panels_at_once(count.constant().value_or(0), shape, schedule, scope.code().target());
     ProductNest(branch, schedule, shape, left, output, count, least, panels).emit();
   };
+  if (const auto& band = scope.code().band()) return emit_for(band->count, 1);
   const bool is_matrix_product = std::holds_alternative<MatMulKernel>(scope.code().kernel().body);
   const bool has_nest_for_one_row =
       is_matrix_product && schedule.packing && least_rows == 1 && !rows.constant();

@@ -175,7 +175,7 @@ class UnitNest {
     rows_.fill(scope, pass.rows, pass.first_tile + pass.tiles - 1);
     loop(pass.tiles, [&](Value tile) {
       const auto [next, row_bytes] =
-          rows_.dense_source(scope, (pass.first_tile + pass.tiles + tile) * unit_.rows);
+          rows_.dense_source(scope, pass.rows.first_position + (pass.tiles + tile) * unit_.rows);
       loop(panel_count_ + cast(DType::Int64, tile + 1 == pass.tiles), [&](Value panel) {
         Fetch fetch;
         if (next.defined()) {

@@ -9,7 +9,8 @@ UnitRows::UnitRows(Scope& scope, const ProductShape& shape, const ProductSchedul
       source_type_(scope.code().buffer(grid_.source.buffer).dtype()),
       channels_(scope.emit(shape.channels)),
       tap_groups_(scope.emit(shape.tap_steps()) / unit_.steps),
-      run_length_(scope.emit(grid_.run_length)),
+      origin_(scope.code().band() ? scope.code().band()->first : Value(0)),
+      run_length_(scope.code().band() ? scope.code().band()->count : scope.emit(grid_.run_length)),
       run_pitch_(scope.emit(grid_.run_pitch)),
       run_tiles_(ceil_div(max(run_length_, 0), unit_.rows)),
       tiles_(select(scope.emit(shape.rows) > 0, scope.emit(grid_.runs) * run_tiles_, 0)),
@@ -27,7 +28,8 @@ UnitRows::Positions UnitRows::positions_of(Value tile) const {
   const Value run = grid_.runs == Dim(1) ? Value(0) : tile / max(run_tiles_, 1);
   const Value first = (tile - run * run_tiles_) * unit_.rows;
   const bool all_whole = (run_length_ % unit_.rows).constant() == 0;
-  return {run * run_pitch_ + first, all_whole ? Value(unit_.rows) : min(run_length_ - first, unit_.rows)};
+  return {origin_ + run * run_pitch_ + first,
+          all_whole ? Value(unit_.rows) : min(run_length_ - first, unit_.rows)};
 }
 
 void UnitRows::for_each_output(const Positions& tile,

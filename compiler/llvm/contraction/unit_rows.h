@@ -75,6 +75,8 @@ class UnitRows {
   const DType source_type_;
   const Value channels_;
   const Value tap_groups_;
+  /// The first position.
+  const Value origin_;
   const Value run_length_;
   const Value run_pitch_;
   const Value run_tiles_;
