@@ -21,6 +21,7 @@
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/partial_eval.h"
 #include "compiler/passes/push_slices.h"
+#include "compiler/passes/run_in_integers.h"
 #include "compiler/passes/share.h"
 #include "compiler/passes/split_softmax.h"
 #include "compiler/passes/verify_lowered.h"
@@ -108,6 +109,11 @@ std::span<const PipelineStep> pipeline() {
       {"share", 1, Optimized, on_module<share_common_subexpressions>},
       {"cache-layout", 1, Optimized, on_module<grow_caches_outermost>},
       {"layout", 1, Optimized, on_module<choose_layouts>},
+      {"run-in-integers", 2, Optimized,
+       [](Compilation& work) {
+         run_in_integers(work.module,
+                         std::ranges::count(work.options.targets, "x86-64", &Target::architecture) > 0);
+       }},
       {"fold-constants", 1, Optimized, on_module<fold_constants>},
       {"fold-scales", 2, Optimized, on_module<fold_scales>},
       {"fold-constants", 2, Optimized, on_module<fold_constants>},

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/builder_state.h"
 #include "compiler/ir/core.h"
+#include "compiler/ir/core_op.h"
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/expand.h"
 #include "compiler/ir/kernel_call.h"
@@ -60,6 +61,8 @@ void check_result(Builder& b, const Type& type) {
 
 /// The result as constants, if all is small. A failure is left for the run, which may never get here.
 Value fold(Builder& b, const Op& op, const Values& args, const Attrs& attrs, const Type& type) {
+  // Even small weights stay levels, until the passes have seen whether their contraction runs in integers.
+  if (is_op(op, CoreOp::Dequantize) && b.rank(args[0]) > 1) return {};
   std::vector<NDArray> inputs;
   for (const Value arg : args) {
     inputs.push_back(b.constant_of(arg));

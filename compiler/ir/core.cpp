@@ -75,7 +75,7 @@ namespace {
 
 /// Converts a product's operand to the type of its sums, unless integer instructions can take it as it is.
 Value as_operand(Builder& b, Value x, DType dtype) {
-  const bool narrow = is_integer(b.dtype(x)) && size_of(b.dtype(x)) == 1 && dtype == DType::Int32;
+  const bool narrow = dtype == DType::Int32 && (is_byte(b.dtype(x)) || b.dtype(x) == DType::Int16);
   return narrow ? x : cast(b, x, widened(dtype));
 }
 
@@ -86,12 +86,21 @@ Value matmul(Builder& b, Value left, Value right, DType dtype) {
   return cast(b, b.call(op_of(CoreOp::MatMul), operands, {{"dtype", widened(dtype)}}), dtype);
 }
 
-Value conv(Builder& b, Value x, Value weights, const Window& window, int64_t groups, DType dtype) {
-  const Attrs attrs = {{"strides", window.strides}, {"dilations", window.dilations},
-                       {"before", window.before},   {"after", window.after},
-                       {"groups", groups},          {"dtype", widened(dtype)}};
+Value conv(Builder& b, Value x, Value weights, const Window& window, int64_t groups, DType dtype,
+           int64_t padding_level) {
+  const Attrs attrs = {{"strides", window.strides},
+                       {"dilations", window.dilations},
+                       {"before", window.before},
+                       {"after", window.after},
+                       {"groups", groups},
+                       {"dtype", widened(dtype)},
+                       {"padding_level", padding_level}};
   return cast(b, b.call(op_of(CoreOp::Conv), {as_operand(b, x, dtype), as_operand(b, weights, dtype)}, attrs),
               dtype);
+}
+
+Window window_of_conv(const Attrs& attrs) {
+  return {attrs.integers("strides"), attrs.integers("dilations"), attrs.dims("before"), attrs.dims("after")};
 }
 
 }  // namespace relay::compiler::core

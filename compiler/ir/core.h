@@ -12,6 +12,8 @@ namespace relay::compiler::core {
 
 using Axes = std::vector<int64_t>;
 
+constexpr bool is_byte(DType dtype) { return dtype == DType::Int8 || dtype == DType::UInt8; }
+
 /// core.reshape. The shape is exact: no -1 or 0 has a special meaning. It is free.
 Value reshape(Builder& b, Value x, const Shape& shape);
 /// core.transpose. Axis i of the result is axis `axes[i]` of `x`.
@@ -57,6 +59,10 @@ struct Window {
 
 /// core.conv: (batch, spatial..., channels) with (output channels, window..., channels / groups), to (batch,
 /// spatial..., output channels) in `dtype`. Reach it from other layouts by transposes, which passes cancel.
-Value conv(Builder& b, Value x, Value weights, const Window& window, int64_t groups, DType dtype);
+/// Bytes may be padded with another of their values than 0.
+Value conv(Builder& b, Value x, Value weights, const Window& window, int64_t groups, DType dtype,
+           int64_t padding_level = 0);
+/// The window of a call of core.conv.
+Window window_of_conv(const Attrs& attrs);
 
 }  // namespace relay::compiler::core

@@ -36,6 +36,13 @@ const Op& op_of(CoreOp handle) {
     case Multiply: return found_once<Multiply>("multiply");
     case Quantize: return found_once<Quantize>("quantize");
     case Dequantize: return found_once<Dequantize>("dequantize");
+    case FlipSign: return found_once<FlipSign>("prim.flip_sign");
+    case Extremes: return found_once<Extremes>("prim.extremes");
+    case Pool: return found_once<Pool>("prim.pool");
+    case Subtract: return found_once<Subtract>("subtract");
+    case Maximum: return found_once<Maximum>("maximum");
+    case Minimum: return found_once<Minimum>("minimum");
+    case Relu: return found_once<Relu>("nn.relu");
   }
   internal_error("a handle names no operator");
 }

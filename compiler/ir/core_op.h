@@ -27,6 +27,13 @@ enum class CoreOp : uint8_t {
   Multiply,
   Quantize,
   Dequantize,
+  FlipSign,
+  Extremes,
+  Pool,
+  Subtract,
+  Maximum,
+  Minimum,
+  Relu,
 };
 
 const Op& op_of(CoreOp handle);

@@ -31,6 +31,7 @@ Converters all_converters() {
   add_window_converters(table);
   add_normalization_converters(table);
   add_quantization_converters(table);
+  add_microsoft_quantization_converters(table);
   add_packing_converters(table);
   add_attention_converters(table);
   add_recurrent_converters(table);

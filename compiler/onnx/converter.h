@@ -114,6 +114,8 @@ void add_linear_converters(Converters& table);
 void add_window_converters(Converters& table);
 void add_normalization_converters(Converters& table);
 void add_quantization_converters(Converters& table);
+/// After the standard ones, which it reuses.
+void add_microsoft_quantization_converters(Converters& table);
 void add_packing_converters(Converters& table);
 void add_attention_converters(Converters& table);
 void add_recurrent_converters(Converters& table);

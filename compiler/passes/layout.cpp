@@ -45,6 +45,9 @@ class LayoutChooser : public Rewriter {
   Value rewrite_call(const Op& op, Values args, Attrs attrs) {
     if (is_op(op, CoreOp::Transpose)) return transposed(args[0], attrs.integers("axes"));
     if (is_op(op, CoreOp::Reshape)) return reshaped(args[0], attrs.dims("shape"));
+    if (is_op(op, CoreOp::Extremes)) {
+      if (const Binding* transpose = made_by(b, args[0], CoreOp::Transpose)) args = transpose->args;
+    }
     if (is_op(op, CoreOp::Conv)) {
       absorb_padding(args[0], attrs);
       pad_waveform(args, attrs);
@@ -142,11 +145,11 @@ class LayoutChooser : public Rewriter {
     return core::reshape(b, same_size ? inner->args[0] : x, shape);
   }
 
-  /// Lets a convolution do the zero padding that comes just before it.
+  /// Lets a convolution do the padding that comes just before it.
   void absorb_padding(Value& input, Attrs& attrs) {
     const Binding* pad = made_by(b, input, CoreOp::Pad);
     if (pad == nullptr || attrs_of(*pad).text("mode") != "constant" ||
-        b.known_numbers(pad->args[1]) != std::vector{0.0})
+        b.known_numbers(pad->args[1]) != std::vector{attrs.number("padding_level")})
       return;
     Attrs widened = attrs;
     for (const std::string_view side : {"before", "after"}) {

@@ -10,13 +10,13 @@ namespace {
 /// Keeps a panel's body as aligned as its vectors need.
 constexpr int64_t kSideAlignment = 16;
 
-template <typename From, typename To>
+template <typename Element>
 void transpose_into(const NDArray& from, const NDArray& to) {
   const int64_t taps = to.shape()[0];
   const int64_t channels = to.shape()[1];
   for (int64_t tap = 0; tap < taps; ++tap) {
     for (int64_t channel = 0; channel < channels; ++channel) {
-      to.data_as<To>()[tap * channels + channel] = from.data_as<From>()[channel * taps + tap];
+      to.data_as<Element>()[tap * channels + channel] = from.data_as<Element>()[channel * taps + tap];
     }
   }
 }
@@ -75,14 +75,14 @@ NDArray pack_panels(const StoredWeights& weights, const ProductShape& shape, con
 
 NDArray pack_depthwise(const StoredWeights& weights, const ProductShape& shape) {
   const int64_t channels = *(shape.batch[0].extent() * shape.columns).constant();
-  NDArray packed = NDArray::empty(shape.accumulator, {shape.taps * *shape.channels.constant(), channels});
   const NDArray given = shape.accumulator == DType::Float32 ? as_float32(weights) : weights.values;
+  NDArray packed = NDArray::empty(given.dtype(), {shape.taps * *shape.channels.constant(), channels});
   switch (given.dtype()) {
-    case DType::Float32: transpose_into<float, float>(given, packed); break;
-    case DType::Float64: transpose_into<double, double>(given, packed); break;
-    case DType::Int8: transpose_into<int8_t, int32_t>(given, packed); break;
-    case DType::UInt8: transpose_into<uint8_t, int32_t>(given, packed); break;
-    case DType::Int16: transpose_into<int16_t, int32_t>(given, packed); break;
+    case DType::Float32: transpose_into<float>(given, packed); break;
+    case DType::Float64: transpose_into<double>(given, packed); break;
+    case DType::Int8: transpose_into<int8_t>(given, packed); break;
+    case DType::UInt8: transpose_into<uint8_t>(given, packed); break;
+    case DType::Int16: transpose_into<int16_t>(given, packed); break;
     default: internal_error("no depthwise generator takes these weights");
   }
   return packed;

@@ -127,6 +127,7 @@ class Describer {
       line(fmt::format("axis ({}), window {}, stride {}, dilation {}", sizes, axis.window, axis.stride,
                        axis.dilation));
     }
+    if (conv.padding_level != 0) line(fmt::format("padding level {}", conv.padding_level));
     epilogue(conv.epilogue);
   }
 

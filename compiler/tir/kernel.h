@@ -55,7 +55,7 @@ struct MatMulKernel {
   Epilogue epilogue;
 };
 
-/// A convolution over 1 to 3 spatial axes, padded with zeros. Buffer 0 is the input, dense as (batch,
+/// A convolution over 1 to 3 spatial axes, with padding. Buffer 0 is the input, dense as (batch,
 /// input..., channels). Buffer 1 is the weights, dense as (output channels, window..., channels / groups).
 struct ConvolutionKernel {
   struct Axis {
@@ -84,6 +84,8 @@ struct ConvolutionKernel {
   /// Whether the program can tell the last bits of a sum. It limits the choice of a schedule, and is no part
   /// of the kernel's description.
   bool sums_are_examined = false;
+  /// What the input is padded with. Only bytes have another than 0: their zero point.
+  int64_t padding_level = 0;
 
   static constexpr int kDepthwiseWeights = 2;
 };

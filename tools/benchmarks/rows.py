@@ -48,8 +48,10 @@ def expected_results(name: str, sample: str) -> list[Array]:
     return list(read_arrays(cached(f"expected/{name}_{sample}.npz", make)).values())
 
 
-def model_row(name: str, sample: str, title: str) -> Row:
-    model, engines = MODELS[name], (OURS, "onnxruntime", "openvino")
+def model_row(
+    name: str, sample: str, title: str, peers: tuple[str, ...] = ("onnxruntime", "openvino")
+) -> Row:
+    model, engines = MODELS[name], (OURS, *peers)
 
     def prepare(_: Path) -> Workload:
         files = dict.fromkeys(engines, (model.path(), model.inputs_path(sample)))
@@ -110,6 +112,12 @@ ROWS = [
     model_row("ssdlite", "320", "SSDLite"),
     model_row("ocr", "line", "PP-OCRv4 recogniser, one line"),
     model_row("minilm_int8", "1x128", "MiniLM int8, 128 tokens"),
+    model_row("bert_int8", "1x128", "BERT-base int8, 128 tokens"),
+    model_row("vit_int8", "b1", "ViT-base int8"),
+    model_row("whisper_encoder_int8", "b1", "Whisper-tiny encoder int8"),
+    model_row("resnet50_qdq", "b1", "ResNet-50 int8, QDQ"),
+    model_row("resnet50_qoperator", "b1", "ResNet-50 int8, QOperator", ("onnxruntime",)),
+    model_row("mobilenet_v2_qdq", "b1", "MobileNetV2 int8, QDQ"),
     program_row("count", "`count`, beside CPython"),
     program_row("fib", "`fib`, beside CPython"),
     program_row("list_fold", "`list_fold`, beside NumPy"),

@@ -44,7 +44,7 @@ bool reads_padding(const Axis& axis) {
 
 bool suits_skipping(const ConvolutionKernel& convolution, int64_t taps) {
   const Axis& last = convolution.axes.back();
-  return last.dilation > 1 && taps > 1 && taps <= kMaxSkippableTaps &&
+  return convolution.padding_level == 0 && last.dilation > 1 && taps > 1 && taps <= kMaxSkippableTaps &&
          convolution.input_channels >= kMinSkippableChannels &&
          (convolution.axes.size() > 1 || (last.window - 1) * last.dilation >= kMinSkippedReach);
 }
@@ -218,6 +218,15 @@ class WindowRows final : public LeftOperand {
                                         : positions + advances() * max(image_pitch_ - inner_span, 0);
   }
 
+  /// The channels that only round a position up stay 0, since weights that come at run time have no 0 there.
+  void write_padding(Pointer to, Value positions) const {
+    const int64_t level = convolution_.padding_level;
+    const int64_t used = convolution_.input_channels / convolution_.groups;
+    fill_elements(to, positions * channels_, used == channels_ ? level : 0);
+    if (used != channels_ && level != 0)
+      loop(positions, [&](Value x) { fill_elements(to + x * channels_, used, level); });
+  }
+
   /// Copies the source's positions from `begin` to `end` - 1, a line at a time.
   void copy_source(Scope& outer, Pointer to, Value begin, Value end) const {
     Scope scope(outer);
@@ -242,7 +251,7 @@ class WindowRows final : public LeftOperand {
       const Value low = min(max(last.padding, first), stop);
       const Value high = select(inside, min(max(last.padding + last.input, low), stop), low);
 
-      zero_elements(copy + first * channels_, (low - first) * channels_);
+      write_padding(copy + first * channels_, low - first);
       if (channels_ == all_channels && convolution_.groups == 1) {
         copy_run({copy + low * channels_, encoding_}, from + low * channels_, (high - low) * channels_,
                  lanes);
@@ -253,7 +262,7 @@ class WindowRows final : public LeftOperand {
             zero_elements(copy + (x * channels_ + group_channels), channels_ - group_channels);
         });
       }
-      zero_elements(copy + high * channels_, (stop - high) * channels_);
+      write_padding(copy + high * channels_, stop - high);
     });
   }
 

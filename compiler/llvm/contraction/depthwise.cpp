@@ -8,6 +8,9 @@
 //         load that line's weights
 //         for each input pixel under the tile: load it once, and add it to every sum whose window holds it
 //       store epilogue(sums)
+//
+// Integers that are padded with another level than 0 have it subtracted as they are loaded, and their sums
+// start with what that takes away. With VNNI, bytes go several lines at a time instead: see stacked_lines.h.
 
 #include <algorithm>
 #include <bit>
@@ -15,6 +18,9 @@
 
 #include "compiler/llvm/contraction/convolution.h"
 #include "compiler/llvm/contraction/product.h"
+#include "compiler/llvm/contraction/stacked_lines.h"
+#include "compiler/llvm/micro_kernels/int16_pairs.h"
+#include "compiler/llvm/micro_kernels/vnni_bytes.h"
 #include "compiler/schedule/plan.h"
 
 namespace relay::compiler::codegen {
@@ -49,6 +55,10 @@ class DepthwiseNest {
   void emit(bool has_packed_weights) {
     weights_ = scope_.code().buffer(1);
     if (!has_packed_weights) transpose_weights();
+    if (has_packed_weights && can_stack_lines(scope_.code(), convolution_)) {
+      stacked_.emplace(convolution_, weights_, span_of(tile_pixels_));
+      weights_ = stacked_->weights;
+    }
     const auto& band = scope_.code().band();
     const Value pixels = band ? band->count : scope_.emit(convolution_.pixel.extent());
     const Value first_line = band ? band->first / max(axes_.back().output, 1) : Value(0);
@@ -103,14 +113,14 @@ class DepthwiseNest {
   struct Edge {
     Value pixels;
     /// Read in place of a column that does not.
-    Pointer zeros;
+    Pointer padding;
   };
 
-  /// Weights are (tap, input of the group, channel), in the accumulator's type.
+  /// Weights are (tap, input of the group, channel).
   void transpose_weights() {
     const int64_t depth = taps_ * group_inputs_;
     const Matrix given{weights_, 1, depth};
-    weights_ = scratch(convolution_.accumulator, depth * channels_);
+    weights_ = scratch(weights_.dtype(), depth * channels_);
     copy_matrix(weights_, channels_, given, depth, channels_, lanes_);
   }
 
@@ -167,8 +177,8 @@ class DepthwiseNest {
     const AxisValues& axis = axes_.back();
     const Value end = min(end_tile * tile_pixels_, axis.output);
     const int edge_pixels = tile_pixels_ > kMaxEdgePixels ? (tile_pixels_ + 1) / 2 : tile_pixels_;
-    const Pointer zeros = Pointer::on_stack(scope_.code().buffer(0).dtype(), most_loaded());
-    zeros.store(Value::zero(zeros.dtype(), most_loaded()));
+    const Pointer padding = Pointer::on_stack(scope_.code().buffer(0).dtype(), most_loaded());
+    padding.store(Value::integer(padding.dtype(), convolution_.padding_level, most_loaded()));
     const Variable next(first_tile * tile_pixels_);
     while_loop([&] { return next.get() < end; },
                [&] {
@@ -180,7 +190,7 @@ class DepthwiseNest {
                      whole, [&] { emit_tile(line, x, {tile_pixels_, 0, span}); },
                      [&] {
                        emit_tile(line, x, {edge_pixels, 0, span_of(edge_pixels)},
-                                 Edge{min(end - x, edge_pixels), zeros});
+                                 Edge{min(end - x, edge_pixels), padding});
                      });
                  next.set(x + select(whole, tile_pixels_, edge_pixels));
                });
@@ -260,6 +270,24 @@ class DepthwiseNest {
         .load(lanes_, lanes.mask);
   }
 
+  /// As `add_product` takes it.
+  Value load_factor(Value tap, const Lanes& lanes) const {
+    const Value weight = load_weight(tap, lanes);
+    if (is_float(weight.dtype())) return weight;
+    if (stacked_) return bitcast(DType::Int8, weight);
+    // Integers are multiplied as pairs of int16, of which one operand's second must be 0.
+    const Value wide = cast(DType::Int32, weight);
+    const bool inputs_are_unsigned =
+        scope_.code().buffer(0).dtype() == DType::UInt8 && convolution_.padding_level == 0;
+    return inputs_are_unsigned ? wide : wide & 0xffff;
+  }
+
+  Value add_product(Value input, Value weight, Value sum) const {
+    if (is_float(sum.dtype())) return multiply_add(input, weight, sum);
+    if (stacked_) return add_mixed_products(input, weight, sum);
+    return sum + multiply_pairs(bitcast(DType::Int16, input), bitcast(DType::Int16, weight));
+  }
+
   /// Stores the first `pixels` rows of the sums.
   void store_pixels(const Tile& sums, Value first_pixel, Value pixels, const Lanes& lanes) const {
     output_.store_vectors(scope_, lanes.first, lanes_, lanes.mask, [&](const Output::StoreRow& store_row) {
@@ -279,11 +307,11 @@ class DepthwiseNest {
   void add_window_line(const Tile& sums, const TileKind& kind, Value first_tap, const Lanes& lanes,
                        const std::function<Value(Value column)>& load) const {
     const auto add = [&](int i, Value input, Value weight) {
-      sums.set(i, 0, multiply_add(input, weight, sums.get(i, 0)));
+      sums.set(i, 0, add_product(input, weight, sums.get(i, 0)));
     };
     if (!unrolls_window()) {
       return loop(last_.window, [&](Value tap) {
-        const Value weight = load_weight(first_tap + tap, lanes);
+        const Value weight = load_factor(first_tap + tap, lanes);
         for (int i = 0; i < kind.pixels; ++i) add(i, load(tap * last_.dilation + i * last_.stride), weight);
       });
     }
@@ -296,33 +324,78 @@ class DepthwiseNest {
       }
     }
     std::vector<Value> weights;
-    for (int64_t tap = 0; tap < last_.window; ++tap) weights.push_back(load_weight(first_tap + tap, lanes));
+    for (int64_t tap = 0; tap < last_.window; ++tap) weights.push_back(load_factor(first_tap + tap, lanes));
     for (const auto& [column, meetings] : uses) {
       const Value input = load(column);
       for (const auto& [i, tap] : meetings) add(i, input, weights[tap]);
     }
   }
 
+  /// The address of an input column, or of padding if the tile finds that there is none.
+  using ColumnFinder = std::function<Pointer(Pointer first, Value column)>;
+
+  /// `start` is the first column under the tile.
+  void add_lines(const Tile& sums, const Line& line, Value start, const TileKind& kind, Lanes lanes,
+                 const ColumnFinder& find, bool prefetches) const {
+    const int64_t level = convolution_.padding_level;
+    if (level != 0) {
+      const Variable total(Value::zero(DType::Int32, lanes_));
+      loop(taps_ * group_inputs_, [&](Value row) {
+        total.set(total.get() +
+                  cast(DType::Int32, (weights_ + (row * channels_ + lanes.first)).load(lanes_, lanes.mask)));
+      });
+      for (int i = 0; i < kind.pixels; ++i) sums.set(i, 0, total.get() * level);
+    }
+    for_each_window_line(line, 0, line.image, 0, [&](Value pixel, Value first_tap) {
+      const int64_t advance = kind.pixels * last_.stride;
+      if (prefetches) prefetch_input(pixel + start + advance, advance, first_tap, lanes);
+      loop(group_inputs_, [&](Value input) {
+        lanes.input = input;
+        const Pointer first = input_at(pixel + start, lanes);
+        add_window_line(sums, kind, first_tap, lanes, [&](Value column) {
+          const Value loaded = load_input(find(first, column), lanes);
+          return level == 0 ? loaded : loaded - level;
+        });
+      });
+    });
+  }
+
+  void add_stacks(const Tile& sums, const Line& line, Value start, const TileKind& kind, const Lanes& lanes,
+                  const ColumnFinder& find) const {
+    const ConvolutionKernel::Axis& axis = convolution_.axes[0];
+    const TapRange& range = line.ranges[0];
+    const int64_t level = convolution_.padding_level;
+    const TileKind added = level == 0 ? kind : TileKind{kind.pixels, 0, span_of(kind.pixels)};
+    for (int64_t top = 0; top < axis.window; top += kLinesInStack) {
+      std::vector<Pointer> firsts;
+      for (int64_t tap = top; tap < std::min(top + kLinesInStack, axis.window); ++tap) {
+        const Value y = line.image * axes_[0].input + range.start + tap * axis.dilation;
+        firsts.push_back(select((range.begin <= tap) & (range.end > tap),
+                                input_at(y * axes_[1].input + start, lanes), stacked_->padding));
+      }
+      add_window_line(sums, added, top / kLinesInStack * last_.window, lanes, [&](Value column) {
+        if (*column.constant() < kind.begin || *column.constant() >= kind.end)
+          return Value::integer(DType::UInt8, level, lanes_ * kLinesInStack);
+        std::vector<Pointer> lines;
+        for (const Pointer& first : firsts) lines.push_back(find(first, column));
+        return stack_lines(lines, lanes.mask);
+      });
+    }
+  }
+
   void emit_tile(const Line& line, Value x, const TileKind& kind,
                  const std::optional<Edge>& edge = {}) const {
     const Value start = x * last_.stride - axes_.back().padding;
-    const auto exists = [&](Value column) {
-      return cast(DType::UInt64, start + column) < cast(DType::UInt64, axes_.back().input);
+    const ColumnFinder find = [&](Pointer first, Value column) {
+      const Pointer at = first + column * convolution_.input_channels;
+      if (!edge) return at;
+      return select(cast(DType::UInt64, start + column) < cast(DType::UInt64, axes_.back().input), at,
+                    edge->padding);
     };
-    for_each_vector([&](Lanes lanes) {
+    for_each_vector([&](const Lanes& lanes) {
       const Tile sums(convolution_.accumulator, kind.pixels, 1);
-      for_each_window_line(line, 0, line.image, 0, [&](Value pixel, Value first_tap) {
-        const int64_t advance = kind.pixels * last_.stride;
-        if (!edge) prefetch_input(pixel + start + advance, advance, first_tap, lanes);
-        loop(group_inputs_, [&](Value input) {
-          lanes.input = input;
-          const Pointer first = input_at(pixel + start, lanes);
-          add_window_line(sums, kind, first_tap, lanes, [&](Value column) {
-            const Pointer at = first + column * convolution_.input_channels;
-            return load_input(edge ? select(exists(column), at, edge->zeros) : at, lanes);
-          });
-        });
-      });
+      stacked_ ? add_stacks(sums, line, start, kind, lanes, find)
+               : add_lines(sums, line, start, kind, lanes, find, !edge);
       store_pixels(sums, line.first_pixel + x, edge ? edge->pixels : Value(kind.pixels), lanes);
     });
   }
@@ -339,6 +412,7 @@ class DepthwiseNest {
   std::vector<AxisValues> axes_;
   int64_t taps_ = 1;
   Pointer weights_;
+  std::optional<StackedWeights> stacked_;
 };
 
 /// The rows of a pointwise convolution, each block of which a depthwise one computes into the worker's

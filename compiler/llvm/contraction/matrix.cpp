@@ -121,4 +121,12 @@ Pointer WorkerScratch::at(const Region& region, Value worker) const {
   return (memory_ + (worker * bytes_ + region.offset)).as(region.dtype);
 }
 
+void fill_elements(Pointer to, Value count, int64_t value) {
+  if (value == 0) return zero_elements(to, count);
+  const int lanes = current_target().lanes * size_of(DType::Float32) / size_of(to.dtype());
+  vector_loop(0, count, lanes, [&](Value first, Value mask) {
+    (to + first).store(Value::integer(to.dtype(), value, lanes), mask);
+  });
+}
+
 }  // namespace relay::compiler::codegen

@@ -72,4 +72,7 @@ class WorkerScratch {
   std::optional<Region> label_;
 };
 
+/// Sets `count` elements to an integer.
+void fill_elements(Pointer to, Value count, int64_t value);
+
 }  // namespace relay::compiler::codegen

@@ -130,7 +130,8 @@ void UnitRows::fill(Scope& scope, const Block& block, Value last_tile) const {
     });
   };
   if (grid_.is_plain()) return copy_line(0, 0, block.first_position, end);
-  zero_elements(scratch_->at(padding_, block.worker), channels_);
+  fill_elements(scratch_->at(padding_, block.worker), channels_,
+                std::get<ConvolutionKernel>(scope.code().kernel().body).padding_level);
   for_each_stretch(block.first_position, end, axes_.back().extent, [&](Value line, Value first, Value stop) {
     loop(grid_.phases, [&](Value phase) { copy_line(phase, line, first, stop); });
   });

@@ -1,6 +1,8 @@
 // Bytes with VNNI: `vpdpbusd` adds to each lane four products of an unsigned byte and a signed one. It widens
 // them first, so it is exact for all values.
 
+#include "compiler/llvm/micro_kernels/vnni_bytes.h"
+
 #include <array>
 
 #include "compiler/llvm/contraction/tile.h"
@@ -13,12 +15,6 @@ namespace {
 const char* vnni_instruction(const Target& target) {
   if (target.lanes == 16 && target.has("avx512vnni")) return "llvm.x86.avx512.vpdpbusd.512";
   return target.lanes == 8 && target.has("avxvnni") ? "llvm.x86.avx512.vpdpbusd.256" : nullptr;
-}
-
-Value add_mixed_products(Value left, Value right, Value sum) {
-  if (is_signed(left.dtype())) std::swap(left, right);
-  return intrinsic(vnni_instruction(current_target()), DType::Int32, sum.lanes(),
-                   std::array{sum, bitcast(DType::Int32, left), bitcast(DType::Int32, right)});
 }
 
 MicroKernel of_mixed_bytes(std::string_view name, DType left, DType right) {
@@ -34,8 +30,16 @@ MicroKernel of_mixed_bytes(std::string_view name, DType left, DType right) {
 
 }  // namespace
 
+bool has_vnni(const Target& target) { return vnni_instruction(target) != nullptr; }
+
+Value add_mixed_products(Value left, Value right, Value sum) {
+  if (is_signed(left.dtype())) std::swap(left, right);
+  return intrinsic(vnni_instruction(current_target()), DType::Int32, sum.lanes(),
+                   std::array{sum, bitcast(DType::Int32, left), bitcast(DType::Int32, right)});
+}
+
 void add_vnni_bytes(Catalog& catalog) {
-  if (vnni_instruction(catalog.target) == nullptr) return;
+  if (!has_vnni(catalog.target)) return;
   catalog.micro_kernels.insert(catalog.micro_kernels.end(),
                                {of_mixed_bytes("vnni-us", DType::UInt8, DType::Int8),
                                 of_mixed_bytes("vnni-su", DType::Int8, DType::UInt8)});

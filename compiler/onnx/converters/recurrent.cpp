@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "compiler/onnx/converter.h"
+#include "compiler/onnx/quantized.h"
 #include "compiler/ops/optional_operands.h"
 
 namespace relay::compiler::onnx {
@@ -48,6 +48,30 @@ Vars recurrent(const NodeCall& call, std::string_view op, Attrs attrs) {
   return outputs;
 }
 
+/// DynamicQuantizeLSTM's weights are (directions, depth, columns), with a scale and a zero point for each
+/// direction, or for each column of each. The result is in LSTM's layout.
+Var dequantized_gates(const NodeCall& call, size_t index, size_t scale_index) {
+  const Var levels = call.input(index, 3);
+  const auto spread = [&](size_t at, Var parameter) {
+    const Dim columns = parameter.rank() == 2 ? levels.dim(2) : 1;
+    call.b.require(equal(parameter.size(), levels.dim(0) * columns), "'{}' must have {} values, but has {}",
+                   call.node.inputs[at], levels.dim(0) * columns, parameter.size());
+    return parameter.reshape({levels.dim(0), 1, columns});
+  };
+  return levels
+      .call("dequantize", {spread(scale_index, scale_input(call, scale_index)),
+                           spread(scale_index + 1, call.input(scale_index + 1))})
+      .transpose({0, 2, 1});
+}
+
+Vars dynamic_quantize_lstm(NodeCall call) {
+  const Var weights = dequantized_gates(call, 1, 8);
+  const Var recurrence = dequantized_gates(call, 2, 10);
+  call.inputs[1] = weights;
+  call.inputs[2] = recurrence;
+  return recurrent(call, "nn.lstm", {{"input_forget", call.flag("input_forget")}, {"quantize_inputs", true}});
+}
+
 }  // namespace
 
 void add_recurrent_converters(Converters& table) {
@@ -55,6 +79,7 @@ void add_recurrent_converters(Converters& table) {
   table["GRU"] = [](const NodeCall& call) {
     return recurrent(call, "nn.gru", {{"linear_before_reset", call.integer("linear_before_reset", 0) != 0}});
   };
+  table["com.microsoft.DynamicQuantizeLSTM"] = dynamic_quantize_lstm;
   table["LSTM"] = [](const NodeCall& call) {
     return recurrent(call, "nn.lstm", {{"input_forget", call.flag("input_forget")}});
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/core.h"
 #include "compiler/ir/op.h"
 
 namespace relay::compiler {
@@ -100,6 +101,9 @@ Tensor conv(TensorCall& call) {
   expect_between(to_shape(strides), 1, kMaxWindow, "strides");
   expect_between(to_shape(dilations), 1, kMaxWindow, "dilations");
   for (const Shape& side : {before, after}) expect_between(side, -kMaxWindow, kMaxWindow, "padding");
+  const int64_t level = call.attrs.integer("padding_level");
+  if (level != 0 && (!core::is_byte(x.dtype) || Expr::integer(x.dtype, level)->bits != level))
+    fail("cannot pad {} with {}", to_string(x.dtype), level);
   const Dim depth = weights.shape.back();
   call.require(equal(x.shape.back(), depth * groups),
                "cannot convolve {} channels with weights for {} in each of {} group(s)", x.shape.back(),
@@ -129,7 +133,7 @@ Tensor conv(TensorCall& call) {
                   tap.back() +
                   (groups == 1 ? Expr(0) : floor_div(at.back(), floor_div(weights.shape[0], groups)) * depth);
               tap.insert(tap.begin(), at.back());
-              const Expr input = guard(inside, cast(dtype, x.at(source)), 0);
+              const Expr input = guard(inside, cast(dtype, x.at(source)), level);
               return input * cast(dtype, weights.at(tap));
             });
           }};
@@ -189,6 +193,7 @@ void define_core_contraction_ops(OpTable& ops) {
       .attr("after")
       .attr("groups")
       .attr("dtype")
+      .attr("padding_level", 0)
       .computes(conv)
       .evaluates(evaluate_conv);
 }

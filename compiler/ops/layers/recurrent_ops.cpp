@@ -4,6 +4,7 @@
 #include "compiler/ir/loop.h"
 #include "compiler/ops/common.h"
 #include "compiler/ops/optional_operands.h"
+#include "compiler/ops/quantized/quantized.h"
 
 namespace relay::compiler {
 namespace {
@@ -65,6 +66,13 @@ struct Cell {
   /// in.
   bool resets_last = false;
   bool couples_gates = false;
+  bool quantizes_inputs = false;
+
+  Var project(Var x, Var weights) const {
+    if (!quantizes_inputs) return matmul(x, weights);
+    const auto [levels, scale, zero_point] = quantize_dynamically(x);
+    return matmul(levels.call("dequantize", {scale, zero_point}), weights);
+  }
 
   Var gate(Var all, int index) const { return all.slice(-1, hidden * index, hidden); }
 
@@ -92,7 +100,7 @@ Vars gru_step(const Cell& cell, Var projected, const Vars& state) {
 }
 
 Vars lstm_step(const Cell& cell, Var projected, const Vars& state) {
-  const Var gates = matmul(state[0], cell.recurrence) + projected;
+  const Var gates = cell.project(state[0], cell.recurrence) + projected;
   const auto opening = [&](int index, Var memory) {
     const Var sum = cell.gate(gates, index);
     return cell.activate(0, cell.peepholes ? sum + cell.gate(cell.peepholes, index) * memory : sum);
@@ -226,9 +234,10 @@ Value recurrent(Builder& b, const Values& args, const Attrs& attrs, const CellKi
     if (attrs.has("clip")) cell.clip = attrs.number("clip");
     cell.resets_last = kind.step == gru_step && attrs.flag("linear_before_reset");
     cell.couples_gates = kind.step == lstm_step && attrs.flag("input_forget");
+    cell.quantizes_inputs = kind.step == lstm_step && attrs.flag("quantize_inputs");
     if (peepholes) cell.peepholes = peepholes.pick(0, way);
 
-    Sweep sweep = {.projected = matmul(x, weights.pick(0, way).transpose({1, 0})),
+    Sweep sweep = {.projected = cell.project(x, weights.pick(0, way).transpose({1, 0})),
                    .lengths = lengths,
                    .starts_from_zeros = !states.front() && !states.back(),
                    .is_reversed = way == 1 || direction == "reverse",
@@ -273,7 +282,8 @@ void define_recurrent_ops(OpTable& ops) {
   add_recurrent(ops, "nn.gru", kInitialState + 1, {3, 1, {"sigmoid", "tanh"}, gru_step})
       .attr("linear_before_reset", false);
   add_recurrent(ops, "nn.lstm", kPeepholes + 1, {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step})
-      .attr("input_forget", false);
+      .attr("input_forget", false)
+      .attr("quantize_inputs", false);
 }
 
 }  // namespace relay::compiler

@@ -1,8 +1,12 @@
 // `quantize` and `dequantize`. A *level* is an integer that stands for (level - zero point) * scale.
 // ir/packed_levels.h says how levels of fewer than 8 bits are stored.
 
+#include <cmath>
+
 #include "compiler/ir/packed_levels.h"
 #include "compiler/ops/common.h"
+#include "compiler/ops/quantized/quantized.h"
+#include "compiler/tir/is_nan.h"
 
 namespace relay::compiler {
 namespace {
@@ -103,6 +107,28 @@ Tensor unpacked_rows(TensorCall& call, const Tensor& packed, int bits, bool has_
 
 bool is_literal_zero(const Expr& integer) { return identical(integer, Expr::integer(integer.dtype(), 0)); }
 
+/// Whether a zero point is sure to be so small that `nearest_level` can take it.
+bool is_small_zero(const Expr& zero) {
+  return size_of(zero.dtype()) <= 2 ||
+         (zero->kind == ExprKind::Constant && zero->bits >= INT16_MIN && zero->bits <= UINT16_MAX);
+}
+
+/// round_even(steps) + zero, saturated, in the low bits of an int32. `steps` is float32. This ends most
+/// integer kernels, so it is written to take three instructions.
+Expr nearest_level(Expr steps, const Expr& zero, int low, int high) {
+  // The last place of a float32 of this size is worth 1, so a sum with it rounds, and ends in the integer.
+  constexpr double kRounder = 0x1.8p23;
+  const Expr shift = cast(DType::Float32, zero);
+  // NaN fails both comparisons below, and so gives the lowest level.
+  if (low != 0) steps = select(is_nan(steps), 0 - shift, steps);
+  steps = select(steps > low - shift, steps, low - shift);
+  steps = select(steps < high - shift, steps, high - shift);
+  // An odd zero point would change which way ties go.
+  if (zero->kind == ExprKind::Constant && zero->bits % 2 == 0)
+    return bitcast(DType::Int32, steps + (shift + kRounder));
+  return bitcast(DType::Int32, steps + kRounder) + cast(DType::Int32, zero);
+}
+
 Tensor quantize_rule(TensorCall& call) {
   const Tensor x = call.inputs[0];
   expect_float(x.dtype, "data");
@@ -118,13 +144,16 @@ Tensor quantize_rule(TensorCall& call) {
   const Tensor scale = for_each_level(call, call.inputs[1], x.shape, "scale");
   const Tensor zero = for_each_level(call, call.inputs[2], x.shape, "zero point");
 
-  const Tensor levels = {dtype, x.shape, [=](const Indices& at) {
-                           const DType real = widened(x.dtype);
-                           const Expr steps = cast(real, x.at(at)) / cast(real, scale.at(at));
-                           Expr level = ties_away ? round_away(steps) : round_even(steps);
-                           if (!is_literal_zero(zero.at(at))) level = level + cast(real, zero.at(at));
-                           return cast(dtype, min(max(level, low), high));
-                         }};
+  const Tensor levels = {
+      dtype, x.shape, [=](const Indices& at) {
+        const DType real = widened(x.dtype);
+        const Expr steps = cast(real, x.at(at)) / cast(real, scale.at(at));
+        if (real == DType::Float32 && is_small_zero(zero.at(at)))
+          return cast(dtype, nearest_level(ties_away ? round_away(steps) : steps, zero.at(at), low, high));
+        Expr level = ties_away ? round_away(steps) : round_even(steps);
+        if (!is_literal_zero(zero.at(at))) level = level + cast(real, zero.at(at));
+        return cast(dtype, min(max(level, low), high));
+      }};
   return bits < 8 ? packed_rows(levels, bits) : levels;
 }
 
@@ -157,7 +186,19 @@ Op& with_level_attrs(Op& op) { return op.attr("axis", -1).attr("block_size", 0).
 
 }  // namespace
 
+void expect_usable_scale(Builder& b, Value scale, std::string_view what, bool may_be_zero) {
+  for (const double number : b.known_numbers(scale).value_or(std::vector<double>())) {
+    if (!std::isfinite(number) || (number == 0 && !may_be_zero))
+      fail("{} holds {}, but a scale must be finite and not 0", what, number);
+  }
+}
+
 void define_quantize_ops(OpTable& ops) {
+  // An int8 as the uint8 that is 128 more, or the reverse.
+  ops.add("prim.flip_sign", 1).elementwise(Operands::Integer, [](Scalars x, const Attrs&) {
+    if (!core::is_byte(x[0].dtype())) fail("takes int8 or uint8, not {}", to_string(x[0].dtype()));
+    return cast(is_signed(x[0].dtype()) ? DType::UInt8 : DType::Int8, x[0]) ^ 0x80;
+  });
   with_level_attrs(ops.add("quantize", 3))
       .attr("out_dtype", "")
       .attr("rounding", "even")

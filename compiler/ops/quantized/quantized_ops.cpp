@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/ops/common.h"
+#include "compiler/ops/quantized/quantized.h"
 #include "compiler/ops/saturate.h"
 #include "compiler/ops/window/relay_forms.h"
 
@@ -33,6 +34,7 @@ Value scalar_or_vector(Builder& b, Value values, DType dtype, Value x, int64_t a
 
 Value quantize(Builder& b, Value x, const Quantization& q, DType dtype) {
   expect_float(b.dtype(x), "data");
+  expect_usable_scale(b, q.scale, "the result's scale");
   x = widen(b, x);
   const DType real = b.dtype(x);
   if (is_integer(dtype) && size_of(dtype) <= 2 && is_integer(b.dtype(q.zero))) {
@@ -48,6 +50,7 @@ Value quantize(Builder& b, Value x, const Quantization& q, DType dtype) {
 
 Value dequantize(Builder& b, Value x, const Quantization& q) {
   expect_integer(b.dtype(x), "data");
+  expect_usable_scale(b, q.scale, "the data's scale");
   return b.call(
       op_of(CoreOp::Dequantize),
       {size_of(b.dtype(x)) < 4 ? x : to_int32(b, x), scalar_or_vector(b, q.scale, DType::Float32, x, q.axis),
@@ -91,6 +94,8 @@ Value rescale(Builder& b, Value x, Value factors, bool away_from_zero = false) {
 }
 
 Value scale_ratio(Builder& b, Value x, const Quantization& from, const Quantization& to) {
+  expect_usable_scale(b, from.scale, "the data's scale");
+  expect_usable_scale(b, to.scale, "the result's scale");
   return b.call("divide", {spread(b, from.scale, DType::Float64, x, from.axis),
                            as_scalar(b, to.scale, DType::Float64)});
 }
@@ -132,6 +137,8 @@ Value add_or_subtract(Builder& b, const Values& args, const Attrs& attrs, const 
 Value multiply(Builder& b, const Values& args, const Attrs& attrs) {
   const Quantization left{args[2], args[3], attrs.integer("lhs_axis")};
   const Quantization right{args[4], args[5], attrs.integer("rhs_axis")};
+  for (const Value scale : {left.scale, right.scale}) expect_usable_scale(b, scale, "an operand's scale");
+  expect_usable_scale(b, args[6], "the result's scale");
   const Value exact = b.call("multiply", {centered(b, args[0], left), centered(b, args[1], right)});
   const Value scale = b.call("multiply", {spread(b, left.scale, DType::Float32, args[0], left.axis),
                                           spread(b, right.scale, DType::Float32, args[1], right.axis)});

@@ -10,9 +10,28 @@
 namespace relay::compiler {
 namespace {
 
-bool is_zero(Builder& b, Value x) {
+bool is_all(Builder& b, Value x, double value) {
   const auto numbers = b.known_numbers(x);
-  return numbers && std::ranges::all_of(*numbers, [](double number) { return number == 0; });
+  return numbers && std::ranges::all_of(*numbers, [&](double number) { return number == value; });
+}
+
+bool is_zero(Builder& b, Value x) { return is_all(b, x, 0); }
+
+/// Whether each zero point is sure to be a value of `dtype`, which is a byte.
+bool are_byte_levels(Builder& b, Value zero, DType dtype) {
+  if (!core::is_byte(dtype)) return false;
+  const double low = is_signed(dtype) ? INT8_MIN : 0;
+  const auto numbers = b.known_numbers(zero);
+  if (!numbers) return b.dtype(zero) == dtype;
+  return std::ranges::all_of(*numbers, [&](double number) { return number >= low && number <= low + 255; });
+}
+
+/// Turns uint8 weights into int8, which the fastest instructions take, unless that would add a correction.
+void prefer_signed(Builder& b, Value& weights, Value& zero) {
+  if (b.dtype(weights) != DType::UInt8 || is_zero(b, zero)) return;
+  weights = b.call(op_of(CoreOp::FlipSign), {weights});
+  zero =
+      is_all(b, zero, 128) ? b.integer(DType::Int32, 0) : with_number(b, "subtract", to_int32(b, zero), 128);
 }
 
 /// `x` less a zero point that runs along `axis`.
@@ -76,6 +95,7 @@ Value conv2d_transpose(Builder& b, const Values& args, const Attrs& attrs) {
 Value integer_matmul(Builder& b, Value left, Value left_zero, Value right, Value right_zero) {
   expect_integer(b.dtype(left), "operands");
   expect_integer(b.dtype(right), "operands");
+  prefer_signed(b, right, right_zero);
   Value result = core::matmul(b, left, right, DType::Int32);
   if (!is_zero(b, right_zero))
     result = less_product(b, result, core::reduce(b, to_int32(b, left), "sum", {b.rank(left) - 1}, true),
@@ -90,26 +110,39 @@ Value integer_conv(Builder& b, Value x, Value x_zero, Value weights, Value weigh
                    const core::Window& window, int64_t groups) {
   expect_integer(b.dtype(x), "data");
   expect_integer(b.dtype(weights), "weights");
-  const Shape& kernel = b.shape(weights);
+  const Shape kernel = b.shape(weights);
   expect_min_rank(kernel, 2, "weights");
   const int rank = b.rank(weights);
-  // A depthwise convolution does less work than its corrections would.
-  if (product(b.shape(x_zero)) != 1 || (groups > 1 && kernel.back() == 1)) {
+  const Shape none(window.before.size(), 0);
+  const bool is_padded = window.before != none || window.after != none;
+  if (product(b.shape(x_zero)) != 1 || (is_padded && b.known_numbers(x_zero) && !is_zero(b, x_zero) &&
+                                        !are_byte_levels(b, x_zero, b.dtype(x)))) {
     return core::conv(b, less_zero_point(b, x, x_zero, -1), less_zero_point(b, weights, weight_zero, 0),
                       window, groups, DType::Int32);
   }
+  // A depthwise convolution does no more work than the correction for its weights' zero point would.
+  const bool is_depthwise = groups > 1 && kernel.back() == 1;
+  if (is_depthwise && !is_zero(b, weight_zero) && !is_all(b, weight_zero, 128)) {
+    const bool stay_narrow = are_byte_levels(b, weight_zero, b.dtype(weights));
+    weights =
+        core::cast(b, less_zero_point(b, weights, weight_zero, 0), stay_narrow ? DType::Int16 : DType::Int32);
+    weight_zero = b.integer(DType::Int32, 0);
+  }
+  prefer_signed(b, weights, weight_zero);
 
   core::Window inner = window;
-  const Shape none(window.before.size(), 0);
-  if (!is_zero(b, x_zero) && (window.before != none || window.after != none)) {
+  int64_t level = 0;
+  if (const auto known = b.known_numbers(x_zero); known && is_padded) {
+    level = static_cast<int64_t>(known->front());
+  } else if (is_padded) {
     x = core::pad(b, x, joined({0}, window.before, {0}), joined({0}, window.after, {0}), "constant",
                   as_scalar(b, x_zero, b.dtype(x)));
     inner.before = inner.after = none;
   }
-  Value result = core::conv(b, x, weights, inner, groups, DType::Int32);
+  Value result = core::conv(b, x, weights, inner, groups, DType::Int32, level);
   if (!is_zero(b, weight_zero)) {
     const Value ones = core::full(b, b.dtype(weights), with_length(kernel, 0, groups), 1);
-    Value sums = core::conv(b, x, ones, inner, groups, DType::Int32);
+    Value sums = core::conv(b, x, ones, inner, groups, DType::Int32, level);
     if (groups > 1)
       sums = b.call("repeat", {sums}, {{"repeats", floor_div(kernel[0], groups)}, {"axis", -1}});
     result = less_product(b, result, sums, along_axis(b, weight_zero, b.shape(result), -1));

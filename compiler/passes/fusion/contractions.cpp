@@ -202,7 +202,8 @@ class Grouper {
                               .groups = groups,
                               .pixel = Dim::index(product(pixels)),
                               .channel = Dim::index(output.back()),
-                              .accumulator = graph_.type(value).dtype};
+                              .accumulator = graph_.type(value).dtype,
+                              .padding_level = attrs.integer("padding_level")};
     for (size_t axis = 0; axis < before.size(); ++axis) {
       body.axes.push_back({input[axis + 1], output[axis + 1], before[axis], (*weights)[axis + 1],
                            attrs.integers("strides")[axis], attrs.integers("dilations")[axis]});

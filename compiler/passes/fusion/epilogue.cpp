@@ -9,6 +9,16 @@ namespace {
 
 constexpr size_t kMaxLinks = 32;
 
+/// Whether the value is dequantised for one map or epilogue, which is better left to read the levels.
+bool only_widens_levels(const Graph& graph, Value value) {
+  const Graph::Vertex& vertex = graph[value];
+  if (!graph.is_made_by(value, CoreOp::Dequantize) || vertex.escapes || vertex.users.size() != 1)
+    return false;
+  return size_of(graph.type(vertex.binding->args[0]).dtype) < size_of(graph.type(value).dtype) &&
+         !graph.is_made_by(vertex.users[0], CoreOp::Conv) &&
+         !graph.is_made_by(vertex.users[0], CoreOp::MatMul);
+}
+
 }  // namespace
 
 Chain::Chain(const Graph& graph, const std::vector<bool>& taken, Link start, Dim column)
@@ -104,6 +114,7 @@ std::optional<Epilogue> Chain::try_finish(bool may_grow) {
   while (may_grow && grow()) {
     // A reshape at the end is better left as a view, through which the next kernel can read.
     if (!is_closed() || graph_.is_made_by(last().value, CoreOp::Reshape)) continue;
+    if (only_widens_levels(graph_, last().value)) continue;
     if (auto found = store_offset()) {
       best = links_.size();
       offset = std::move(found);

@@ -19,7 +19,7 @@ import numpy as np
 from ..command_line import ROOT
 from ..compare import Array, Feeds, read_arrays, write_arrays
 from ..peers import load_onnxruntime
-from . import samples
+from . import quantise, samples
 
 CACHE = Path(os.environ.get("RELAY_MODEL_CACHE", ROOT / ".cache/models")).resolve()
 
@@ -237,6 +237,36 @@ MODELS: dict[str, Model] = {
                 "7x3": partial(samples.word_vectors, 7, 3),
             },
         ),
+    ]
+}
+
+
+def calibrated(original: str, form: str) -> Model:
+    """An image model in int8, with ranges from eight photographs."""
+
+    def make(path: Path) -> None:
+        photographs = ({"image": image[None]} for image in samples.photographs(8)["image"])
+        quantise.statically(MODELS[original].path(), path, form, photographs)
+
+    return Model(f"{original}_{form.lower()}", make, MODELS[original].samples, original)
+
+
+def dynamically_quantised(original: str) -> Model:
+    def make(path: Path) -> None:
+        quantise.dynamically(MODELS[original].path(), path)
+
+    return Model(f"{original}_int8", make, MODELS[original].samples, original)
+
+
+MODELS |= {
+    model.name: model
+    for model in [
+        calibrated("resnet50", "QDQ"),
+        calibrated("resnet50", "QOperator"),
+        calibrated("mobilenet_v2", "QDQ"),
+        dynamically_quantised("bert"),
+        dynamically_quantised("vit"),
+        dynamically_quantised("whisper_encoder"),
     ]
 }
 
