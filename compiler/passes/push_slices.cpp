@@ -248,6 +248,8 @@ class SlicePusher : public Rewriter {
 
 void push_slices(Module& module) {
   for (Function& function : module.functions) {
+    // A fallback seldom runs, so it is better off sharing the kernels of its other layers.
+    if (function.is_fallback) continue;
     Picks picks = PickFinder(function).find();
     if (picks.empty()) continue;
     Builder builder(module);
