@@ -97,6 +97,8 @@ Value cast(DType dtype, Value x) {
     return narrow_float32(dtype, from == DType::Float64 ? round_to_odd(x) : cast(DType::Float32, x));
   if (is_float(from) && is_float(dtype))
     return convert(dtype == DType::Float64 ? LLVMFPExt : LLVMFPTrunc, dtype, x);
+  // With AVX-512, LLVM would take three instructions to convert a mask.
+  if (is_float(dtype) && from == DType::Bool) return select(x, Value::number(dtype, 1), Value::zero(dtype));
   if (is_float(dtype)) return convert(is_signed(from) ? LLVMSIToFP : LLVMUIToFP, dtype, x);
   if (is_float(from)) {
     const DType range = size_of(dtype) == 8 ? dtype : dtype == DType::UInt32 ? DType::Int64 : DType::Int32;

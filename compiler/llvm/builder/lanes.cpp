@@ -138,6 +138,12 @@ Value first_lanes(Value count, int lanes) {
 
 Value both(Value a, Value b) { return !a.defined() ? b : !b.defined() ? a : a & b; }
 
+Value lane_bits(Value mask) {
+  ensure(mask.lanes() == 8 || mask.lanes() == 16, "a mask that fits no integer");
+  const DType dtype = mask.lanes() == 8 ? DType::Int8 : DType::Int16;
+  return {LLVMBuildBitCast(builder(), mask.raw(), llvm_type(dtype), ""), dtype, 1};
+}
+
 Value any_lane(Value mask) {
   if (mask.lanes() == 1) return mask;
   LLVMTypeRef bits = LLVMIntTypeInContext(Unit::current().context(), mask.lanes());

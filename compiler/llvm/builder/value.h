@@ -117,6 +117,8 @@ Value first_lanes(Value count, int lanes);
 /// Both masks, either of which may be undefined.
 Value both(Value a, Value b);
 Value any_lane(Value mask);
+/// A mask of 8 or 16 lanes as an integer, which is how AVX-512's intrinsics take it.
+Value lane_bits(Value mask);
 
 /// Calls an LLVM intrinsic that is overloaded on its result's type alone, or not at all: "llvm.sqrt".
 Value intrinsic(std::string_view name, DType result, int lanes, std::span<const Value> arguments);

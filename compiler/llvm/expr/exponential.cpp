@@ -1,6 +1,8 @@
 #include "compiler/llvm/expr/exponential.h"
 
+#include <bit>
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 #include "compiler/llvm/expr/float_parts.h"
@@ -53,15 +55,15 @@ bool has_scaling_instruction(Value x) {
   return current_target().has("avx512f") && x.lanes() * size_of(x.dtype()) % kAvx512Bytes == 0;
 }
 
-/// x * 2^n, for any whole n.
-Value scale_by_instruction(Value x, Value n) {
+/// x * 2^floor(n), for any n, in the lanes that are `kept`, and 0 in the others.
+Value scale_by_instruction(Value x, Value n, Value kept) {
   constexpr int kCurrentRounding = 4;
   const int lanes = kAvx512Bytes / size_of(x.dtype());
   const char* name = by_width(x, "llvm.x86.avx512.mask.scalef.ps.512", "llvm.x86.avx512.mask.scalef.pd.512");
   std::vector<Value> parts;
   for (int first = 0; first < x.lanes(); first += lanes) {
     const std::vector arguments{slice(x, first, lanes), slice(n, first, lanes), Value::zero(x.dtype(), lanes),
-                                Value::integer(by_width(x, DType::Int16, DType::Int8), -1),
+                                lane_bits(slice(kept, first, lanes)),
                                 Value::integer(DType::Int32, kCurrentRounding)};
     parts.push_back(intrinsic(name, x.dtype(), lanes, arguments));
   }
@@ -74,10 +76,86 @@ int two_step_shift(Value x) { return by_width(x, 32, 64); }
 /// Here the first factor's bits are those of 0, so no underflow slows anything that is replaced by this.
 double two_step_floor(Value x) { return -(exponent_bias(x) + two_step_shift(x)) * std::numbers::ln2; }
 
+/// The entries in a table of float32 that one instruction reads; 0 if there is no such instruction for `x`.
+int table_entries(Value x) {
+  if (x.dtype() != DType::Float32) return 0;
+  return current_target().has("avx512f") ? 16 : current_target().has("avx2") ? 8 : 0;
+}
+
+/// exp(x) for one register, as 2^n * exp(r), where n is a whole number of steps of 1 / lanes. The fraction of
+/// n picks from a table, and r is so small that a cubic serves.
+struct TableExponential {
+  Value rounded;  // Its low bits count the steps.
+  Value n;
+  Value r;
+
+  explicit TableExponential(Value x) {
+    const double rounder = rounder_for(x) / x.lanes();
+    // The steps take up to 12 bits, which leaves 12 for this part of ln(2).
+    constexpr double kHigh = 0x1.62ep-1;
+    rounded = multiply_add(x, std::numbers::log2e, rounder);
+    n = rounded - rounder;
+    r = multiply_add(n, kHigh - std::numbers::ln2, multiply_add(n, -kHigh, x));
+  }
+
+  /// 2^(the fraction of n), as `adjusted` gives it for each step.
+  Value look_up(const std::function<float(float power, int step)>& adjusted) const {
+    const int lanes = r.lanes();
+    Value table = Value::zero(DType::Float32, lanes);
+    for (int step = 0; step < lanes; ++step) {
+      const auto power = static_cast<float>(std::exp2(static_cast<double>(step) / lanes));
+      table = insert(table, step, Value::number(DType::Float32, adjusted(power, step)));
+    }
+    return intrinsic(lanes == 16 ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps", DType::Float32,
+                     lanes, std::vector{table, float_bits(rounded)});
+  }
+
+  /// power * exp(r).
+  Value completed(Value power) const {
+    const Value growth = r * polynomial(r, {1, r.lanes() == 16 ? 0.5000162 : 0.5000648, 0.1666667});
+    return multiply_add(growth, power, power);
+  }
+};
+
+/// Every width takes the same steps, so that a number's exponential does not depend on its place in a row.
+Value by_registers(Value x, const std::function<Value(Value)>& compute) {
+  const int lanes = table_entries(x);
+  std::vector<Value> parts;
+  for (int first = 0; first < x.lanes(); first += lanes) {
+    std::vector<int> picks;
+    for (int lane = 0; lane < lanes; ++lane) picks.push_back((first + lane) % x.lanes());
+    parts.push_back(compute(x.lanes() == 1 ? splat(x, lanes) : permute(x, x, picks)));
+  }
+  return slice(concatenate(parts), 0, x.lanes());
+}
+
+/// exp with AVX-512. Lanes below `least` give 0, without the delay of an underflow.
+Value exp_by_wide_table(Value x, double least) {
+  return by_registers(x, [&](Value part) {
+    const TableExponential e(part);
+    const Value power = e.look_up([](float entry, int /*step*/) { return entry; });
+    return scale_by_instruction(e.completed(power), e.n, ~(part < least));
+  });
+}
+
+/// exp(x) * 2^shift, which must be a normal number, or exactly 2^-127 to give 0.
+Value shifted_exp(Value x, int shift) {
+  if (table_entries(x) != 8) return Exponential(x).scaled(shift);
+  // Moving the steps up to the exponent puts the last three in the fraction, so the table takes them off.
+  constexpr int kStepBit = 20;
+  return by_registers(x, [&](Value part) {
+    const TableExponential e(part);
+    const Value entry = e.look_up([&](float power, int step) {
+      return std::bit_cast<float>(std::bit_cast<int32_t>(std::ldexp(power, shift)) - (step << kStepBit));
+    });
+    return e.completed(float_from_bits(float_bits(entry) + (float_bits(e.rounded) << kStepBit)));
+  });
+}
+
 Value exp_by_instruction(Value x) {
   const Value vanishes = x < exp_underflow(x);
   const Exponential e(select(vanishes, 0.0, x));
-  return select(vanishes, 0.0, scale_by_instruction(e.fraction + 1, e.n));
+  return scale_by_instruction(e.fraction + 1, e.n, ~vanishes);
 }
 
 /// exp(magnitude) / 2, which is finite a little further than exp is.
@@ -89,6 +167,7 @@ Value half_exp(Value magnitude) {
 
 Value inline_exp(Value x) {
   const Value bounded = min(exp_overflow(x), x);
+  if (table_entries(x) == 16) return exp_by_wide_table(bounded, exp_underflow(x));
   if (has_scaling_instruction(x)) return exp_by_instruction(bounded);
   // The shift is negative for a positive x.
   const int shift = two_step_shift(x);
@@ -101,9 +180,10 @@ Value inline_exp(Value x) {
 }
 
 Value inline_exp_up_to_one(Value x) {
+  if (table_entries(x) == 16) return exp_by_wide_table(x, exp_underflow(x));
   if (has_scaling_instruction(x)) return exp_by_instruction(x);
   const int shift = two_step_shift(x);
-  return Exponential(max(two_step_floor(x), x)).scaled(shift) * std::ldexp(1.0, -shift);
+  return shifted_exp(max(two_step_floor(x), x), shift) * std::ldexp(1.0, -shift);
 }
 
 Value inline_expm1(Value x) {
@@ -139,8 +219,9 @@ Value inline_cosh(Value x) {
 }
 
 Value exp_of_nonpositive(Value x) {
+  if (table_entries(x) == 16) return exp_by_wide_table(x, -87.7);
   // At the bound n is -127, for which the scale's bits are those of 0.
-  return Exponential(max(-88.0, x)).scaled(0);
+  return shifted_exp(max(-127 * std::numbers::ln2, x), 0);
 }
 
 }  // namespace relay::compiler::codegen

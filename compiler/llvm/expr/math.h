@@ -14,7 +14,7 @@ Value float_function(ExprKind kind, Value x);
 Value power(Value base, Value exponent);
 
 /// exp for float32 that is at most 0 or NaN, as softmax has it. It is cheaper than the general one, and gives
-/// 0 below -87.7.
+/// 0 below -88.1.
 Value exp_of_nonpositive(Value x);
 
 }  // namespace relay::compiler::codegen

@@ -86,9 +86,10 @@ Value local_response_norm(Builder& b, const Values& args, const Attrs& attrs) {
 Value log_softmax(Builder& b, const Values& args, const Attrs& attrs) {
   const Value x = widen(b, args[0]);
   const core::Axes axes{normalize_axis(attrs.integer("axis"), b.rank(x))};
-  const Value shifted = b.call("subtract", {x, core::reduce(b, x, "max", axes, true)});
+  const Value greatest = core::reduce(b, x, "max", axes, true);
+  const Value shifted = b.call("subtract", {x, greatest});
   // Each greatest element adds 1 to the sum, which would round small terms away. So they are counted apart.
-  const Value is_greatest = core::cast(b, with_number(b, "equal", shifted, 0), b.dtype(x));
+  const Value is_greatest = core::cast(b, b.call("equal", {x, greatest}), b.dtype(x));
   // The minimum changes nothing, but allows a cheaper exp.
   const Value powers = b.call("exp", {with_number(b, "minimum", shifted, 0)});
   const Value small = core::reduce(b, b.call("subtract", {powers, is_greatest}), "sum", axes, true);
