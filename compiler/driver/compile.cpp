@@ -20,6 +20,7 @@
 #include "compiler/passes/likely_sizes.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/partial_eval.h"
+#include "compiler/passes/pool_first.h"
 #include "compiler/passes/push_slices.h"
 #include "compiler/passes/run_in_integers.h"
 #include "compiler/passes/share.h"
@@ -117,6 +118,7 @@ std::span<const PipelineStep> pipeline() {
       {"fold-constants", 1, Optimized, on_module<fold_constants>},
       {"fold-scales", 2, Optimized, on_module<fold_scales>},
       {"fold-constants", 2, Optimized, on_module<fold_constants>},
+      {"pool-first", 2, Optimized, on_module<pool_before_convolving>},
       {"share", 2, Optimized, on_module<share_common_subexpressions>},
       // Late, since it doubles the work of whatever follows.
       {"likely-sizes", 3, Optimized, on_module<specialize_on_likely_sizes>},

@@ -1,13 +1,13 @@
 #include "compiler/passes/fold_scales.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "compiler/ir/core.h"
 #include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
 #include "compiler/passes/rewrite_module.h"
+#include "compiler/passes/trained_weights.h"
 
 namespace relay::compiler {
 namespace {
@@ -18,14 +18,6 @@ constexpr double kLargestScale = 0x1p20;
 constexpr double kSmallestScale = 0x1p-60;
 /// Each scale builds its contraction again, and the views after it.
 constexpr size_t kMaxViewsBeforeScale = 8;
-
-/// Whether most use all their digits, as trained weights do. Sums by others, such as a box filter's, may be
-/// exact, and a program that scales and then rounds them relies on that.
-bool have_long_fractions(const NDArray& weights) {
-  const std::span<const float> all(weights.data_as<float>(), weights.size());
-  const auto is_long = [](float weight) { return (std::bit_cast<uint32_t>(weight) & 0xff) != 0; };
-  return 2 * std::ranges::count_if(all, is_long) > weights.size();
-}
 
 class ScaleFolder : public Rewriter {
  public:
@@ -122,8 +114,7 @@ class ScaleFolder : public Rewriter {
     const auto found = quotients_.find(contraction.args[0].id);
     if (found == quotients_.end()) return input;
     const auto& [division, dividend, scale, shift] = found->second;
-    if (!(std::abs(scale) <= kLargestScale && std::abs(scale) >= kSmallestScale) ||
-        !have_long_fractions(weights))
+    if (!(std::abs(scale) <= kLargestScale && std::abs(scale) >= kSmallestScale) || !look_trained(weights))
       return input;
     b.set_origin(division->origin);
     input = b.call(op_of(CoreOp::Multiply), {dividend, b.scalar(DType::Float32, scale)});
@@ -150,7 +141,7 @@ class ScaleFolder : public Rewriter {
     if (!b.constant_of(factor) || b.rank(factor) > b.rank(x)) return {};
     const bool is_vector = affine.views.empty() && !shape.empty() && shape.back() == affine.channels &&
                            product(shape) == shape.back();
-    if (!is_vector && (product(shape) != 1 || !have_long_fractions(affine.first_weights))) return {};
+    if (!is_vector && (product(shape) != 1 || !look_trained(affine.first_weights))) return {};
     const std::vector<double> numbers = b.known_numbers(factor).value_or(std::vector<double>{});
     // An infinite term would not distribute over a sum.
     if (!std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); })) return {};

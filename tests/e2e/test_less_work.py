@@ -191,3 +191,25 @@ def test_scales_and_shifts_by_one_number_keep_a_hard_swish_right(relay):
     assert_agrees(relay.load(model), model, [10 * noise(1, 8, 6, 6)])
     listing = relay.relayc(relay.save(model), "--emit", "optimized")
     assert listing.count("multiply(") == 2 and "divide(" not in listing
+
+
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+def test_a_dense_block_and_its_transition_agree_with_onnx_runtime(relay, ceil_mode):
+    layers = 20
+    parts = ["x"] + [f"y{i}" for i in range(layers)]
+    block = "\n".join(
+        f"joined{i} = Concat<axis = 1>({', '.join(parts[: i + 1])})  on{i} = Relu(joined{i})"
+        f"  y{i} = Conv(on{i}, w{i})"
+        for i in range(layers)
+    )
+    model = with_weights(
+        f"""dense (float[1, 4, height, width] x) => (float[1, 8, ?, ?] out) {{
+              {block}
+              all = Concat<axis = 1>({", ".join(parts)})  mixed = Conv(all, last, bias)
+              out = AveragePool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = {ceil_mode}>(mixed)
+            }}""",
+        **{f"w{i}": noise(4, 4 * (i + 1), 1, 1) for i in range(layers)},
+        last=noise(8, 4 * len(parts), 1, 1),
+        bias=noise(8),
+    )
+    assert_agrees(relay.load(model), model, [noise(1, 4, 6, 8)], [noise(1, 4, 5, 3)])

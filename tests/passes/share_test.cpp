@@ -59,5 +59,18 @@ TEST(Share, DoesNotMakeAClosureCaptureMore) {
   )"));
 }
 
+TEST(Share, ExtendsAWideConcatenationThatIsStoredAlready) {
+  std::string parts = "%x";
+  for (int i = 1; i < 17; ++i) parts += i % 2 == 0 ? ", %x" : ", %y";
+  const std::string head = "def @main(%x: Tensor[(2), float32], %y: Tensor[(3), float32]) { ";
+  const std::string listing =
+      after(share_common_subexpressions,
+            head + "(concatenate((" + parts + ")), concatenate((" + parts + ", %y, %y))) }");
+  EXPECT_NE(listing.find("Tensor[(48), float32] = core.concat(%0, %y, %y, axis=0)"), std::string::npos)
+      << listing;
+  EXPECT_TRUE(leaves_alone(share_common_subexpressions,
+                           head + "(concatenate((" + parts + ")), concatenate((%y, " + parts + "))) }"));
+}
+
 }  // namespace
 }  // namespace relay::compiler::test
