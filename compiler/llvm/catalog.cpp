@@ -11,8 +11,12 @@
   ENTRY(add_vnni_bytes)           \
   ENTRY(add_amx_bytes)            \
   ENTRY(add_amx_float32)          \
+  ENTRY(add_amx_bfloat16)         \
+  ENTRY(add_bfloat16_pairs)       \
+  ENTRY(add_arm_dot_products)     \
   ENTRY(add_arm_matrix_multiply)  \
   ENTRY(add_plain_encodings)      \
+  ENTRY(add_bfloat16)             \
   ENTRY(add_short_floats)         \
   ENTRY(add_int8_columns)         \
   ENTRY(add_quantized_blocks)

@@ -100,6 +100,24 @@ bool should_decode_once(const Packing& packing, const ProductShape& shape) {
   return packing.encoding.is_costly || (widens && estimate(shape.rows) >= kLeastRows);
 }
 
+/// Up to so many rows, taking the weights apart costs more than a matrix unit saves.
+constexpr int kMaxRowsOnVectors = 24;
+
+/// For a matrix unit, or a micro-kernel that rounds.
+bool takes_operands(const MicroKernel& micro, const Kernel& kernel, const ProductSchedule& usual) {
+  const ProductShape shape(kernel);
+  const StridedMatrix left = UnitGrid(kernel, shape).source;
+  if (micro.unit && (left.column_stride != Dim(1) || shape.channels.constant().value_or(0) == 0))
+    return false;
+  // Weights that are stored in fewer bits stay so.
+  const bool rounds_weights = usual.packing && usual.packing->encoding.bits >= 16;
+  if (micro.right == DType::BFloat16) return rounds_weights;
+  if (micro.unit->parts && (provably(shape.rows <= kMaxRowsOnVectors) || (micro.rounds && rounds_weights)))
+    return false;
+  return micro.left == kernel.buffers[left.buffer].dtype &&
+         micro.right == kernel.buffers[shape.right.buffer].dtype;
+}
+
 }  // namespace
 
 ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weights, const Catalog& catalog,
@@ -138,32 +156,30 @@ std::optional<ProductSchedule> for_few_columns(const Kernel& kernel, ProductSche
   return std::nullopt;
 }
 
-std::optional<ProductSchedule> for_matrix_unit(const Kernel& kernel, ProductSchedule usual,
-                                               const Catalog& catalog) {
-  /// Up to so many rows, taking the weights apart costs more than the unit saves.
-  constexpr int kFewRows = 24;
+std::vector<ProductSchedule> other_micro_kernels(const Kernel& kernel, const ProductSchedule& usual,
+                                                 const Catalog& catalog, bool may_round) {
   const ProductShape shape(kernel);
-  const StridedMatrix left = UnitGrid(kernel, shape).source;
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
-  if (left.column_stride != Dim(1) || shape.channels.constant().value_or(0) == 0 ||
-      (convolution && (!usual.packing || !convolution->depthwise.empty())))
-    return std::nullopt;
+  // The rows that a depthwise stage computes are plain float32.
+  if (convolution && (!usual.packing || !convolution->depthwise.empty())) return {};
+  std::vector<ProductSchedule> schedules;
   for (const MicroKernel& micro : catalog.micro_kernels) {
-    if (!micro.unit || micro.accumulator != shape.accumulator ||
-        micro.left != kernel.buffers[left.buffer].dtype ||
-        micro.right != kernel.buffers[shape.right.buffer].dtype)
-      continue;
-    if (micro.unit->parts) {
-      if (provably(shape.rows <= kFewRows)) continue;
-      usual.vector_tile = {usual.tile.micro_kernel, kMaxIrregularRows, micro.unit->vectors};
-      usual.most_vector_rows = shape.rows.is_constant() ? 0 : kFewRows;
+    if (micro.rounds ? !may_round : !micro.unit) continue;
+    if (micro.accumulator != shape.accumulator || !takes_operands(micro, kernel, usual)) continue;
+    ProductSchedule schedule = usual;
+    schedule.tile = {micro};
+    schedule.activations = run_time_encoding(catalog, micro.left);
+    schedule.scratch_panels = run_time_encoding(catalog, micro.right);
+    if (micro.right == DType::BFloat16) {
+      schedule.packing = {schedule.scratch_panels, 0, true};
+      schedule.decodes_once = false;
+    } else if (micro.unit->parts) {
+      schedule.vector_tile = {usual.tile.micro_kernel, kMaxIrregularRows, micro.unit->vectors};
+      schedule.most_vector_rows = shape.rows.is_constant() ? 0 : kMaxRowsOnVectors;
     }
-    usual.tile = {micro};
-    usual.activations = run_time_encoding(catalog, micro.left);
-    usual.scratch_panels = run_time_encoding(catalog, micro.right);
-    return usual;
+    schedules.push_back(schedule);
   }
-  return std::nullopt;
+  return schedules;
 }
 
 const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type) {
@@ -174,9 +190,10 @@ const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type) {
   });
 }
 
-const MicroKernel* float_matrix_unit(const Catalog& catalog) {
-  const auto found = std::ranges::find_if(
-      catalog.micro_kernels, [](const MicroKernel& micro) { return micro.unit && micro.unit->parts; });
+const MicroKernel* float_matrix_unit(const Catalog& catalog, bool rounds) {
+  const auto found = std::ranges::find_if(catalog.micro_kernels, [=](const MicroKernel& micro) {
+    return micro.unit && micro.unit->parts && micro.rounds == rounds;
+  });
   return found == catalog.micro_kernels.end() ? nullptr : &*found;
 }
 

@@ -20,13 +20,14 @@ ProductSchedule choose_operands(const Kernel& kernel, const StoredWeights& weigh
 std::optional<ProductSchedule> for_few_columns(const Kernel& kernel, ProductSchedule usual,
                                                const Catalog& catalog);
 
-/// What choose_operands gave, on the target's matrix unit, if it has one that is exact for the operands.
-std::optional<ProductSchedule> for_matrix_unit(const Kernel& kernel, ProductSchedule usual,
-                                               const Catalog& catalog);
+/// What choose_operands gave, on each matrix unit that is exact for the operands. If they `may_round`, also
+/// on each micro-kernel that rounds them.
+std::vector<ProductSchedule> other_micro_kernels(const Kernel& kernel, const ProductSchedule& usual,
+                                                 const Catalog& catalog, bool may_round);
 
 /// For the loop nests that read float32 or float64 in place.
 const MicroKernel& float_micro_kernel(const Catalog& catalog, DType type);
-/// The matrix unit that takes float32 in parts, or null.
-const MicroKernel* float_matrix_unit(const Catalog& catalog);
+/// The matrix unit that takes float32 in parts, and that rounds them or not. Null if there is none.
+const MicroKernel* float_matrix_unit(const Catalog& catalog, bool rounds);
 
 }  // namespace relay::compiler

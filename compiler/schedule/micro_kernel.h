@@ -54,6 +54,8 @@ struct MicroKernel {
   DType left;
   DType right;
   DType accumulator;
+  /// Whether it also takes float32 operands, and rounds them to bfloat16. That needs --compute bf16.
+  bool rounds = false;
   /// If not 0, it is exact only for constant weights of at most this magnitude.
   int weight_limit = 0;
   /// If not 0, it serves only plain constant weights with this many columns, and keeps a register for each.

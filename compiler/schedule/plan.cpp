@@ -164,6 +164,14 @@ double direct_cycles(const Kernel& kernel, const ProductSchedule& base, const Ta
   return tiles.front().cycles * double(typical(shape.steps(), kernel)) * micro.cycles / kMultiplyAddCycles;
 }
 
+double weight_cycles(const Kernel& kernel, const ProductSchedule& schedule) {
+  constexpr double kBitsPerCycle = 128;
+  if (!schedule.packing || !std::holds_alternative<MatMulKernel>(kernel.body)) return 0;
+  const ProductShape shape(kernel);
+  return double(typical(shape.channels * shape.columns, kernel)) * schedule.packing->encoding.bits /
+         kBitsPerCycle;
+}
+
 Method plan_product(const Kernel& kernel, const ProductSchedule& base, const Target& target) {
   const ProductShape shape(kernel, base);
   const MicroKernel& micro = base.tile.micro_kernel;
@@ -199,7 +207,7 @@ Method plan_product(const Kernel& kernel, const ProductSchedule& base, const Tar
     }
     if (may_reside && !resides) schedules.emplace_back(resident);
   }
-  return {direct_cycles(kernel, base, target), schedules};
+  return {direct_cycles(kernel, base, target) + weight_cycles(kernel, base), schedules};
 }
 
 std::vector<Schedule> plan_depthwise(const ConvolutionKernel& convolution, bool packed,

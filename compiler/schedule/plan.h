@@ -48,6 +48,9 @@ std::vector<RegisterTile> register_tiles(const Dim& rows, const Dim& columns, in
 /// The cycles of a product's tiles on vectors, for one batch at the typical sizes.
 double direct_cycles(const Kernel& kernel, const ProductSchedule& base, const Target& target);
 
+/// What reading a matrix product's packed weights from memory adds to those.
+double weight_cycles(const Kernel& kernel, const ProductSchedule& schedule);
+
 /// Whether a vector of floats can be multiplied by the matrix in place: one of the matrix's axes must be
 /// contiguous, and the vector too where that axis is the depth.
 bool suits_matvec(const Dim& vector_stride, const StridedMatrix& matrix);

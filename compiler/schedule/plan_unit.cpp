@@ -119,7 +119,9 @@ class UnitPlanner {
 }  // namespace
 
 Method plan_unit_product(const Kernel& kernel, const ProductSchedule& base, const Target& target) {
-  return UnitPlanner(kernel, base, target).plan();
+  Method method = UnitPlanner(kernel, base, target).plan();
+  method.cycles += weight_cycles(kernel, base);
+  return method;
 }
 
 }  // namespace relay::compiler

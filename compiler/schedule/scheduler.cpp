@@ -38,9 +38,11 @@ bool can_pack(const Kernel& kernel, const ProductShape& shape, const StoredWeigh
 std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalog& catalog,
                            const ScheduleOptions& options) {
   const Target& target = catalog.target;
-  if (const auto* attention = std::get_if<AttentionKernel>(&kernel.body))
-    return plan_attention(*attention, float_micro_kernel(catalog, DType::Float32), float_matrix_unit(catalog),
-                          target);
+  const bool may_round = options.rounds_operands && !kernel.stays_float32;
+  if (const auto* attention = std::get_if<AttentionKernel>(&kernel.body)) {
+    return plan_attention(*attention, float_micro_kernel(catalog, DType::Float32),
+                          float_matrix_unit(catalog, may_round), target);
+  }
   if (!is_contraction(kernel)) return {};
 
   const ProductShape shape(kernel);
@@ -64,8 +66,9 @@ std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalo
   // Those who ask for smaller weights are waiting for memory, which Winograd's method does not help.
   if (convolution && packs && options.weights == "float32" && options.optimization_level >= 2)
     methods.push_back(plan_winograd(kernel, weights, base, target));
-  if (const auto on_unit = for_matrix_unit(kernel, base, catalog))
-    methods.push_back(plan_unit_product(kernel, *on_unit, target));
+  for (const ProductSchedule& other : other_micro_kernels(kernel, base, catalog, may_round))
+    methods.push_back(
+        (other.tile.micro_kernel.unit ? plan_unit_product : plan_product)(kernel, other, target));
 
   std::ranges::stable_sort(methods, {}, &Method::cycles);
   std::vector<Schedule> schedules;

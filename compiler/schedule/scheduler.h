@@ -18,6 +18,8 @@ struct ScheduleOptions {
   std::string weights = "float32";
   /// Below 2, a convolution is always summed term by term, never through Winograd's transform.
   int optimization_level = 3;
+  /// Whether the operands of float32 contractions may be rounded to bfloat16 where that is faster.
+  bool rounds_operands = false;
 };
 
 /// An entry for each of a kernel's inputs, which is empty unless the input is known at compile time.

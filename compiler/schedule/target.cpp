@@ -33,8 +33,11 @@ struct Extension {
 std::vector<Extension> extensions() {
   return {{"vnni", "x86-64-v3", {"avxvnni"}, 1, true},
           {"vnni", "x86-64-v4", {"avx512vnni"}, 1, true},
-          {"amx", "x86-64-v4", {"amx-tile", "amx-int8", "amx-bf16"}, 2, true, kAmxCore},
-          {"i8mm", "aarch64", {"i8mm"}, 1, false}};
+          {"bf16", "x86-64-v4", {"avx512bf16"}, 2, true},
+          {"amx", "x86-64-v4", {"amx-tile", "amx-int8", "amx-bf16"}, 4, true, kAmxCore},
+          {"dotprod", "aarch64", {"dotprod"}, 1, false},
+          {"bf16", "aarch64", {"bf16"}, 2, false},
+          {"i8mm", "aarch64", {"i8mm"}, 4, false}};
 }
 
 Target extended(Target target, const Extension& extension) {

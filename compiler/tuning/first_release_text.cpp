@@ -36,7 +36,8 @@ std::string_view weights_word(const ProductSchedule& product) {
 std::string first_release_text(const Schedule& schedule) {
   // The text names no micro-kernel, so such a tile would be mistaken for an ordinary one.
   const auto* tiled = std::get_if<ProductSchedule>(&schedule);
-  if (tiled != nullptr && (tiled->tile.micro_kernel.only_columns != 0 || tiled->tile.micro_kernel.unit))
+  if (tiled != nullptr && (tiled->tile.micro_kernel.only_columns != 0 || tiled->tile.micro_kernel.unit ||
+                           tiled->tile.micro_kernel.rounds))
     return {};
   if (const auto* attention = std::get_if<AttentionSchedule>(&schedule); attention && attention->unit)
     return {};

@@ -14,6 +14,7 @@ std::string task_key(const Kernel& kernel, KnownInputs known, const ScheduleOpti
   const auto number = static_cast<uint64_t>(std::ranges::find(kNumbered, options.weights) - kNumbered);
   Fingerprint key = Fingerprint().add(describe(kernel)).add(number);
   if (number == std::size(kNumbered)) key.add(options.weights);
+  if (options.rounds_operands && !kernel.stays_float32) key.add("bf16 operands");
   for (size_t slot = 0; slot < known.size(); ++slot) {
     key.add(known[slot] ? 1 : 0);
     if (!known[slot] || known[slot].values.dtype() == kernel.buffers[slot].dtype) continue;

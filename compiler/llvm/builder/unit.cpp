@@ -138,6 +138,9 @@ LLVMValueRef Unit::call_intrinsic(std::string_view name, std::vector<LLVMTypeRef
   ensure(id != 0, "an unknown intrinsic");
   const size_t count = LLVMIntrinsicIsOverloaded(id) ? overloads.size() : 0;
   LLVMValueRef callee = LLVMGetIntrinsicDeclaration(module_, id, overloads.data(), count);
+  // bfloat16 is held as integers, which an intrinsic for it does not take.
+  for (size_t i = 0; i < arguments.size(); ++i)
+    arguments[i] = LLVMBuildBitCast(builder_, arguments[i], LLVMTypeOf(LLVMGetParam(callee, i)), "");
   return LLVMBuildCall2(builder_, LLVMGlobalGetValueType(callee), callee, arguments.data(), arguments.size(),
                         "");
 }

@@ -171,7 +171,8 @@ Value select(Value condition, Value then, Value otherwise) {
 Value intrinsic(std::string_view name, DType result, int lanes, std::span<const Value> arguments) {
   std::vector<LLVMValueRef> raw;
   for (const Value& argument : arguments) raw.push_back(argument.raw());
-  return {Unit::current().call_intrinsic(name, {llvm_type(result, lanes)}, std::move(raw)), result, lanes};
+  LLVMValueRef given = Unit::current().call_intrinsic(name, {llvm_type(result, lanes)}, std::move(raw));
+  return {LLVMBuildBitCast(builder(), given, llvm_type(result, lanes), ""), result, lanes};
 }
 
 Value intrinsic_of_operand(std::string_view name, std::span<const Value> arguments) {

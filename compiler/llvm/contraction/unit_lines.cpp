@@ -1,5 +1,7 @@
 #include "compiler/llvm/contraction/unit_lines.h"
 
+#include "compiler/llvm/encodings/bfloat16.h"
+
 namespace relay::compiler::codegen {
 namespace {
 
@@ -27,7 +29,8 @@ void write_row(const MicroKernel& micro, Pointer to, Value plane_bytes, Pointer 
   const auto write = [&](Value group, Value count) {
     const auto load = [&](int first, int lanes) {
       const Value mask = count.defined() ? first_lanes(count - first, lanes) : Value();
-      return cast(micro.left, (row + (group * length + first)).load(lanes, mask));
+      const Value elements = (row + (group * length + first)).load(lanes, mask);
+      return micro.left == DType::BFloat16 ? round_to_bfloat16(elements) : elements;
     };
     write_spaced(to + (group - first_group) * unit.planes() * plane_bytes, plane_bytes,
                  unit.parts ? unit.parts->of_row(load(0, length / 2), load(length / 2, length / 2))

@@ -13,7 +13,8 @@ UnitOutput::UnitOutput(const Output& output, const UnitRows& rows, const MicroKe
       panel_(0),
       address_(0),
       factor_(Value::number(DType::Float32, 1)),
-      flaws_(Value::zero(DType::Int32, lanes_)) {}
+      flaws_(Value::zero(DType::Int32, lanes_)),
+      is_mended_(false) {}
 
 void UnitOutput::hold(const UnitRows::Positions& positions, Value panel, Pointer sums) const {
   first_.set(positions.first);
@@ -22,12 +23,13 @@ void UnitOutput::hold(const UnitRows::Positions& positions, Value panel, Pointer
   address_.set(address_of(sums));
   if (micro_.unit->parts) factor_.set(micro_.unit->parts->sum_factor);
   flaws_.set(0);
+  is_mended_.set(false);
 }
 
 void UnitOutput::store_share(Scope& scope, Value part, Value parts) const {
   const auto unscale = [this](Value scaled) {
     flaws_.set(flaws_.get() | non_finite_lanes(scaled));
-    return scaled * factor_.get();
+    return micro_.unit->parts->sum_factor == 1 ? scaled : scaled * factor_.get();
   };
   const Value share = ceil_div(micro_.unit->rows, parts);
   const Value first = part * share;
@@ -44,12 +46,13 @@ void UnitOutput::store_share(Scope& scope, Value part, Value parts) const {
 
 Value UnitOutput::mend(const Sum& sum_on_vectors) const {
   if (!micro_.unit->parts) return false;
-  const Value has_failed = any_lane(flaws_.get() != 0) & (factor_.get() != 1.0);
+  const Value has_failed = any_lane(flaws_.get() != 0) & ~is_mended_.get();
   when(has_failed, [&] {
     const Pointer sums = Pointer::on_stack(micro_.accumulator, int64_t{micro_.unit->rows} * width_);
     sum_on_vectors({first_.get(), count_.get()}, panel_.get(), sums);
     address_.set(address_of(sums));
     factor_.set(1.0);
+    is_mended_.set(true);
   });
   return has_failed;
 }

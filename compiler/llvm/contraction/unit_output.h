@@ -37,6 +37,7 @@ class UnitOutput {
   Variable factor_;
   /// Has a bit set once a sum has been met that is not finite.
   Variable flaws_;
+  Variable is_mended_;
 };
 
 }  // namespace relay::compiler::codegen

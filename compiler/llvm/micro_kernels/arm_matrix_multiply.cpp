@@ -1,5 +1,6 @@
 // Bytes with Arm's i8mm: `smmla` and its siblings multiply eight bytes of two rows by eight bytes of two
-// columns. A register of sums is then a square: (row 0, column 0), (0, 1), (1, 0), (1, 1).
+// columns, and `bfmmla` does the same with four bfloat16. A register of sums is then a square: (row 0, column
+// 0), (0, 1), (1, 0), (1, 1).
 
 #include <algorithm>
 #include <array>
@@ -10,13 +11,14 @@
 namespace relay::compiler::codegen {
 namespace {
 
-constexpr int kSquareDepth = 8;
+constexpr int kSquareBytes = 8;
 /// Between two rows of four columns, and two squares. Each of the two directions is the same shuffle.
 constexpr std::array kFirstHalves = {0, 1, 4, 5};
 constexpr std::array kSecondHalves = {2, 3, 6, 7};
 
 void multiply_squares(const TileRun& run, std::string_view instruction) {
   const Tile& tile = run.tile();
+  const int depth = kSquareBytes / (is_float(tile.get(0, 0).dtype()) ? size_of(DType::BFloat16) : 1);
   // An odd last row is paired with itself.
   const auto partner = [&](int row) { return std::min(row + 1, tile.rows() - 1); };
   std::vector<Variable> squares;
@@ -31,12 +33,12 @@ void multiply_squares(const TileRun& run, std::string_view instruction) {
     std::vector<Value> columns;
     for (int vector = 0; vector < tile.vectors(); ++vector) {
       const Value four = step.right(vector);
-      for (const int first : {0, 2}) columns.push_back(slice(four, first * kSquareDepth, 2 * kSquareDepth));
+      for (const int first : {0, 2}) columns.push_back(slice(four, first * depth, 2 * depth));
     }
     auto square = squares.begin();
     for (int row = 0; row < tile.rows(); row += 2) {
-      const Value rows = concatenate(
-          std::array{step.left(row).load(kSquareDepth), step.left(partner(row)).load(kSquareDepth)});
+      const Value rows =
+          concatenate(std::array{step.left(row).load(depth), step.left(partner(row)).load(depth)});
       for (const Value pair : columns) {
         square->set(intrinsic_of_operand(instruction, std::array{square->get(), rows, pair}));
         ++square;
@@ -57,8 +59,9 @@ MicroKernel of_squares(std::string_view name, DType left, DType right, void (*em
   return {.name = name,
           .left = left,
           .right = right,
-          .accumulator = DType::Int32,
-          .step_depth = kSquareDepth,
+          .accumulator = is_float(left) ? DType::Float32 : DType::Int32,
+          .rounds = is_float(left),
+          .step_depth = kSquareBytes / size_of(left),
           .row_group = 2,
           .spare_registers = 4,
           .cycles = 0.5,
@@ -68,7 +71,13 @@ MicroKernel of_squares(std::string_view name, DType left, DType right, void (*em
 }  // namespace
 
 void add_arm_matrix_multiply(Catalog& catalog) {
-  if (!catalog.target.has("i8mm") || catalog.target.lanes != 4) return;
+  if (catalog.target.lanes != 4) return;
+  if (catalog.target.has("bf16")) {
+    catalog.micro_kernels.push_back(
+        of_squares("bfmmla", DType::BFloat16, DType::BFloat16,
+                   [](const TileRun& run) { multiply_squares(run, "llvm.aarch64.neon.bfmmla"); }));
+  }
+  if (!catalog.target.has("i8mm")) return;
   catalog.micro_kernels.insert(
       catalog.micro_kernels.end(),
       {of_squares("smmla", DType::Int8, DType::Int8,

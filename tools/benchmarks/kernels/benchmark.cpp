@@ -141,7 +141,8 @@ void run_shape(const std::string& shape, const BenchmarkOptions& options, const 
   if (options.weights != "run-time") known[kWeightSlot] = given[kWeightSlot];
   const bool rounds = options.weights == "bf16" || options.weights == "int8";
   std::vector<Schedule> schedules =
-      candidate_schedules(example.kernel, known, catalog_for(target), {rounds ? options.weights : "float32"});
+      candidate_schedules(example.kernel, known, catalog_for(target),
+                          {.weights = rounds ? options.weights : "float32", .rounds_operands = options.bf16});
   if (!options.candidates) schedules.resize(1);
   Dim operations = cost_of(example.kernel).operations;
   for (size_t i = 0; i < example.sizes.size(); ++i) {

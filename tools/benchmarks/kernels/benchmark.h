@@ -13,6 +13,7 @@ struct BenchmarkOptions {
   /// float32, bf16, int8, integer or run-time.
   std::string weights = "float32";
   bool dynamic = false;
+  bool bf16 = false;
   bool cold = false;
   bool candidates = false;
   bool assembly = false;

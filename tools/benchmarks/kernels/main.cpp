@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
       ->check(CLI::IsMember({"float32", "bf16", "int8", "integer", "run-time"}));
   app.add_flag("--dynamic", options.dynamic,
                "Leave the rows, the image's size or the lengths unknown to the compiler");
+  app.add_flag("--bf16", options.bf16, "Round the operands, as --compute bf16 does");
   app.add_flag("--cold", options.cold, "Read the weights from memory on every call, as a large model does");
   app.add_flag("--candidates", options.candidates, "Time every candidate schedule");
   app.add_flag("--asm", options.assembly, "Print the assembly instead");
