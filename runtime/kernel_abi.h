@@ -36,7 +36,9 @@ enum KernelStatus : int32_t {
 /// no slack after them. `sizes` holds the values of the kernel's symbolic sizes.
 using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* sizes, KernelContext* context);
 
-/// The one symbol that a kernel library exports: an array of KernelFunction.
+/// A kernel library exports an array of KernelFunction.
 inline constexpr const char* kKernelTableSymbol = "relay_kernels";
+/// It may also export text for people: a line for each kernel, which names the type that it computes in.
+inline constexpr const char* kKernelArithmeticSymbol = "relay_kernel_arithmetic";
 
 }  // namespace relay

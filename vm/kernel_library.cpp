@@ -51,6 +51,16 @@ class MemoryFile {
   int descriptor_;
 };
 
+/// Null if the library does not export it.
+std::string_view bytes_of_symbol(void* library, const char* name) {
+  void* address = dlsym(library, name);
+  Dl_info where;
+  void* symbol = nullptr;
+  if (address == nullptr || dladdr1(address, &where, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr)
+    return {};
+  return {static_cast<const char*>(address), static_cast<const ElfW(Sym)*>(symbol)->st_size};
+}
+
 }  // namespace
 
 void KernelLibrary::Unloader::operator()(void* handle) const { dlclose(handle); }
@@ -60,14 +70,18 @@ KernelLibrary::KernelLibrary(std::string_view bytes, size_t kernel_count) {
   file.write_all(bytes);
   handle_.reset(dlopen(file.unique_path().c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!handle_) cannot_load(dlerror());
-  void* table = dlsym(handle_.get(), kKernelTableSymbol);
-  Dl_info where;
-  void* symbol = nullptr;
-  if (table == nullptr || dladdr1(table, &where, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr ||
-      static_cast<const ElfW(Sym)*>(symbol)->st_size / sizeof(KernelFunction) < kernel_count) {
+  const std::string_view table = bytes_of_symbol(handle_.get(), kKernelTableSymbol);
+  if (table.data() == nullptr || table.size() / sizeof(KernelFunction) < kernel_count)
     cannot_load(fmt::format("the library has no table of {} kernels", kernel_count));
-  }
-  table_ = static_cast<const KernelFunction*>(table);
+  table_ = reinterpret_cast<const KernelFunction*>(table.data());
+}
+
+std::vector<std::string> KernelLibrary::arithmetic() const {
+  std::vector<std::string> types;
+  std::string_view text = bytes_of_symbol(handle_.get(), kKernelArithmeticSymbol);
+  for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
+    types.emplace_back(text.substr(0, end));
+  return types;
 }
 
 }  // namespace relay

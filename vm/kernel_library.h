@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/kernel_abi.h"
 
@@ -15,6 +17,8 @@ class KernelLibrary {
   KernelLibrary(std::string_view bytes, size_t kernel_count);
 
   const KernelFunction* table() const { return table_; }
+  /// The type that each kernel computes in. Empty if the library does not say.
+  std::vector<std::string> arithmetic() const;
 
  private:
   struct Unloader {

@@ -22,6 +22,7 @@
 #include "compiler/passes/partial_eval.h"
 #include "compiler/passes/pool_first.h"
 #include "compiler/passes/push_slices.h"
+#include "compiler/passes/quantize_layers.h"
 #include "compiler/passes/run_in_integers.h"
 #include "compiler/passes/share.h"
 #include "compiler/passes/split_softmax.h"
@@ -43,12 +44,26 @@ enum class Stage : uint8_t { Optimized, Fused, Lowered, Generated };
 struct Compilation {
   Module& module;
   const CompileOptions& options;
+  FloatLayers float_layers;
   TargetVariants variants;
   Bytecode bytecode;
 };
 
 ScheduleOptions schedule_options(const CompileOptions& options) {
-  return {options.weights, options.optimization_level};
+  return {options.weights, options.optimization_level, options.compute == "bf16"};
+}
+
+/// The file has one bytecode, so layers become integer ones only if they gain on every target.
+void lower_precision(Compilation& work) {
+  const CompileOptions& options = work.options;
+  if (options.probes != nullptr) *options.probes = probe_layers(work.module, work.float_layers);
+  const auto all_have = [&](bool (Target::*has)() const) {
+    return std::ranges::all_of(options.targets, has);
+  };
+  if (options.compute != "int8" || !all_have(&Target::has_fast_integer_products)) return;
+  quantize_layers(work.module, work.float_layers, all_have(&Target::has_byte_products));
+  eliminate_dead_code(work.module);
+  share_common_subexpressions(work.module);
 }
 
 void pack_for_targets(Compilation& work) {
@@ -124,12 +139,18 @@ std::span<const PipelineStep> pipeline() {
       {"likely-sizes", 3, Optimized, on_module<specialize_on_likely_sizes>},
       // These two need sizes that are known to be equal. Queries that are narrowed must not be merged.
       {"push-slices", 2, Optimized, on_module<push_slices>},
-      {"merge-products", 2, Optimized, on_module<merge_products>},
+      {"merge-products", 2, Optimized,
+       [](Compilation& work) {
+         // A merged layer would have only one of its parts' names.
+         if (work.options.keep_float.empty() && work.options.probes == nullptr) merge_products(work.module);
+       }},
+      {"compute", 1, Optimized, lower_precision},
       {"split-softmax", 0, Fused, on_module<split_strided_softmax>},
       {"delay-updates", 1, Fused, on_module<delay_updates>},
       {"fuse", 0, Fused,
        [](Compilation& work) { fuse_into_kernels(work.module, work.options.optimization_level >= 1); }},
       {"examined-sums", 0, Fused, on_module<mark_examined_sums>},
+      {"keep-float", 0, Fused, [](Compilation& work) { mark_float_kernels(work.module, work.float_layers); }},
       {"pack-weights", 0, Lowered, pack_for_targets},
       {"decode-weights", 0, Lowered, on_module<decode_unpacked_weights>},
       {"chain-kernels", 2, Lowered,
@@ -144,7 +165,8 @@ std::span<const PipelineStep> pipeline() {
 
 Compilation run_pipeline(Module& module, const CompileOptions& options, Stage last) {
   const StandardFloatMode float_mode;
-  Compilation work = {module, options};
+  Compilation work = {module, options, FloatLayers(options.keep_float)};
+  work.float_layers.expect_all_used(module);
   for (const PipelineStep& step : pipeline()) {
     if (step.stage > last || step.level > options.optimization_level) continue;
     stop_if_cancelled();

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "compiler/ir/module.h"
+#include "compiler/passes/probe_layers.h"
 #include "compiler/schedule/target.h"
 #include "compiler/tuning/tune.h"
 #include "vm/program.h"
@@ -21,6 +22,13 @@ struct CompileOptions {
   int optimization_level = 3;
   /// The name of the encoding to which float32 weights may be rounded.
   std::string weights = "float32";
+  /// "float32", or the lower precision in which layers may multiply: "bf16" or "int8".
+  std::string compute = "float32";
+  /// Patterns for the layers that `compute` leaves alone; see float_layers.h.
+  std::vector<std::string> keep_float;
+  /// If not null, the program computes each layer in both precisions, and this gets the switches between
+  /// them.
+  std::vector<LayerProbe>* probes = nullptr;
   TuningRecords records;
   /// Called after each pass that runs.
   std::function<void(std::string_view pass, const Module& module, double seconds)> after_pass;

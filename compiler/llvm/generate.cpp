@@ -9,6 +9,8 @@
 #include "compiler/llvm/generators.h"
 #include "compiler/llvm/link.h"
 #include "compiler/llvm/machine.h"
+#include "compiler/schedule/arithmetic_type.h"
+#include "runtime/error.h"
 #include "runtime/thread_pool.h"
 
 namespace relay::compiler {
@@ -32,7 +34,12 @@ void fill_unit(codegen::Unit& unit, const codegen::Machine& machine, std::span<c
       std::visit([&](const auto& body) { codegen::generate(scope, body); }, kernels[index]->body);
     });
   }
-  if (first == 0) unit.define_table(kernels.size());
+  if (first == 0) {
+    std::string arithmetic;
+    for (const Kernel* kernel : kernels)
+      arithmetic += fmt::format("{}\n", to_string(arithmetic_type(*kernel)));
+    unit.define_table(kernels.size(), arithmetic);
+  }
   machine.optimize(unit);
 }
 

@@ -55,6 +55,12 @@ struct Target {
   std::string level() const { return name.substr(0, name.find('+')); }
   bool has(std::string_view feature) const;
   bool has_fma() const { return has("fma") || has("neon"); }
+  /// Whether one instruction adds up exact products of bytes.
+  bool has_byte_products() const {
+    return has("avxvnni") || has("avx512vnni") || has("amx-int8") || has("dotprod") || has("i8mm");
+  }
+  /// Whether 8-bit products are faster than float32 ones in any way.
+  bool has_fast_integer_products() const { return has("avx2") || has_byte_products(); }
   bool runs_on_host() const;
   /// The part of the second-level cache that a block of work may count on.
   int64_t cache_budget() const { return core.second_level.bytes * 5 / 8; }

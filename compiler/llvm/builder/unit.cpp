@@ -57,13 +57,17 @@ void Unit::define_kernel(size_t index, const Body& body) {
          body);
 }
 
-void Unit::define_table(size_t count) {
+void Unit::define_table(size_t count, std::string_view arithmetic) {
   std::vector<LLVMValueRef> kernels;
   for (size_t index = 0; index < count; ++index) kernels.push_back(kernel_declaration(index));
-  LLVMValueRef entries = LLVMConstArray2(pointer_type(), kernels.data(), count);
-  LLVMValueRef table = LLVMAddGlobal(module_, LLVMTypeOf(entries), kKernelTableSymbol);
-  LLVMSetInitializer(table, entries);
-  LLVMSetGlobalConstant(table, true);
+  const auto define_constant = [&](const char* name, LLVMValueRef value) {
+    LLVMValueRef global = LLVMAddGlobal(module_, LLVMTypeOf(value), name);
+    LLVMSetInitializer(global, value);
+    LLVMSetGlobalConstant(global, true);
+  };
+  define_constant(kKernelTableSymbol, LLVMConstArray2(pointer_type(), kernels.data(), count));
+  define_constant(kKernelArithmeticSymbol,
+                  LLVMConstStringInContext(context_, arithmetic.data(), arithmetic.size(), true));
 }
 
 LLVMValueRef Unit::define_task(const Body& body) {

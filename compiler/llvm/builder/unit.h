@@ -36,8 +36,8 @@ class Unit {
 
   /// Defines the KernelFunction with this index.
   void define_kernel(size_t index, const Body& body);
-  /// Defines kKernelTableSymbol. The kernels may be in other units.
-  void define_table(size_t count);
+  /// Defines kKernelTableSymbol and kKernelArithmeticSymbol. The kernels may be in other units.
+  void define_table(size_t count, std::string_view arithmetic);
   /// Defines a KernelTask, and then resumes the current function.
   LLVMValueRef define_task(const Body& body);
 

@@ -7,6 +7,7 @@
 #include "tools/cli/relay_vm/commands.h"
 #include "tools/cli/relay_vm/json_report.h"
 #include "tools/cli/relay_vm/prepared_call.h"
+#include "vm/linked_program.h"
 
 namespace relay {
 namespace {
@@ -18,7 +19,10 @@ constexpr size_t kTraceBufferBytes = size_t{64} << 10;
 /// A profile's totals as figures for one run.
 class Report {
  public:
-  Report(const Program& program, Profile profile) : program_(program), profile_(std::move(profile)) {
+  Report(const Executable& executable, Profile profile)
+      : program_(executable.program()), profile_(std::move(profile)) {
+    if (const auto& library = executable.linked().library) arithmetic_ = library->arithmetic();
+    arithmetic_.resize(program_.kernels.size(), "-");
     for (size_t i = 0; i < profile_.kernels.size(); ++i) {
       if (profile_.kernels[i].calls != 0) slowest_first_.push_back(i);
       kernel_nanoseconds_ += profile_.kernels[i].nanoseconds;
@@ -28,13 +32,14 @@ class Report {
   }
 
   void print_table(int threads) const {
-    print(fmt::format("{:>10} {:>6} {:>8} {:>8} {:>7}  kernel\n", "ms/run", "share", "calls", "GFLOP/s",
-                      "GB/s"));
+    print(fmt::format("{:>10} {:>6} {:>8} {:>8} {:>7}  {:<8}  kernel\n", "ms/run", "share", "calls",
+                      "GFLOP/s", "GB/s", "type"));
     for (const size_t index : slowest_first_) {
       const KernelProfile& kernel = profile_.kernels[index];
-      print(fmt::format("{} {:>8.7g} {:>8.1f} {:>7.1f}  {}{}\n", time_columns(kernel.nanoseconds),
+      print(fmt::format("{} {:>8.7g} {:>8.1f} {:>7.1f}  {:<8}  {}{}\n", time_columns(kernel.nanoseconds),
                         per_run(kernel.calls), rate(kernel.flops, kernel), rate(kernel.bytes, kernel),
-                        program_.kernels[index].name, operator_list(program_.kernels[index])));
+                        arithmetic_[index], program_.kernels[index].name,
+                        operator_list(program_.kernels[index])));
     }
     print(fmt::format("\n{}  all kernels\n", time_columns(kernel_nanoseconds_)));
     print(fmt::format("{}  VM, {:.0f} instructions\n", time_columns(profile_.vm_nanoseconds),
@@ -51,6 +56,7 @@ class Report {
       const KernelProfile& kernel = profile_.kernels[index];
       return {{"name", program_.kernels[index].name},
               {"operators", program_.kernels[index].operators},
+              {"arithmetic", arithmetic_[index]},
               {"calls", json_mean_count(per_run(kernel.calls))},
               {"time_ms", json_figure(milliseconds(kernel.nanoseconds))},
               {"share", json_figure(share(kernel.nanoseconds))},
@@ -129,6 +135,7 @@ class Report {
 
   const Program& program_;
   Profile profile_;
+  std::vector<std::string> arithmetic_;
   std::vector<size_t> slowest_first_;
   int64_t kernel_nanoseconds_ = 0;
 };
@@ -142,7 +149,7 @@ void profile_command(const CallOptions& call, const Repetition& repetition, bool
   prepared.run();  // The first run also pays for faulting the weights in.
   prepared.vm().start_profiling(trace);
   prepared.repeat(repetition, trace ? kMostTracedRuns : kMostProfiledRuns);
-  const Report report(prepared.program(), prepared.vm().stop_profiling());
+  const Report report(*prepared.vm().executable(), prepared.vm().stop_profiling());
   if (trace) report.write_trace(trace_path);
   if (json) {
     report.print_json(prepared.vm().threads());

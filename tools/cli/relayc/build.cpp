@@ -64,6 +64,10 @@ void build_command(const ModelOptions& model, BuildOptions options) {
   Module module;
   stage("load", [&] { module = load_model(model); });
   prepare_records(module, options);
+  if (!options.check_with.empty()) {
+    check_precision(module, options);
+    if (options.output.empty() && options.emit.empty()) return;
+  }
   if (!options.emit.empty())
     return deliver(compiler::listing(std::move(module), options.emit, options.compile));
   if (std::ranges::none_of(module.functions, &compiler::Function::exported)) {

@@ -29,6 +29,8 @@ struct BuildOptions {
   /// 0 for no tuning.
   double tune_seconds = 0;
   std::string records;
+  /// Inputs on which to compare --compute with float32.
+  std::vector<std::string> check_with;
 };
 
 struct InterpretOptions {
@@ -44,6 +46,8 @@ compiler::Module load_model(const ModelOptions& model);
 void list_tasks_command(const ModelOptions& model, const BuildOptions& options);
 /// Reads the records that the options name, and adds to them if they ask for tuning.
 void prepare_records(const compiler::Module& module, BuildOptions& options);
+/// Prints what --compute and --weights cost on the inputs of --check-with.
+void check_precision(const compiler::Module& module, const BuildOptions& options);
 void build_command(const ModelOptions& model, BuildOptions options);
 void interpret_command(const ModelOptions& model, InterpretOptions options);
 

@@ -74,7 +74,8 @@ class CommandLine {
     add_parsed(
         group, "--target",
         [&options](const std::string& name) { options.targets = compiler::parse_targets(name); },
-        "native (default), x86-64, x86-64-v2, x86-64-v3[+vnni], x86-64-v4[+vnni][+amx] or aarch64[+i8mm]; "
+        "native (default), x86-64, x86-64-v2, x86-64-v3[+vnni], x86-64-v4[+vnni][+bf16][+amx] or "
+        "aarch64[+dotprod][+bf16][+i8mm]; "
         "or a list")
         ->type_name("CPU[,CPU...]");
     group.add_option("-O", options.optimization_level, "How much to optimise (default 3)")
@@ -83,6 +84,20 @@ class CommandLine {
     group.add_option("--weights", options.weights, "Store weights smaller; arithmetic stays float32")
         ->check(CLI::IsMember({"float32", "bf16", "int8"}).description(""))
         ->type_name("float32|bf16|int8");
+    group.add_option("--compute", options.compute, "Multiply in a lower precision, in the layers that gain")
+        ->check(CLI::IsMember({"float32", "bf16", "int8"}).description(""))
+        ->type_name("float32|bf16|int8");
+    group
+        .add_option("--keep-float", options.keep_float,
+                    "Exempt from --compute the layers with this in their names")
+        ->type_name("PATTERN")
+        ->allow_extra_args(false);
+    group
+        .add_option("--check-with", build_.check_with,
+                    "Show the error against float32 on these inputs, given as for -i")
+        ->type_name("INPUT")
+        ->allow_extra_args(false)
+        ->excludes(interpret);
     group.add_option("--emit", build_.emit, "Write a listing instead of a .rvm file")
         ->check(CLI::IsMember({"relay", "optimized", "lowered", "llvm", "asm"}).description(""))
         ->type_name("relay|optimized|lowered|llvm|asm")
@@ -123,7 +138,7 @@ class CommandLine {
   void check_output() const {
     const std::string& output = build_.output;
     if (output.empty()) {
-      if (!interpret_ && !build_.list_tasks && build_.emit.empty())
+      if (!interpret_ && !build_.list_tasks && build_.emit.empty() && build_.check_with.empty())
         throw CLI::ValidationError("name the file to write with -o, as in -o model.rvm");
       return;
     }

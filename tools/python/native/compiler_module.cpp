@@ -106,11 +106,14 @@ nb::list bind(Module& module, const nb::dict& tensors, bool copy, const Cancella
 }
 
 CompileOptions compile_options(const std::string& target, int level, const std::string& weights,
+                               const std::string& compute, const std::vector<std::string>& keep_float,
                                const std::vector<std::string>& print_ir_after, bool time_passes) {
   CompileOptions options;
   options.targets = compiler::parse_targets(target);
   options.optimization_level = level;
   options.weights = weights;
+  options.compute = compute;
+  options.keep_float = keep_float;
   options.warn = [](const std::string& sentence) {
     compiler::stop_if_cancelled();
     const WithGil acquired;

@@ -25,6 +25,7 @@ Model = StrPath | bytes | ModelProto
 Shapes = str | Mapping[str, Sequence[int | None]]
 Stage = Literal["relay", "optimized", "lowered", "llvm", "asm"]
 Weights = Literal["float32", "bf16", "int8"]
+Compute = Literal["float32", "bf16", "int8"]
 
 
 class ModelOptions(TypedDict, total=False):
@@ -37,6 +38,8 @@ class CompileOptions(ModelOptions, total=False):
     target: str | Sequence[str]
     opt_level: int
     weights: Weights
+    compute: Compute
+    keep_float: str | Sequence[str]
     tune: float
     records: StrPath
     print_ir_after: str | Sequence[str]
@@ -123,12 +126,16 @@ def compile(
     target = options.pop("target", "native")
     level = options.pop("opt_level", 3)
     weights = options.pop("weights", "float32")
+    compute = options.pop("compute", "float32")
+    kept = options.pop("keep_float", ())
+    patterns = [kept] if isinstance(kept, str) else list(kept)
     seconds = options.pop("tune", 0)
     records = os.fsencode(options.pop("records", ""))
     shown = options.pop("print_ir_after", ())
     passes = [shown] if isinstance(shown, str) else list(shown)
     _check_choice("opt_level", level, range(4))
     _check_choice("weights", weights, get_args(Weights))
+    _check_choice("compute", compute, get_args(Compute))
     _check_choice("emit", emit, [None, *get_args(Stage)])
     for name in passes:
         _check_choice("print_ir_after", name, _compiler.PASS_NAMES)
@@ -136,7 +143,7 @@ def compile(
         raise Error(f"tune must be a number of seconds, not {seconds}")
     targets = target if isinstance(target, str) else ",".join(target)
     timed = options.pop("time_passes", False)
-    native = _compiler.Options.make(targets, level, weights, passes, timed)
+    native = _compiler.Options.make(targets, level, weights, compute, patterns, passes, timed)
     if records and (not seconds or os.path.exists(records)):  # noqa: PTH110
         native.read_records(records)
     module = _load(model, **options)  # type: ignore[misc]

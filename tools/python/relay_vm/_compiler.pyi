@@ -10,7 +10,7 @@ class Cancellation:
 class Options:
     @staticmethod
     def make(
-        targets: str, level: int, weights: str, print_ir_after: list[str], time_passes: bool, /
+        targets: str, level: int, weights: str, compute: str, keep_float: list[str], print_ir_after: list[str], time_passes: bool, /
     ) -> Options: ...
     def read_records(self, path: bytes, /) -> None: ...
 
