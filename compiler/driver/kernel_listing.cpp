@@ -51,10 +51,12 @@ std::string packed_weights_lines(const Kernel& kernel, const ConvolutionKernel& 
   const auto& product = std::get<ProductSchedule>(*kernel.schedule);
   if (!product.packing) return lines;
   const ProductShape shape(kernel, product);
-  const Dim tap = Dim::index(shape.taps, "tap");
-  const Dim input = Dim::index(shape.channels, "input");
+  const Dim tap = Dim::index(shape.taps * shape.joined_taps, "tap");
+  const Dim input = Dim::index(floor_div(shape.channels, shape.joined_taps), "input");
+  const Dim depth = floor_div(tap, shape.joined_taps) * shape.padded_channels() +
+                    floor_mod(tap, shape.joined_taps) * input.extent() + input;
   const Dim output = Dim::index(shape.columns, "output");
-  const Dim offset = offset_in_panels(shape, product, target, tap * shape.padded_channels() + input, output);
+  const Dim offset = offset_in_panels(shape, product, target, depth, output);
   return lines + fmt::format("weights b1({})\n", to_string(offset));
 }
 

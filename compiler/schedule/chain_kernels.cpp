@@ -82,7 +82,8 @@ class Chainer {
 
   void chain(Block& block) {
     std::vector<Binding> bindings;
-    // The last call of a kernel, while only constants and views of its result have come after it.
+    // The last call of a kernel, while only constants, checks, sizes and views of its result have come after
+    // it.
     std::optional<size_t> producer;
     Value link;
     for (Binding& binding : block.bindings) {
@@ -96,7 +97,7 @@ class Chainer {
       if (binding.as<node::CallTir>() || (reads_link && as_op(binding, CoreOp::Reshape))) {
         if (binding.as<node::CallTir>()) producer = bindings.size();
         link = binding.result;
-      } else if (!binding.as<node::Constant>()) {
+      } else if (!binding.as<node::Constant>() && binding.result) {
         producer.reset();
       }
       bindings.push_back(std::move(binding));

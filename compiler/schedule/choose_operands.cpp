@@ -178,6 +178,11 @@ std::vector<ProductSchedule> other_micro_kernels(const Kernel& kernel, const Pro
       schedule.most_vector_rows = shape.rows.is_constant() ? 0 : kMaxRowsOnVectors;
     }
     schedules.push_back(schedule);
+    schedule.joins_taps = micro.unit && convolution && convolution->groups == 1 &&
+                          convolution->axes.back().dilation == 1 && schedule.packing->block_depth == 0;
+    if (ProductShape(kernel, schedule).steps().constant() <
+        ProductShape(kernel, schedules.back()).steps().constant())
+      schedules.push_back(schedule);
   }
   return schedules;
 }

@@ -11,6 +11,9 @@ namespace {
 constexpr double kCopiedLineCycles = 2;
 constexpr double kRowPartCycles = 4;
 constexpr double kColumnPartCycles = 1.5;
+constexpr double kFirstPanelLineCycles = 8;
+/// To find a position's pixel, where that is not the position itself.
+constexpr double kLocatedPositionCycles = 12;
 /// For one vector of sums to pass through memory on its way to the epilogue.
 constexpr double kStoredSumCycles = 3;
 
@@ -93,9 +96,13 @@ class UnitPlanner {
         (rows + blocks * double(reach_)) * double(grid_.phases * tap_groups_ * unit_.planes());
     double cycles = rows * vectors * (double(groups_ * unit_.steps) * micro.cycles + kStoredSumCycles) +
                     row_lines * (unit_.parts ? kRowPartCycles : kCopiedLineCycles);
+    if (!grid_.is_plain())
+      cycles += (rows + blocks * double(reach_)) * double(grid_.phases) * kLocatedPositionCycles;
     if (unit_.parts) {
       const double panel_lines = vectors * double(groups_ * unit_.steps / 2 * unit_.planes());
       cycles += panel_lines * kColumnPartCycles * (schedule.rows_outermost ? 1 : blocks);
+      // No tile runs beside the first panel's parts, or has fetched its weights.
+      cycles += panel_lines / double(panels_) * kFirstPanelLineCycles;
     }
     return cycles;
   }

@@ -49,6 +49,11 @@ ProductShape::ProductShape(const Kernel& kernel) {
 ProductShape::ProductShape(const Kernel& kernel, const ProductSchedule& schedule) : ProductShape(kernel) {
   step_depth = schedule.tile.micro_kernel.step_depth;
   if (schedule.packing) group_steps = int(divide_up(schedule.packing->encoding.group_depth, step_depth));
+  if (schedule.joins_taps) {
+    joined_taps = std::get<ConvolutionKernel>(kernel.body).axes.back().window;
+    taps /= joined_taps;
+    channels = channels * joined_taps;
+  }
   if (const auto& unit = schedule.tile.micro_kernel.unit) group_steps = std::max(group_steps, unit->steps);
 }
 

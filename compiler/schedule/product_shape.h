@@ -39,6 +39,8 @@ struct ProductShape {
   /// The depth is `taps` pieces of `channels` each. A matrix product has one tap.
   int64_t taps = 1;
   Dim channels;
+  /// The taps of the window that count as one here.
+  int64_t joined_taps = 1;
   /// (depth, column)
   StridedMatrix right;
   DType accumulator;

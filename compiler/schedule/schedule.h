@@ -50,6 +50,9 @@ struct ProductSchedule {
   /// a call with at most `most_vector_rows` rows. It reads the same panels.
   std::optional<TileShape> vector_tile;
   int most_vector_rows = 0;
+  /// Whether a matrix unit takes the taps along a window's last axis as the channels of one tap. Few channels
+  /// then fill its lines.
+  bool joins_taps = false;
 };
 
 /// A block of so many rows takes far longer to multiply than its weights take to decode.

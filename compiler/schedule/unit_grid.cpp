@@ -24,6 +24,8 @@ UnitGrid::UnitGrid(const Kernel& kernel, const ProductShape& shape) {
     if (!std::ranges::all_of(convolution.axes, keeps_pixels)) {
       given = convolution.axes;
       images = convolution.batch;
+      joined_taps = shape.joined_taps;
+      given.back().window /= joined_taps;
     }
   }
 
@@ -45,6 +47,6 @@ UnitGrid::UnitGrid(const Kernel& kernel, const ProductShape& shape) {
   if (!has_margins) run_length = shape.rows;
 }
 
-bool UnitGrid::is_plain() const { return axes.size() == 1 && keeps_pixels(axes[0]); }
+bool UnitGrid::is_plain() const { return joined_taps == 1 && axes.size() == 1 && keeps_pixels(axes[0]); }
 
 }  // namespace relay::compiler

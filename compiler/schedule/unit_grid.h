@@ -30,6 +30,9 @@ struct UnitGrid {
   std::vector<Axis> axes;
   int64_t phases = 1;
   bool has_margins = false;
+  /// If more than 1, the last axis has a window of 1 here, and a position holds the channels of so many
+  /// pixels.
+  int64_t joined_taps = 1;
   /// Tiles cover `runs` runs of `run_length` positions, `run_pitch` apart. With margins, each image is a run.
   Dim runs = 1;
   Dim run_length = 1;

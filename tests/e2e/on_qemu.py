@@ -75,11 +75,17 @@ def test_code_for_another_cpu_is_refused(relay, target):
 
 
 @pytest.mark.parametrize(
-    ("left", "right", "instruction"),
-    [("int8", "int8", "smmla"), ("uint8", "int8", "usmmla"), ("uint8", "uint8", "ummla")],
+    ("left", "right", "extension", "instruction"),
+    [
+        ("int8", "int8", "i8mm", "smmla"),
+        ("uint8", "int8", "i8mm", "usmmla"),
+        ("uint8", "uint8", "i8mm", "ummla"),
+        ("int8", "int8", "dotprod", "sdot"),
+        ("uint8", "uint8", "dotprod", "udot"),
+    ],
 )
 @pytest.mark.parametrize("is_constant", [True, False])
-def test_arm_matrix_instructions_are_exact(relay, left, right, instruction, is_constant):
+def test_arm_byte_instructions_are_exact(relay, left, right, extension, instruction, is_constant):
     random = np.random.default_rng(0)
 
     def levels(dtype, *shape):
@@ -97,14 +103,30 @@ def test_arm_matrix_instructions_are_exact(relay, left, right, instruction, is_c
         model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
     assert (
         instruction
-        in relay.relayc(relay.save(model), "--emit", "asm", "--target", "aarch64+i8mm").split()
+        in relay.relayc(
+            relay.save(model), "--emit", "asm", "--target", f"aarch64+{extension}"
+        ).split()
     )
-    executable = relay.compile(model, "--target", "aarch64+i8mm")
+    executable = relay.compile(model, "--target", f"aarch64+{extension}")
     for rows in (1, 2, 7, 50):
         x = levels(left, rows, 203)
         x[0] = np.iinfo(left).max
         (got,) = run("aarch64+i8mm", executable, [x] if is_constant else [x, weights])
         np.testing.assert_array_equal(got, x.astype(np.int32) @ weights.astype(np.int32))
+
+
+def test_arm_multiplies_bfloat16(relay):
+    random = np.random.default_rng(0)
+    # bfloat16 holds these exactly, and float32 their sums.
+    weights, x = (f32(random.integers(-100, 100, shape)) for shape in [(203, 37), (51, 203)])
+    model = onnx_model("g (float[n, 203] x) => (float[n, 37] y) { y = MatMul(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    flags = ["--target", "aarch64+bf16", "--compute", "bf16"]
+    assert "bfmmla" in relay.relayc(relay.save(model), "--emit", "asm", *flags).split()
+    executable = relay.compile(model, *flags)
+    for rows in (1, 2, 51):
+        (got,) = run("aarch64+i8mm", executable, [x[:rows] * 1.001])
+        np.testing.assert_array_equal(got, x[:rows] @ weights)
 
 
 @pytest.mark.parametrize("executable", EXECUTABLES, ids=lambda path: path.stem)

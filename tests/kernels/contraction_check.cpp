@@ -60,7 +60,7 @@ std::pair<StoredWeights, NDArray> random_float16(const std::vector<int64_t>& sha
 std::vector<Target> runnable_targets() {
   std::vector<Target> targets;
   for (const char* name : {"x86-64", "x86-64-v3", "x86-64-v3+vnni", "x86-64-v4", "x86-64-v4+vnni",
-                           "x86-64-v4+vnni+amx", "aarch64", "aarch64+i8mm"}) {
+                           "x86-64-v4+vnni+amx", "aarch64", "aarch64+dotprod", "aarch64+i8mm"}) {
     if (Target::named(name).runs_on_host()) targets.push_back(Target::named(name));
   }
   return targets;
@@ -81,10 +81,12 @@ ContractionCheck::ContractionCheck(const Example& example, const Target& target,
     known[kWeightSlot] = weights_ = make_inputs(example)[kWeightSlot];
   }
   Catalog catalog = catalog_for(target);
-  if (options_.unit) catalog.micro_kernels.insert(catalog.micro_kernels.begin(), *options_.unit);
+  if (options_.micro_kernel)
+    catalog.micro_kernels.insert(catalog.micro_kernels.begin(), *options_.micro_kernel);
   std::vector<Schedule> candidates = candidate_schedules(kernel, known, catalog, options_.schedule);
   std::erase_if(candidates, [&](const Schedule& candidate) {
-    return options_.unit && to_string(candidate).find(options_.unit->name) == std::string::npos;
+    return options_.micro_kernel &&
+           to_string(candidate).find(options_.micro_kernel->name) == std::string::npos;
   });
   schedule_ = candidates.at(0);
   if (options_.adjust) options_.adjust(schedule_);

@@ -49,8 +49,8 @@ class ContractionCheck {
   struct Options {
     bool constant_weights = true;
     ScheduleOptions schedule;
-    /// If set, the schedule is the first that uses this matrix unit.
-    std::optional<MicroKernel> unit;
+    /// If set, the schedule is the first that uses this, in preference to any of the catalog's.
+    std::optional<MicroKernel> micro_kernel;
     /// Whether each sum is held to the rounding error of its own terms, instead of that of the largest sum.
     bool is_strict = false;
     /// Alters the default schedule.

@@ -89,7 +89,7 @@ TEST(MatrixUnit, MultipliesMatricesOfRandomSizes) {
                       .symbolic_rows = i % 2 == 0,
                       .types = unit.types(),
                       .activation = dice.pick({Activation::None, Activation::Relu})};
-      ContractionCheck::Options options = {.constant_weights = i % 3 != 0, .unit = unit.micro};
+      ContractionCheck::Options options = {.constant_weights = i % 3 != 0, .micro_kernel = unit.micro};
       if (i >= 2) options.adjust = small_blocks(dice);
       if (i == 7 && is_float(e.types.left)) options.narrow_weights = random_float16;
       const ContractionCheck check(e.build(), unit.target, dice, options);
@@ -108,7 +108,7 @@ TEST(MatrixUnit, ConvolvesWithAnyWindow) {
     for (int i = 0; i < 12 && !HasFailure(); ++i) {
       const int64_t groups = dice.pick({1, 1, 2});
       ConvolutionExample e{.batch = dice.between(2, 3),
-                           .input_channels = groups * dice.pick({17, 32, 70}),
+                           .input_channels = groups * dice.pick({3, 17, 32, 70}),
                            .output_channels = groups * dice.pick({17, 32, 40}),
                            .groups = groups,
                            .symbolic = i % 2 == 0,
@@ -119,8 +119,9 @@ TEST(MatrixUnit, ConvolvesWithAnyWindow) {
                           dice.pick({1, 1, 2}), dice.between(0, 2), dice.between(0, 2)});
       }
       if (!e.symbolic) e.batch = 25;
-      const ContractionCheck check(e.build(), unit.target, dice,
-                                   {.unit = unit.micro, .adjust = i < 3 ? nullptr : small_blocks(dice)});
+      const ContractionCheck check(
+          e.build(), unit.target, dice,
+          {.micro_kernel = unit.micro, .adjust = i < 3 ? nullptr : small_blocks(dice)});
       check.expect_agreement(e.build(), plain_loops(e));
       for (int64_t batch = 0; e.symbolic && batch < 2; ++batch) {
         e.batch = batch;
@@ -128,6 +129,22 @@ TEST(MatrixUnit, ConvolvesWithAnyWindow) {
         check.expect_agreement(e.build(), plain_loops(e));
       }
     }
+  }
+}
+
+TEST(MatrixUnit, JoinsTheTapsOfAFirstLayer) {
+  Dice dice;
+  const ConvolutionExample::Axis axis{23, 7, 2, 1, 3, 3};
+  for (const UnitUnderTest& unit : all_units()) {
+    const ConvolutionExample e{2, {axis, axis}, 3, 40, 1, false, unit.types()};
+    // An infinity makes vectors sum its tiles again, from the same joined taps.
+    const auto plant = [](std::vector<NDArray>& inputs) {
+      if (is_float(inputs[0].dtype())) inputs[0].data_as<float>()[700] = INFINITY;
+    };
+    const ContractionCheck check(e.build(), unit.target, dice,
+                                 {.micro_kernel = unit.micro, .prepare = plant});
+    EXPECT_EQ(check.schedule<ProductSchedule>().joins_taps, true);
+    check.expect_agreement(e.build(), plain_loops(e));
   }
 }
 
@@ -143,9 +160,10 @@ TEST(MatrixUnit, AttendsAtRandomSizes) {
                          .key_transposed = i == 1,
                          .mask_has_rows = i >= 2,
                          .symbolic_lengths = i % 2 == 0};
-      const ContractionCheck check(
-          e.build(), unit.target, dice,
-          {.constant_weights = false, .unit = unit.micro, .adjust = i == 0 ? nullptr : small_blocks(dice)});
+      const ContractionCheck check(e.build(), unit.target, dice,
+                                   {.constant_weights = false,
+                                    .micro_kernel = unit.micro,
+                                    .adjust = i == 0 ? nullptr : small_blocks(dice)});
       for (const int64_t positions : {0, 1, 64, 0}) {
         check.expect_agreement(e.build(), plain_loops(e));
         if (!e.symbolic_lengths) break;
@@ -169,7 +187,7 @@ TEST(MatrixUnit, AttendsToMaskedAndInfiniteValuesAsVectorsDo) {
         }
       };
       ContractionCheck(e.build(), unit.target, dice,
-                       {.constant_weights = false, .unit = unit.micro, .prepare = prepare})
+                       {.constant_weights = false, .micro_kernel = unit.micro, .prepare = prepare})
           .expect_agreement(e.build(), plain_loops(e));
     }
   }
@@ -199,7 +217,8 @@ TEST(MatrixUnit, TreatsEveryRangeOfFloat32AsVectorsDo) {
   for (const UnitUnderTest& unit : units_named("amx-float32")) {
     for (size_t i = 0; i < std::size(ranges); ++i) {
       SCOPED_TRACE(i);
-      ContractionCheck::Options options = {.unit = unit.micro, .is_strict = true, .prepare = ranges[i]};
+      ContractionCheck::Options options = {
+          .micro_kernel = unit.micro, .is_strict = true, .prepare = ranges[i]};
       if (i % 2 == 0)
         ContractionCheck(convolution.build(), unit.target, dice, options)
             .expect_agreement(convolution.build(), plain_loops(convolution));

@@ -58,22 +58,25 @@ class Bench:
     def __init__(self, folder: Path, relayc_flags: list[str], tolerance: float | None) -> None:
         self.folder, self.relayc_flags, self.tolerance = folder, relayc_flags, tolerance
         self.outputs = folder / "outputs.npz"
-        self.compile_ms: dict[Path, float] = {}
+        # By model and flags: the executable, and the milliseconds that it took.
+        self.compiled: dict[object, tuple[Path, float]] = {}
 
     def time_ours(self, work: Workload, threads: int, seconds: float) -> dict[str, float]:
         model, inputs = work.files[OURS]
-        executable = self.folder / f"{model.name}.rvm"
-        if model not in self.compile_ms:
+        key = (model, work.relayc_flags)
+        if key not in self.compiled:
+            executable = self.folder / f"{len(self.compiled)}.rvm"
             start = time.monotonic()
             compile_model(model, executable, *work.relayc_flags, *self.relayc_flags)
-            self.compile_ms[model] = (time.monotonic() - start) * 1e3
+            self.compiled[key] = (executable, (time.monotonic() - start) * 1e3)
             os.sync()  # Writing the weights back to disk would disturb the timings that follow.
+        executable, compile_ms = self.compiled[key]
         arguments = [executable, "-i", inputs, "--threads", threads]
         start = time.monotonic()
         call(RELAY_VM, "run", *arguments, "-o", self.outputs)
         first_result_ms = (time.monotonic() - start) * 1e3
         report = json.loads(call(RELAY_VM, "bench", *arguments, "--seconds", seconds, "--json"))
-        return dict(report, compile_ms=self.compile_ms[model], first_result_ms=first_result_ms)
+        return dict(report, compile_ms=compile_ms, first_result_ms=first_result_ms)
 
     def time_peer(
         self, engine: str, work: Workload, threads: int, seconds: float

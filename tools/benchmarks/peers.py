@@ -1,4 +1,4 @@
-"""The engines that we are compared with, each at its best float32 settings and without telemetry.
+"""The engines that we are compared with, each at its best settings and without telemetry.
 
 Each is imported on first use, so that a process holds only the engine that it measures.
 """
@@ -42,11 +42,10 @@ def load_onnxruntime(model: Path, threads: int = 1) -> Runner:
     return lambda feeds: session.run(None, feeds)
 
 
-def load_openvino(model: Path, threads: int = 1) -> Runner:
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
-    }
+def load_openvino(model: Path, threads: int = 1, is_float32: bool = True) -> Runner:
+    """Unless it is held to float32, OpenVINO computes in bfloat16 where the CPU can."""
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    if is_float32:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = import_openvino().Core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=True).values())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .rows import ENGINE_TITLES, OURS, Row
+from .rows import ENGINE_TITLES, MODEL_KINDS, OURS, Row
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,14 @@ class Contest:
         peers = [ms for engine in self.rounds if engine != OURS and (ms := self.best(engine))]
         ours = self.best(OURS)
         return min(peers) / ours if peers and ours else None
+
+    def errors(self) -> str:
+        """Ours, and in a lower precision also the least of the other engines'."""
+        shown = [self.best(OURS, "error")]
+        if self.row.kind not in ("float32", "program"):
+            theirs = [self.best(engine, "error") for engine in self.rounds if engine != OURS]
+            shown.append(min((error for error in theirs if error is not None), default=None))
+        return " / ".join("-" if error is None else f"{error:.1e}" for error in shown)
 
     def cell(self, engine: str, figure: str = "median_ms") -> str:
         return "failed" if engine in self.failures else number(self.best(engine, figure))
@@ -82,14 +90,14 @@ def engines_of(contests: Sequence[Contest]) -> list[str]:
 def latency_table(contests: Sequence[Contest]) -> str:
     engines = engines_of(contests)
     return table(
-        ["Median ms", "Threads", *(ENGINE_TITLES[e] for e in engines), "Speed-up", "Our error"],
+        ["Median ms", "Threads", *(ENGINE_TITLES[e] for e in engines), "Speed-up", "Error"],
         (
             [
                 c.row.title,
                 str(c.threads),
                 *map(c.cell, engines),
                 f"{ratio:.2f}" if (ratio := c.speed_up()) else "-",
-                "-" if (error := c.best(OURS, "error")) is None else f"{error:.1e}",
+                c.errors(),
             ]
             for c in contests
         ),
@@ -118,7 +126,7 @@ def summary(contests: Sequence[Contest]) -> str:
     if not ratios:
         return ""
     return (
-        f"Float32 models: geometric mean {statistics.geometric_mean(ratios):.2f}, "
+        f"Geometric mean {statistics.geometric_mean(ratios):.2f}, "
         f"lowest {min(ratios):.2f}, over {len(ratios)} of {len(contests)} rows."
     )
 
@@ -130,14 +138,14 @@ def markdown(contests: Sequence[Contest], relayc_flags: Sequence[str]) -> str:
     parts = [
         f"{machine()}; {versions()}; relayc flags: {' '.join(relayc_flags) or 'none'}.",
         "Speed-up is over the faster other engine. Error is relative, in the Euclidean norm; "
-        "a quantised model's is from its float original.",
+        "in a lower precision it is from the float32 result, and theirs follows ours.",
     ]
-    if models := where(lambda c: c.row.kind != "program"):
+    for kind, title in MODEL_KINDS.items():
+        if alike := [c for c in contests if c.row.kind == kind]:
+            parts += [f"## {title}", latency_table(alike), summary(alike)]
+    if models := where(lambda c: c.row.kind in ("float32", "quantised")):
         threads = max(c.threads for c in models)
         parts += [
-            "## Models",
-            latency_table(models),
-            summary(where(lambda c: c.row.kind == "float32")),
             f"## Costs at {threads_title(threads)}",
             cost_table([c for c in models if c.threads == threads]),
             "relayc compiles once; the others compile as they load. Start-up is loading plus the "
@@ -160,7 +168,7 @@ def draw_chart(contests: Sequence[Contest], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    models = [c for c in contests if c.row.kind != "program"]
+    models = [c for c in contests if c.row.kind in ("float32", "quantised")]
     titles = list(dict.fromkeys(c.row.title for c in models))
     counts = sorted({c.threads for c in models})
     figure = Figure(figsize=(8, 1.4 + 0.36 * len(titles)), layout="constrained")

@@ -1,7 +1,7 @@
 """What the benchmark runs: its rows, and the files that each needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,8 +19,17 @@ ENGINE_TITLES = {
     OURS: "Relay VM",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
+    "openvino-default": "OpenVINO's default",
     "python": "Python",
 }
+MODEL_KINDS = {
+    "float32": "Float32 models",
+    "quantised": "Quantised models",
+    "bf16": "Float32 models with `--compute bf16`",
+    "int8": "Float32 models with `--compute int8`, beside the others' quantised files",
+}
+# Rounding every operand to 8 bits of precision costs these models well under this.
+BF16_TOLERANCE = 0.05
 PROGRAMS = ROOT / "tools/benchmarks/programs"
 
 
@@ -36,7 +45,7 @@ class Workload:
 class Row:
     name: str
     title: str
-    kind: str  # "float32", "quantised" or "program"
+    kind: str  # A key of MODEL_KINDS, or "program".
     engines: tuple[str, ...]
     prepare: Callable[[Path], Workload]  # Takes a scratch folder.
 
@@ -64,6 +73,29 @@ def model_row(
 
     kind = "quantised" if model.float_original else "float32"
     return Row(f"{name}_{sample}", title, kind, engines, prepare)
+
+
+def bf16_row(name: str, sample: str, title: str) -> Row:
+    model, engines = MODELS[name], (OURS, "openvino-default")
+
+    def prepare(_: Path) -> Workload:
+        files = dict.fromkeys(engines, (model.path(), model.inputs_path(sample)))
+        expected = expected_results(name, sample)
+        return Workload(files, expected, ("--compute", "bf16"), BF16_TOLERANCE)
+
+    return Row(f"compute_bf16_{name}", f"{title} in bf16", "bf16", engines, prepare)
+
+
+def int8_row(name: str, sample: str, title: str) -> Row:
+    """ONNX Runtime runs the file that its quantize_dynamic makes of the model."""
+    theirs = model_row(f"{name}_int8", sample, title, ("onnxruntime",))
+
+    def prepare(folder: Path) -> Workload:
+        work = theirs.prepare(folder)
+        files = work.files | {OURS: (MODELS[name].path(), MODELS[name].inputs_path(sample))}
+        return replace(work, files=files, relayc_flags=("--compute", "int8"))
+
+    return Row(f"compute_int8_{name}", f"{title} in int8", "int8", theirs.engines, prepare)
 
 
 def prepare_program(name: str, folder: Path) -> Workload:
@@ -118,6 +150,13 @@ ROWS = [
     model_row("resnet50_qdq", "b1", "ResNet-50 int8, QDQ"),
     model_row("resnet50_qoperator", "b1", "ResNet-50 int8, QOperator", ("onnxruntime",)),
     model_row("mobilenet_v2_qdq", "b1", "MobileNetV2 int8, QDQ"),
+    bf16_row("resnet50", "b1", "ResNet-50"),
+    bf16_row("minilm", "1x128", "MiniLM"),
+    bf16_row("bert", "1x128", "BERT-base"),
+    bf16_row("vit", "b1", "ViT-base"),
+    bf16_row("whisper_encoder", "b1", "Whisper-tiny encoder"),
+    int8_row("minilm", "1x128", "MiniLM"),
+    int8_row("bert", "1x128", "BERT-base"),
     program_row("count", "`count`, beside CPython"),
     program_row("fib", "`fib`, beside CPython"),
     program_row("list_fold", "`list_fold`, beside NumPy"),

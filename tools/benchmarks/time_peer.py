@@ -5,6 +5,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,9 @@ def import_engine(engine: str) -> Callable[[Path, int], peers.Runner]:
     if engine == "onnxruntime":
         peers.import_onnxruntime()
         return peers.load_onnxruntime
-    if engine == "openvino":
+    if engine.startswith("openvino"):
         peers.import_openvino()
-        return peers.load_openvino
+        return partial(peers.load_openvino, is_float32=engine == "openvino")
     from .programs.twins import TWINS
 
     def load_twin(program: Path, _threads: int) -> peers.Runner:
@@ -46,7 +47,7 @@ def as_tensor(result: Array | int) -> Array:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", choices=["onnxruntime", "openvino", "python"])
+    parser.add_argument("engine", choices=["onnxruntime", "openvino", "openvino-default", "python"])
     for name in ("model", "inputs", "outputs"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--threads", type=int, required=True)

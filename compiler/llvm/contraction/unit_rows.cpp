@@ -63,6 +63,7 @@ void UnitRows::reserve(WorkerScratch& scratch, Value tiles, Value groups) {
   plane_lines_ = positions | 1;
   lines_ = scratch.reserve(DType::UInt8, plane_bytes() * groups * (grid_.phases * unit_.planes()));
   if (!grid_.is_plain()) padding_ = scratch.reserve(source_type_, channels_);
+  if (grid_.joined_taps > 1) edges_ = scratch.reserve(source_type_, channels_ * unit_.rows);
 }
 
 UnitRows::Offsets UnitRows::offsets_of_tap(Value tap) const {
@@ -97,6 +98,7 @@ std::function<Pointer(Value x)> UnitRows::read_line(Scope& outer, Value worker, 
     return cast(DType::UInt64, at) < cast(DType::UInt64, axes_[i].input);
   };
   const size_t last = axes_.size() - 1;
+  const Value first_position = line * axes_[last].extent;
   Value is_inside = true;
   Value first_pixel = 0;
   Value pitch = axes_[last].input;
@@ -110,9 +112,20 @@ std::function<Pointer(Value x)> UnitRows::read_line(Scope& outer, Value worker, 
   is_inside = is_inside & (line < images_);
   first_pixel = first_pixel + line * pitch;
   const Pointer padding = scratch_->at(padding_, worker);
-  return [=](Value x) {
+  return [=, this](Value x) {
     const Value at = coordinate(last, x);
-    return select(is_inside & is_within(last, at), source.at(first_pixel + at, 0), padding);
+    const Pointer pixel = source.at(first_pixel + at, 0);
+    if (grid_.joined_taps == 1) return select(is_inside & is_within(last, at), pixel, padding);
+    const Value is_whole = (at >= 0) & (at + grid_.joined_taps <= axes_[last].input);
+    const Pointer edge = scratch_->at(edges_, worker) + (first_position + x) % unit_.rows * channels_;
+    when(is_inside & ~is_whole, [&] {
+      const Value pixel_channels = channels_ / grid_.joined_taps;
+      loop(grid_.joined_taps, [&](Value tap) {
+        const Pointer from = select(is_within(last, at + tap), pixel + tap * pixel_channels, padding);
+        copy_run(edge + tap * pixel_channels, from, pixel_channels, current_target().lanes);
+      });
+    });
+    return select(is_inside, select(is_whole, pixel, edge), padding);
   };
 }
 

@@ -88,6 +88,8 @@ class UnitRows {
   const WorkerScratch* scratch_ = nullptr;
   WorkerScratch::Region lines_;
   WorkerScratch::Region padding_;
+  /// For each position of a tile, room for joined taps that lie partly in the padding.
+  WorkerScratch::Region edges_;
   Value plane_lines_;
 };
 
