@@ -15,6 +15,22 @@ Dim stride_along(const Dim& offset, const Dim& symbol) {
   return *stride;
 }
 
+/// A model that divides a size by many strides is given long inputs. So if `length` is a fraction of one
+/// symbol, that symbol gets the value in `size` at which the length is as large as any other unknown one.
+Dim with_typical_length(const Dim& size, const Dim& length) {
+  if (length.is_symbol() || length.symbols().size() != 1) return size;
+  const Dim symbol = Dim::from_atom(length.symbols()[0]);
+  const auto length_at = [&](int64_t value) { return substitute(length, symbol, value).constant_term(); };
+  constexpr int64_t kLong = int64_t{1} << 30;
+  const int64_t fraction = length_at(kLong);
+  if (fraction < kLong >> 16 || fraction > kLong * 2 / 3) return size;
+  const int64_t stride = (kLong + fraction / 2) / fraction;
+  const int64_t wanted = estimate(symbol);
+  // Windows also take a little off the ends.
+  const int64_t shortfall = std::clamp(wanted - length_at(wanted * stride), int64_t{0}, wanted);
+  return substitute(size, symbol, (wanted + shortfall) * stride);
+}
+
 }  // namespace
 
 StridedMatrix::StridedMatrix(const MatrixOperand& operand, const Dim& row, const Dim& column)
@@ -66,9 +82,12 @@ std::vector<Dim> ProductShape::right_batch() const {
 }
 
 int64_t typical(const Dim& size, const Kernel& kernel) {
+  if (size.is_constant()) return std::max<int64_t>(size.constant_term(), 1);
   const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body);
   const bool open_batch = convolution != nullptr && convolution->batch.is_symbol();
-  return std::max<int64_t>(estimate(open_batch ? substitute(size, convolution->batch, 1) : size), 1);
+  Dim likely = open_batch ? substitute(size, convolution->batch, 1) : size;
+  for (const Dim& length : kernel.outputs()[0].shape) likely = with_typical_length(likely, length);
+  return std::max<int64_t>(estimate(likely), 1);
 }
 
 Shape extents_of(std::span<const Dim> symbols) {
