@@ -11,11 +11,14 @@ namespace {
 constexpr int64_t kMaxUnrolledTurns = 3;
 constexpr size_t kSmallBodyNodes = 12;
 
+/// Whether a Reduce has two turns. The loop around it may be unrolled too, which wider windows do not repay.
+bool is_pair(const Expr& loop) { return identical(loop->operands[0], Dim(2)); }
+
 size_t count_repeated_nodes(Dependencies& dependencies, const Expr& loop) {
   size_t count = 0;
   walk_down(loop->operands[1], [&](const Expr& node) {
     const bool repeats = dependencies.uses(node, loop->dim);
-    count += !repeats ? 0 : node->kind == ExprKind::Reduce ? kSmallBodyNodes : 1;
+    count += !repeats ? 0 : node->kind == ExprKind::Reduce && !is_pair(node) ? kSmallBodyNodes : 1;
     return repeats;
   });
   return count;
@@ -102,7 +105,9 @@ class ChainEmitter {
         emit_loop(inside, place + 1, total, harmless_mask);
       };
       const int64_t count = turns.constant().value_or(kMaxUnrolledTurns + 1);
-      if (count > kMaxUnrolledTurns || place + 1 < chain_.size() || !is_small(node)) return loop(turns, turn);
+      const bool holds_loop =
+          place + 1 < chain_.size() && (place + 2 < chain_.size() || own_axis_ || !is_pair(chain_.back()));
+      if (count > kMaxUnrolledTurns || holds_loop || !is_small(node)) return loop(turns, turn);
       for (int64_t index = 0; index < count; ++index) turn(index);
     });
   }
