@@ -25,8 +25,9 @@ std::vector<std::string> passes_at(int level) {
 
 TEST(Pipeline, StartsEachOptionalPassAtItsLevel) {
   const std::pair<std::string, int> kLevels[] = {
-      {"partial-eval", 1},   {"share", 1},       {"cache-layout", 1}, {"layout", 1},
-      {"fold-constants", 1}, {"fold-scales", 2}, {"likely-sizes", 3}};
+      {"partial-eval", 1},   {"share", 1},         {"cache-layout", 1}, {"layout", 1},
+      {"fold-constants", 1}, {"fold-scales", 2},   {"likely-sizes", 3}, {"pool-first", 2},
+      {"push-slices", 2},    {"merge-products", 2}};
   for (const auto& [name, level] : kLevels) {
     EXPECT_THAT(passes_at(level), Contains(name));
     EXPECT_THAT(passes_at(level - 1), Not(Contains(name)));
