@@ -116,7 +116,7 @@ class MapEmitter {
     return length == 1 || gathers ? 1 : plan_.lanes;
   }
 
-  /// Whole vectors in the interior need no masks. The others, the last included, share one masked copy.
+  /// Whole vectors in the interior need no masks. The others share one masked copy.
   /// `put` stores one vector's value.
   void emit_row_of_windows(Scope& scope, const RowInterior& interior, const Range& range,
                            const std::function<void(Scope& vector, const Expr& value)>& put) const {
@@ -125,7 +125,11 @@ class MapEmitter {
     const Value extent = scope.emit(symbol.extent());
     const Value low = scope.emit(interior.begin);
     const Value high = scope.emit(interior.end) - lanes;
-    loop(range.begin, range.end, lanes, [&](Value first) {
+    // If the interior reaches the row's end, the last vector steps back to be whole.
+    const Value may_step_back = (high == extent - lanes) & (high >= max(low, range.begin));
+    const Value latest = select(may_step_back, high, extent);
+    loop(range.begin, range.end, lanes, [&](Value start) {
+      const Value first = min(start, latest);
       const auto turn = [&](const Expr& value, Value mask) {
         Scope inside(scope);
         put(inside.bind_lanes(symbol, first, lanes, mask), value);
