@@ -37,6 +37,7 @@ const Op& op_of(CoreOp handle) {
     case Quantize: return found_once<Quantize>("quantize");
     case Dequantize: return found_once<Dequantize>("dequantize");
     case FlipSign: return found_once<FlipSign>("prim.flip_sign");
+    case LookUp: return found_once<LookUp>("prim.look_up");
     case Extremes: return found_once<Extremes>("prim.extremes");
     case Pool: return found_once<Pool>("prim.pool");
     case Subtract: return found_once<Subtract>("subtract");

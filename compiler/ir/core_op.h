@@ -28,6 +28,7 @@ enum class CoreOp : uint8_t {
   Quantize,
   Dequantize,
   FlipSign,
+  LookUp,
   Extremes,
   Pool,
   Subtract,

@@ -23,6 +23,7 @@ void run_in_integers(Module& module, bool wants_unsigned) {
   integers::fold_requantization(module);
   eliminate_dead_code(module);
   if (wants_unsigned) integers::make_activations_unsigned(module);
+  integers::tabulate_functions(module);
   integers::merge_corrections(module);
 }
 

@@ -64,6 +64,8 @@ def convolution(g, x, zero, weights, weight_zeros, unknown_sizes=False, **window
 WINDOWS = {
     "dense": [
         (3, (24, 3, 7, 7), {"pads": [3] * 4, "strides": [2, 2]}),
+        (1, (8, 1, 2, 5), {"pads": [0, 3, 1, 0], "strides": [1, 3]}),
+        (3, (8, 3, 4, 4), {"strides": [4, 4]}),
         (70, (40, 70, 3, 3), {"pads": [1, 0, 2, 1]}),
         (20, (36, 20, 1, 1), {}),
         (16, (8, 16, 3, 3), {"pads": [2] * 4, "dilations": [2, 2]}),
@@ -130,6 +132,20 @@ def test_a_sum_that_could_overflow_stays_float(relay):
     right = g.node("DequantizeLinear", np.full((depth, 2), -128, np.int8), one)
     got = relay.load(g.model(g.node("MatMul", left, right)))(*g.inputs)
     assert_matches(got, [f32([[255 * -128 * depth] * 2])])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_function_between_scales_is_right_for_every_level(run, dtype):
+    g, zero = Graph(), dtype(77)
+    levels = np.arange(3 * 259).astype(dtype).reshape(3, 259)
+    x = g.node("DequantizeLinear", g.input(levels), f32(0.043), zero)
+    gate = g.node("QuantizeLinear", g.node("Sigmoid", x), f32(0.0041), zero)
+    swish = g.node("Mul", x, g.node("DequantizeLinear", gate, f32(0.0041), zero))
+    result = g.node("QuantizeLinear", swish, f32(0.0173), zero)
+    real = (np.float64(levels) - 77) * f32(0.043)
+    gates = to_levels(1 / (1 + np.exp(-real)) / f32(0.0041), zero)
+    expected = to_levels(real * (np.float64(gates) - 77) * f32(0.0041) / f32(0.0173), zero)
+    assert_same_bits(run(g, [gate, result]), [gates, expected])
 
 
 def residual_network(dtype):

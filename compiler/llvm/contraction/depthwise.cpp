@@ -10,17 +10,16 @@
 //       store epilogue(sums)
 //
 // Integers that are padded with another level than 0 have it subtracted as they are loaded, and their sums
-// start with what that takes away. With VNNI, bytes go several lines at a time instead: see stacked_lines.h.
+// start with what that takes away. On x86, bytes go several lines at a time instead: see line_stacker.h.
 
 #include <algorithm>
 #include <bit>
 #include <map>
 
 #include "compiler/llvm/contraction/convolution.h"
+#include "compiler/llvm/contraction/line_stacker.h"
 #include "compiler/llvm/contraction/product.h"
-#include "compiler/llvm/contraction/stacked_lines.h"
 #include "compiler/llvm/micro_kernels/int16_pairs.h"
-#include "compiler/llvm/micro_kernels/vnni_bytes.h"
 #include "compiler/schedule/plan.h"
 
 namespace relay::compiler::codegen {
@@ -55,9 +54,9 @@ class DepthwiseNest {
   void emit(bool has_packed_weights) {
     weights_ = scope_.code().buffer(1);
     if (!has_packed_weights) transpose_weights();
-    if (has_packed_weights && can_stack_lines(scope_.code(), convolution_)) {
-      stacked_.emplace(convolution_, weights_, span_of(tile_pixels_));
-      weights_ = stacked_->weights;
+    if (has_packed_weights && LineStacker::suits(scope_.code(), convolution_)) {
+      stacker_.emplace(convolution_, weights_, span_of(tile_pixels_));
+      weights_ = stacker_->weights();
     }
     const auto& band = scope_.code().band();
     const Value pixels = band ? band->count : scope_.emit(convolution_.pixel.extent());
@@ -273,8 +272,7 @@ class DepthwiseNest {
   /// As `add_product` takes it.
   Value load_factor(Value tap, const Lanes& lanes) const {
     const Value weight = load_weight(tap, lanes);
-    if (is_float(weight.dtype())) return weight;
-    if (stacked_) return bitcast(DType::Int8, weight);
+    if (is_float(weight.dtype()) || stacker_) return weight;
     // Integers are multiplied as pairs of int16, of which one operand's second must be 0.
     const Value wide = cast(DType::Int32, weight);
     const bool inputs_are_unsigned =
@@ -284,7 +282,7 @@ class DepthwiseNest {
 
   Value add_product(Value input, Value weight, Value sum) const {
     if (is_float(sum.dtype())) return multiply_add(input, weight, sum);
-    if (stacked_) return add_mixed_products(input, weight, sum);
+    if (stacker_) return stacker_->add_products(input, weight, sum);
     return sum + multiply_pairs(bitcast(DType::Int16, input), bitcast(DType::Int16, weight));
   }
 
@@ -365,20 +363,21 @@ class DepthwiseNest {
     const ConvolutionKernel::Axis& axis = convolution_.axes[0];
     const TapRange& range = line.ranges[0];
     const int64_t level = convolution_.padding_level;
+    const int height = stacker_->height();
     const TileKind added = level == 0 ? kind : TileKind{kind.pixels, 0, span_of(kind.pixels)};
-    for (int64_t top = 0; top < axis.window; top += kLinesInStack) {
+    for (int64_t top = 0; top < axis.window; top += height) {
       std::vector<Pointer> firsts;
-      for (int64_t tap = top; tap < std::min(top + kLinesInStack, axis.window); ++tap) {
+      for (int64_t tap = top; tap < std::min(top + height, axis.window); ++tap) {
         const Value y = line.image * axes_[0].input + range.start + tap * axis.dilation;
         firsts.push_back(select((range.begin <= tap) & (range.end > tap),
-                                input_at(y * axes_[1].input + start, lanes), stacked_->padding));
+                                input_at(y * axes_[1].input + start, lanes), stacker_->padding()));
       }
-      add_window_line(sums, added, top / kLinesInStack * last_.window, lanes, [&](Value column) {
+      add_window_line(sums, added, top / height * last_.window, lanes, [&](Value column) {
         if (*column.constant() < kind.begin || *column.constant() >= kind.end)
-          return Value::integer(DType::UInt8, level, lanes_ * kLinesInStack);
+          return stacker_->filled_with(level);
         std::vector<Pointer> lines;
         for (const Pointer& first : firsts) lines.push_back(find(first, column));
-        return stack_lines(lines, lanes.mask);
+        return stacker_->stack(lines, lanes.mask);
       });
     }
   }
@@ -394,7 +393,7 @@ class DepthwiseNest {
     };
     for_each_vector([&](const Lanes& lanes) {
       const Tile sums(convolution_.accumulator, kind.pixels, 1);
-      stacked_ ? add_stacks(sums, line, start, kind, lanes, find)
+      stacker_ ? add_stacks(sums, line, start, kind, lanes, find)
                : add_lines(sums, line, start, kind, lanes, find, !edge);
       store_pixels(sums, line.first_pixel + x, edge ? edge->pixels : Value(kind.pixels), lanes);
     });
@@ -412,7 +411,7 @@ class DepthwiseNest {
   std::vector<AxisValues> axes_;
   int64_t taps_ = 1;
   Pointer weights_;
-  std::optional<StackedWeights> stacked_;
+  std::optional<LineStacker> stacker_;
 };
 
 /// The rows of a pointwise convolution, each block of which a depthwise one computes into the worker's

@@ -13,6 +13,8 @@ namespace {
 
 constexpr int64_t kLeastLevelBits = 2;
 constexpr int64_t kMostLevelBits = 16;
+/// The last place of a float32 of this size is worth 1, so a sum with it rounds, and ends in the integer.
+constexpr double kRounder = 0x1.8p23;
 
 /// The width of levels of the type `dtype`, which `bits` may narrow.
 int level_bits(const Attrs& attrs, DType dtype) {
@@ -116,8 +118,6 @@ bool is_small_zero(const Expr& zero) {
 /// round_even(steps) + zero, saturated, in the low bits of an int32. `steps` is float32. This ends most
 /// integer kernels, so it is written to take three instructions.
 Expr nearest_level(Expr steps, const Expr& zero, int low, int high) {
-  // The last place of a float32 of this size is worth 1, so a sum with it rounds, and ends in the integer.
-  constexpr double kRounder = 0x1.8p23;
   const Expr shift = cast(DType::Float32, zero);
   // NaN fails both comparisons below, and so gives the lowest level.
   if (low != 0) steps = select(is_nan(steps), 0 - shift, steps);
@@ -127,6 +127,22 @@ Expr nearest_level(Expr steps, const Expr& zero, int low, int high) {
   if (zero->kind == ExprKind::Constant && zero->bits % 2 == 0)
     return bitcast(DType::Int32, steps + (shift + kRounder));
   return bitcast(DType::Int32, steps + kRounder) + cast(DType::Int32, zero);
+}
+
+/// `level - zero` as a float32, if `level` is a uint8 that `nearest_level` has just made with that zero
+/// point. An epilogue that goes on to a residual sum then never packs the level into a byte.
+std::optional<Expr> rounded_steps(const Expr& level, const Expr& zero) {
+  const auto operand = [](const Expr& node, ExprKind kind, size_t index) {
+    return node->kind == kind ? node->operands[index] : node;
+  };
+  if (level.dtype() != DType::UInt8 || zero->kind != ExprKind::Constant) return std::nullopt;
+  const Expr sum =
+      operand(operand(operand(level, ExprKind::Cast, 0), ExprKind::Add, 0), ExprKind::Bitcast, 0);
+  if (sum->kind != ExprKind::Add || sum.dtype() != DType::Float32 || !is_small_zero(zero))
+    return std::nullopt;
+  const Expr steps = operand(operand(sum->operands[0], ExprKind::Select, 1), ExprKind::Select, 1);
+  if (!identical(level, cast(DType::UInt8, nearest_level(steps, zero, 0, UINT8_MAX)))) return std::nullopt;
+  return sum - sum->operands[1];
 }
 
 Tensor quantize_rule(TensorCall& call) {
@@ -176,10 +192,20 @@ Tensor dequantize_rule(TensorCall& call) {
   const DType whole = fits_int32(levels.dtype) && fits_int32(zero_type) ? DType::Int32 : DType::Int64;
   const DType real = widened(scale.dtype);
   return {real, levels.shape, [=](const Indices& at) {
+            if (const auto rounded = rounded_steps(levels.at(at), zero.at(at)))
+              return cast(real, *rounded) * cast(real, scale.at(at));
             Expr steps = cast(whole, levels.at(at));
             if (!is_literal_zero(zero.at(at))) steps = steps - cast(whole, zero.at(at));
             return cast(real, steps) * cast(real, scale.at(at));
           }};
+}
+
+/// The entry of a table of 256 that each byte's bits name.
+Tensor look_up_rule(TensorCall& call) {
+  const Tensor x = call.inputs[0];
+  const Tensor table = call.inputs[1];
+  if (!core::is_byte(x.dtype) || table.shape != Shape{256}) fail("takes bytes, and a table of 256");
+  return {table.dtype, x.shape, [=](const Indices& at) { return table(cast(DType::UInt8, x.at(at))); }};
 }
 
 Op& with_level_attrs(Op& op) { return op.attr("axis", -1).attr("block_size", 0).attr("bits", std::nullopt); }
@@ -194,6 +220,7 @@ void expect_usable_scale(Builder& b, Value scale, std::string_view what, bool ma
 }
 
 void define_quantize_ops(OpTable& ops) {
+  ops.add("prim.look_up", 2).computes(look_up_rule);
   // An int8 as the uint8 that is 128 more, or the reverse.
   ops.add("prim.flip_sign", 1).elementwise(Operands::Integer, [](Scalars x, const Attrs&) {
     if (!core::is_byte(x[0].dtype())) fail("takes int8 or uint8, not {}", to_string(x[0].dtype()));

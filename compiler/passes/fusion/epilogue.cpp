@@ -9,14 +9,12 @@ namespace {
 
 constexpr size_t kMaxLinks = 32;
 
-/// Whether the value is dequantised for one map or epilogue, which is better left to read the levels.
+/// Whether the value is dequantised only for maps and epilogues, which are better left to read the levels.
 bool only_widens_levels(const Graph& graph, Value value) {
-  const Graph::Vertex& vertex = graph[value];
-  if (!graph.is_made_by(value, CoreOp::Dequantize) || vertex.escapes || vertex.users.size() != 1)
-    return false;
-  return size_of(graph.type(vertex.binding->args[0]).dtype) < size_of(graph.type(value).dtype) &&
-         !graph.is_made_by(vertex.users[0], CoreOp::Conv) &&
-         !graph.is_made_by(vertex.users[0], CoreOp::MatMul);
+  return graph.dequantizes_bytes(value) && !graph[value].escapes &&
+         std::ranges::none_of(graph[value].users, [&](Value user) {
+           return graph.is_made_by(user, CoreOp::Conv) || graph.is_made_by(user, CoreOp::MatMul);
+         });
 }
 
 }  // namespace
@@ -46,7 +44,8 @@ std::optional<Chain::Link> Chain::link_for(Value user) const {
     for (const int64_t axis : attrs_of(binding).integers("axes")) position.push_back(from.position[axis]);
     return Link{user, std::move(position), from.element};
   }
-  const bool is_elementwise = acts_on_each_element(op, attrs_of(binding));
+  const bool is_elementwise = acts_on_each_element(op, attrs_of(binding)) ||
+                              (is_op(op, CoreOp::LookUp) && find(binding.args[1]) == nullptr);
   if (!is_elementwise && !is_op(op, CoreOp::Reshape)) return std::nullopt;
 
   std::optional<Shape> position;

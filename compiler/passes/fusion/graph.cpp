@@ -96,6 +96,12 @@ NDArray Graph::constant(Value value) const {
   return made != nullptr ? made->value : NDArray();
 }
 
+bool Graph::dequantizes_bytes(Value value) const {
+  if (!is_made_by(value, CoreOp::Dequantize)) return false;
+  const TensorType& levels = type((*this)[value].binding->args[0]);
+  return size_of(levels.dtype) == 1 && levels.shape == type(value).shape;
+}
+
 bool Graph::is_narrow_constant(Value value) const {
   const Binding* binding = (*this)[value].binding;
   return binding != nullptr && as_narrow_constant(*binding, [&](Value arg) { return constant(arg); });

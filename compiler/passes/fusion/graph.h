@@ -35,6 +35,8 @@ class Graph {
   const Op* rule_of(Value value) const;
   bool is_made_by(Value value, CoreOp op) const;
   NDArray constant(Value value) const;
+  /// Whether it is a `dequantize` of unpacked bytes, which are cheaper to read than the result.
+  bool dequantizes_bytes(Value value) const;
   /// See narrow_constant.h.
   bool is_narrow_constant(Value value) const;
   /// Whether it is a constant or a narrow one, which a contraction can pack at compile time.

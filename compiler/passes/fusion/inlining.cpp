@@ -131,7 +131,8 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   const bool reduces = has_node(sample, ExprKind::Reduce);
   const bool checks = has_node(sample, ExprKind::Check);
   const double cost = cost_of(sample);
-  if (cost > 0 && readers.size() > 1) return false;
+  const bool each_repeats_it = graph.dequantizes_bytes(value);
+  if (cost > 0 && readers.size() > 1 && !each_repeats_it) return false;
 
   std::vector<Read> reads;
   for (Group* group : readers) {
@@ -140,7 +141,8 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   }
   double runs = 0;
   for (const Read& read : reads) runs += points_in(read.loops);
-  const double repeats = runs / points_in(loops);
+  const double repeats =
+      runs / points_in(loops) / (each_repeats_it ? static_cast<double>(readers.size()) : 1);
   // A guess at an unknown size must not make each call decode a whole table, of which it may read little.
   const bool is_guess = graph.is_narrow_constant(value) && std::ranges::any_of(reads, has_unknown_count);
   if (cost * (repeats - 1) > kStoreCost && !is_guess) return false;

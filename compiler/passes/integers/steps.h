@@ -21,6 +21,9 @@ void fold_requantization(Module& module);
 /// Contractions read int8 activations as the uint8 that is 128 more, and their producers write that.
 void make_activations_unsigned(Module& module);
 
+/// Levels that are a costly function of one byte, such as a sigmoid between two scales, come from a table.
+void tabulate_functions(Module& module);
+
 /// Constants that are added to integer sums in turn become one.
 void merge_corrections(Module& module);
 

@@ -1,0 +1,68 @@
+#include "compiler/passes/run_in_integers.h"
+
+#include "tests/passes/after.h"
+
+namespace relay::compiler::test {
+namespace {
+
+void in_integers(Module& module) { run_in_integers(module, true); }
+
+TEST(RunInIntegers, MultipliesTheLevelsAndFoldsTheScales) {
+  EXPECT_EQ(after(in_integers, R"(
+    def @main(%x: Tensor[(3, 2), uint8], %w: Tensor[(2, 2), int8]) {
+      let %product = nn.matmul(dequantize(%x, 0.5f, 0), dequantize(%w, 0.25f, 0));
+      quantize(nn.relu(%product), 2f, 0, out_dtype="uint8")
+    }
+  )"),
+            R"(
+@1
+)");
+}
+
+TEST(RunInIntegers, PoolsTheLevels) {
+  EXPECT_EQ(after(in_integers, R"(
+    def @main(%x: Tensor[(1, 4, 4, 2), uint8]) {
+      let %pooled = nn.max_pool2d(dequantize(%x, 0.5f, 9), pool_size=[2, 2], layout="NHWC");
+      quantize(%pooled, 0.5f, 9, out_dtype="uint8")
+    }
+  )"),
+            R"(
+@2
+)");
+}
+
+TEST(RunInIntegers, LeavesAPoolWhoseScaleIsNegative) {
+  EXPECT_TRUE(leaves_alone(in_integers, R"(
+    def @main(%x: Tensor[(1, 4, 4, 2), uint8]) {
+      let %pooled = nn.max_pool2d(dequantize(%x, -0.5f, 9), pool_size=[2, 2], layout="NHWC");
+      quantize(%pooled, -0.5f, 9, out_dtype="uint8")
+    }
+  )"));
+}
+
+TEST(RunInIntegers, LeavesAProductOfFloatActivations) {
+  EXPECT_TRUE(leaves_alone(in_integers, R"(
+    def @main(%x: Tensor[(3, 2), float32], %w: Tensor[(2, 2), int8]) {
+      quantize(nn.matmul(%x, dequantize(%w, 0.25f, 0)) * 3f, 0.1f, 0, out_dtype="int8")
+    }
+  )"));
+}
+
+TEST(RunInIntegers, LeavesScalesThatChangeAlongTheDepth) {
+  EXPECT_TRUE(leaves_alone(in_integers, R"(
+    def @main(%x: Tensor[(3, 2), uint8], %w: Tensor[(2, 2), int8], %scales: Tensor[(2), float32]) {
+      nn.matmul(dequantize(%x, 0.5f, 0), dequantize(%w, %scales, 0, axis=0))
+    }
+  )"));
+}
+
+TEST(RunInIntegers, LeavesASumThatCouldOverflow) {
+  EXPECT_TRUE(leaves_alone(in_integers, R"(
+    def @main(%x: Tensor[(3, 33026), uint8], %w: Tensor[(33026, 2), uint8]) {
+      nn.matmul(dequantize(%x, 0.5f, 0), dequantize(%w, 0.25f, 0))
+    }
+  )"));
+}
+
+}  // namespace
+}  // namespace relay::compiler::test
