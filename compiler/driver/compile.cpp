@@ -66,6 +66,12 @@ void lower_precision(Compilation& work) {
   share_common_subexpressions(work.module);
 }
 
+/// x86's vector instructions multiply unsigned bytes by signed ones, and Arm's multiply bytes of one sign.
+void run_in_integers_for_targets(Compilation& work) {
+  const bool has_x86 = std::ranges::count(work.options.targets, "x86-64", &Target::architecture) > 0;
+  run_in_integers(work.module, has_x86 ? DType::UInt8 : DType::Int8);
+}
+
 void pack_for_targets(Compilation& work) {
   const CompileOptions& options = work.options;
   if (options.targets.empty()) fail("there is no target to compile for");
@@ -125,11 +131,7 @@ std::span<const PipelineStep> pipeline() {
       {"share", 1, Optimized, on_module<share_common_subexpressions>},
       {"cache-layout", 1, Optimized, on_module<grow_caches_outermost>},
       {"layout", 1, Optimized, on_module<choose_layouts>},
-      {"run-in-integers", 2, Optimized,
-       [](Compilation& work) {
-         run_in_integers(work.module,
-                         std::ranges::count(work.options.targets, "x86-64", &Target::architecture) > 0);
-       }},
+      {"run-in-integers", 2, Optimized, run_in_integers_for_targets},
       {"fold-constants", 1, Optimized, on_module<fold_constants>},
       {"fold-scales", 2, Optimized, on_module<fold_scales>},
       {"fold-constants", 2, Optimized, on_module<fold_constants>},

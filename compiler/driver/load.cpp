@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "compiler/onnx/import.h"
+#include "compiler/passes/check_scales.h"
 #include "compiler/passes/check_slices.h"
 #include "compiler/passes/widen_floats.h"
 #include "compiler/text/parse.h"
@@ -77,6 +78,7 @@ Module load_relay_text(std::string text, const std::string& name, const LoadOpti
       infer_types(parse(std::move(text), name), {{options.input_shapes.begin(), options.input_shapes.end()},
                                                  {options.dims.begin(), options.dims.end()}});
   check_written_slices(module);
+  check_scales(module);
   widen_short_floats(module);
   return module;
 }
@@ -104,6 +106,7 @@ std::vector<std::string> bind_to_main(Module& module, const NamedTensors& tensor
   const auto entry = module.find_function("main");
   if (!entry) fail("there is no @main whose parameters could be bound");
   std::vector<std::string> unused = bind_parameters(module, *entry, tensors);
+  check_scales(module);
   if (unused.size() < tensors.size()) return unused;
   std::string names;
   const Function& main = module.functions[*entry];

@@ -210,3 +210,23 @@ def test_a_nan_reaches_the_dynamic_scale(load, nan):
 def test_qnn_refuses_a_scale_of_zero(relay):
     program = "def @main(%x: Tensor[(4), int32]) { qnn.requantize(%x, 1f, 0, 0f, 0) }"
     assert "the result's scale holds 0" in relay.refusal(relay.compile, program)
+
+
+@pytest.mark.parametrize("operator", ["quantize", "dequantize"])
+def test_a_bound_scale_of_nan_is_refused_by_name(relay, tmp_path, operator):
+    np.savez(tmp_path / "scales.npz", steps=f32([1, np.nan]))
+    data = "float32" if operator == "quantize" else "int8"
+    program = f"""def @main(%x: Tensor[(2), {data}], %steps: Tensor[(2), float32], %zero: int8) {{
+      {operator}(%x, %steps, %zero)
+    }}"""
+    message = relay.refusal(relay.compile, program, "--params", "scales.npz")
+    assert "%steps holds nan" in message
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_the_program_for_arm_has_signed_activations_and_the_same_levels(relay, dtype):
+    g, model = residual_network(dtype)
+    listing = relay.relayc(relay.save(model), "--target", "aarch64", "--emit", "optimized")
+    inputs = re.findall(r"core\.conv\((%\w+),", listing)
+    assert inputs and all(re.search(rf"let {x}: Tensor\[\(.*?\), int8\]", listing) for x in inputs)
+    assert_agrees(relay.load(listing, "interpreter"), model, g.inputs)

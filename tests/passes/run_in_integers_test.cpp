@@ -5,7 +5,7 @@
 namespace relay::compiler::test {
 namespace {
 
-void in_integers(Module& module) { run_in_integers(module, true); }
+void in_integers(Module& module) { run_in_integers(module, DType::UInt8); }
 
 TEST(RunInIntegers, MultipliesTheLevelsAndFoldsTheScales) {
   EXPECT_EQ(after(in_integers, R"(

@@ -18,8 +18,8 @@ void contract_levels(Module& module);
 /// elements.
 void fold_requantization(Module& module);
 
-/// Contractions read int8 activations as the uint8 that is 128 more, and their producers write that.
-void make_activations_unsigned(Module& module);
+/// Contractions read their activations as the given type of byte, and their producers write that.
+void choose_signs(Module& module, DType activations);
 
 /// Levels that are a costly function of one byte, such as a sigmoid between two scales, come from a table.
 void tabulate_functions(Module& module);
