@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "runtime/error.h"
 #include "runtime/object.h"
 
 namespace relay {
@@ -23,5 +24,7 @@ class Closure : public Object {
  protected:
   using Object::Object;
 };
+
+[[noreturn]] inline void fail_not_a_stream() { fail("this function is not a stream"); }
 
 }  // namespace relay

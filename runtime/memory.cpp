@@ -288,6 +288,20 @@ void release_cached_memory() noexcept {
   trim_heap();
 }
 
+MemoryCharge::~MemoryCharge() {
+  if (account_ != nullptr) account_->refund(static_cast<int64_t>(bytes_));
+}
+
+void MemoryCharge::raise_to(size_t bytes) {
+  if (bytes <= bytes_) return;
+  const size_t added = account_ == state.account ? bytes - bytes_ : bytes;
+  check_limit(added);
+  if (state.account != nullptr) state.account->charge(static_cast<int64_t>(added));
+  if (account_ != nullptr && account_ != state.account) account_->refund(static_cast<int64_t>(bytes_));
+  account_ = state.account;
+  bytes_ = bytes;
+}
+
 MemoryBudget::Scope::Scope(MemoryBudget& budget) noexcept : outer_(state.account) {
   state.settle();
   state.account = budget.account_;

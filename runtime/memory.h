@@ -18,6 +18,22 @@ void release_cached_memory() noexcept;
 
 struct MemoryAccount;
 
+/// Counts memory that does not come from allocate(), for as long as it lives.
+class MemoryCharge {
+ public:
+  MemoryCharge() = default;
+  ~MemoryCharge();
+  MemoryCharge(const MemoryCharge&) = delete;
+  MemoryCharge& operator=(const MemoryCharge&) = delete;
+
+  /// Moves it to the thread's current budget, if it grows. Throws Error if that has no more.
+  void raise_to(size_t bytes);
+
+ private:
+  MemoryAccount* account_ = nullptr;
+  size_t bytes_ = 0;
+};
+
 /// Counts and limits the memory allocated on behalf of one caller, such as a VirtualMachine. Small blocks are
 /// counted in batches, so during a Scope the figures may lag by 64 KiB. The blocks that it frees are kept for
 /// reuse only while it exists and its calls need them.

@@ -36,6 +36,22 @@ bool open_to_host(const NDArray::Container& tensor) {
   return true;
 }
 
+/// Marks a new tuple of tensors as kept, if none of them needs a copy. That is what a stream's step writes.
+bool keep_plain_tuple(const Reference& cell) {
+  Object* const content = cell.read().get();
+  const ADT* tuple = is_a<ADT>(content) ? static_cast<const ADT*>(content) : nullptr;
+  const auto can_stay = [](const ObjectRef& field) {
+    const auto* tensor = field.as<NDArray::Container>();
+    return tensor != nullptr && (memory_of(*tensor).has(kKept) || tensor->is_sole_owner());
+  };
+  if (tuple == nullptr || !tuple->unique() || tuple->is_indexed() ||
+      !std::ranges::all_of(tuple->fields(), can_stay))
+    return false;
+  for (const ObjectRef& field : tuple->fields()) memory_of(*field.as<NDArray::Container>()).set(kKept);
+  tuple->set(kKept);
+  return true;
+}
+
 /// Copies the tensors that a holder may not have as they are, and makes indexed lists plain. Other threads
 /// may share the objects around them, so those are rebuilt, not changed. Nothing recurses, and what was
 /// shared stays shared.
@@ -162,8 +178,9 @@ class TensorCopier {
 }  // namespace
 
 ObjectRef CallOwnership::finish(ObjectRef result) {
+  for (const Ref<Reference>& cell : written_) cell->awaits_ownership_ = false;
+  std::erase_if(written_, [](const Ref<Reference>& cell) { return keep_plain_tuple(*cell); });
   if (!written_.empty()) {
-    for (const Ref<Reference>& cell : written_) cell->awaits_ownership_ = false;
     // The writes have happened, so their copies cannot be refused.
     const MemoryBudget::Unlimited unlimited;
     TensorCopier(std::exchange(written_, {})).keep_cells();

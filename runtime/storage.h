@@ -3,8 +3,10 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "runtime/object.h"
+#include "runtime/reservation.h"
 
 namespace relay {
 
@@ -25,6 +27,9 @@ class Storage final : public Object {
   /// Uninitialised memory from the pool.
   static Ref<Storage> allocate(size_t bytes);
 
+  /// Address space, of which only what is *used* takes memory and is charged. Null if the system limits that.
+  static Ref<Storage> reserve(size_t bytes);
+
   /// Memory that is someone else's, such as a mapped file or a host's buffer; it is never updated in place.
   /// `deleter(context)`, if given, runs when the last reference goes, on whichever thread drops it.
   static Ref<Storage> foreign(const void* data, size_t bytes, Deleter deleter = nullptr,
@@ -42,13 +47,11 @@ class Storage final : public Object {
 
   bool is_growing() const { return used_.load(std::memory_order_relaxed) != kNotGrowing; }
   /// Only for the block's one owner.
-  void set_used(size_t used) { used_.store(used, std::memory_order_relaxed); }
-  void stop_growing() { set_used(kNotGrowing); }
-  /// Whether the bytes from `from` up to `to` were the first unused ones. They are then the caller's to
-  /// write.
-  bool claim(size_t from, size_t to) {
-    return to <= bytes_ && used_.compare_exchange_strong(from, to, std::memory_order_relaxed);
-  }
+  void set_used(size_t used);
+  void stop_growing() { used_.store(kNotGrowing, std::memory_order_relaxed); }
+  /// The block, if no tensor sees the bytes from `from` up to `to`; else null. They are then the caller's to write.
+  /// The caller has a tensor on the block that ends at `from`, and makes the result the owner of the longer one.
+  Ref<Storage> claim(size_t from, size_t to);
 
  private:
   static constexpr size_t kNotGrowing = SIZE_MAX;
@@ -60,6 +63,7 @@ class Storage final : public Object {
   std::byte* data_ = nullptr;
   size_t bytes_ = 0;
   std::atomic<size_t> used_ = kNotGrowing;
+  std::unique_ptr<Reservation> reservation_;
   Deleter deleter_ = nullptr;
   void* context_ = nullptr;
 };

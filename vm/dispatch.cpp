@@ -293,6 +293,10 @@ ListRead:
   DELEGATE(list_read);
 ListWrite:
   DELEGATE(list_write);
+MakeStream:
+  DELEGATE(make_stream);
+StreamControls:
+  DELEGATE(stream_controls);
 
 Arena:
   current = pc;
@@ -306,6 +310,8 @@ Reshape:
   DELEGATE(reshape);
 Append:
   DELEGATE(append);
+FirstRows:
+  DELEGATE(first_rows);
 Unshare:
   DELEGATE(unshare);
 RefUnshare:

@@ -16,6 +16,7 @@
 #include "vm/opcodes.h"
 #include "vm/profiler.h"
 #include "vm/virtual_machine.h"
+#include "vm/watchdog.h"
 
 namespace relay {
 
@@ -60,6 +61,7 @@ class Machine {
   RunOptions options;
   MemoryBudget budget;
   KernelHost host;
+  Watchdog watchdog{host.stop};
   CallStack stack;
   Arena arena;
   std::optional<Profiler> profiler;
@@ -109,6 +111,8 @@ class Machine {
   Code field(Register* registers, Code pc);
   Code unpack(Register* registers, Code pc);
   Code make_closure(Register* registers, Code pc);
+  Code make_stream(Register* registers, Code pc);
+  Code stream_controls(Register* registers, Code pc);
   Code ref_new(Register* registers, Code pc);
   Code ref_read(Register* registers, Code pc);
   Code ref_write(Register* registers, Code pc);
@@ -119,6 +123,7 @@ class Machine {
   Code allocate(Register* registers, Code pc);
   Code reshape(Register* registers, Code pc);
   Code append(Register* registers, Code pc);
+  Code first_rows(Register* registers, Code pc);
   Code unshare(Register* registers, Code pc);
   Code ref_unshare(Register* registers, Code pc);
   Code element(Register* registers, Code pc);

@@ -74,6 +74,22 @@ Code Machine::make_closure(Register* registers, Code pc) {
   return operand;
 }
 
+Code Machine::make_stream(Register* registers, Code pc) {
+  const VMClosure& step = object_in<VMClosure>(at(registers, pc[2]), Tag::Closure);
+  Ref<VMClosure> stream = VMClosure::allocate(step.executable(), step.function_index(), true);
+  for (size_t i = 0; i < step.captures().size(); ++i) stream->captures()[i].assign(step.captures()[i].copy());
+  stream->controls()->assign(value_at(registers, pc[3]));
+  at(registers, pc[1]).assign(Register::holding(stream.detach(), Tag::Closure));
+  return pc + 4;
+}
+
+Code Machine::stream_controls(Register* registers, Code pc) {
+  const Register* controls = object_in<VMClosure>(at(registers, pc[2]), Tag::Closure).controls();
+  if (controls == nullptr) fail_not_a_stream();
+  at(registers, pc[1]).assign(controls->copy());
+  return pc + 3;
+}
+
 const LinkedFunction& Machine::stage_closure_call(Register*& registers, Code pc) {
   current = pc;
   const Ref<VMClosure> closure = own<VMClosure>(value_at(registers, pc[1]), Tag::Closure);

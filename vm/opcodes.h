@@ -90,7 +90,10 @@ namespace relay {
   X(Unshare, "unshare", "dv", Continues)                \
   X(RefUnshare, "ref_unshare", "dvr", Continues)        \
   X(ListRead, "list_read", "dcrr", Continues)           \
-  X(ListWrite, "list_write", "dcrrv", Continues)
+  X(ListWrite, "list_write", "dcrrv", Continues)        \
+  X(FirstRows, "first_rows", "dvn", Continues)          \
+  X(MakeStream, "stream", "drv", Continues)             \
+  X(StreamControls, "stream_controls", "dr", Continues)
 
 enum class Opcode : uint32_t {
 #define RELAY_ENUMERATOR(name, mnemonic, format, flow) name,

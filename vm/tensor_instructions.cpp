@@ -18,21 +18,34 @@ NDArray own_tensor(Register value) {
   return NDArray(std::move(object));
 }
 
-/// Whether the tensor may grow to `bytes` where it is. One that is shared may only be added to at its end,
-/// and only if no other has been.
-bool claim_room(const NDArray& tensor, size_t bytes, bool adds_at_end) {
+/// The tensor's block if it may grow to `bytes` where it is, or else null. One that is shared may only be added
+/// to at its end, and only if no other tensor reaches further.
+Ref<Storage> claim_room(const NDArray& tensor, size_t bytes, bool adds_at_end) {
   auto* storage = tensor.owner().as<Storage>();
-  if (storage == nullptr) return false;
+  if (storage == nullptr || bytes == 0) return nullptr;
   const auto start = static_cast<size_t>(tensor.data_as<std::byte>() - storage->data());
-  if (!tensor.is_sole_owner()) return adds_at_end && storage->claim(start + tensor.bytes(), start + bytes);
-  if (bytes > storage->bytes() - start) return false;
+  if (!tensor.is_sole_owner()) return adds_at_end ? storage->claim(start + tensor.bytes(), start + bytes) : nullptr;
+  if (bytes > storage->bytes() - start) return nullptr;
   storage->set_used(start + bytes);
-  return true;
+  return Ref<Storage>::share(storage);
 }
 
-/// A tensor that is appended to will be again, so a new block has room to spare.
-Ref<Storage> growing_block(size_t bytes) {
-  Ref<Storage> block = Storage::allocate(bytes + (bytes / 2));
+/// Whether it was kept by an earlier call, and is at the start of its growth or has grown before.
+bool is_growing_state(const NDArray& tensor) {
+  const auto* storage = tensor.owner().as<Storage>();
+  const Object& memory = tensor.owner() ? *tensor.owner().get() : *tensor.get();
+  return memory.has(Object::Mark::Kept) &&
+         (tensor.size() == 0 || (storage != nullptr && storage->is_growing()));
+}
+
+/// A tensor that is appended to will be again, so a new block has room to spare. State that lasts from call
+/// to call may grow for a long time, and gets address space for that.
+Ref<Storage> growing_block(const NDArray& head, size_t bytes, bool adds_at_end) {
+  constexpr size_t kReservedBytes = size_t{256} << 20;
+  Ref<Storage> block;
+  if (adds_at_end && bytes != 0 && is_growing_state(head))
+    block = Storage::reserve(std::max(kReservedBytes, 4 * bytes));
+  if (!block) block = Storage::allocate(bytes + (bytes / 2));
   block->set_used(bytes);
   return block;
 }
@@ -117,9 +130,9 @@ Code Machine::append(Register* registers, Code pc) {
   if (tail.size() < bytes - head.bytes()) fail_operand("a longer buffer");
 
   const auto rows = static_cast<size_t>(element_count(shape.first(axis)));
-  NDArray result = bytes != 0 && claim_room(head, bytes, rows == 1)
-                       ? NDArray::view(head.owner(), head.data(), head.dtype(), shape)
-                       : NDArray::view(growing_block(bytes), 0, head.dtype(), shape);
+  Ref<Storage> room = claim_room(head, bytes, rows == 1);
+  NDArray result = room ? NDArray::view(ObjectRef(std::move(room)), head.data(), head.dtype(), shape)
+                        : NDArray::view(growing_block(head, bytes, rows == 1), 0, head.dtype(), shape);
   if (bytes != 0) {
     const size_t head_row = head.bytes() / rows;
     const size_t tail_row = (bytes / rows) - head_row;
@@ -134,6 +147,16 @@ Code Machine::append(Register* registers, Code pc) {
   }
   at(registers, pc[1]).assign(Register::holding(result.detach(), Tag::Tensor));
   return pc + 6;
+}
+
+Code Machine::first_rows(Register* registers, Code pc) {
+  const int64_t rows = integer_at(registers, pc[3]);
+  const NDArray whole = own_tensor(value_at(registers, pc[2]));
+  if (whole.rank() == 0 || rows < 0 || rows > whole.shape()[0]) fail_operand("a tensor with so many rows");
+  std::vector<int64_t> shape(whole.shape().begin(), whole.shape().end());
+  shape[0] = rows;
+  at(registers, pc[1]).assign(to_register(NDArray::view(whole, whole.data(), whole.dtype(), shape)));
+  return pc + 4;
 }
 
 Register Machine::writable(NDArray tensor, bool may_overwrite) {

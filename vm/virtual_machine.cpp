@@ -4,7 +4,6 @@
 #include "vm/check_arguments.h"
 #include "vm/machine.h"
 #include "vm/vm_closure.h"
-#include "vm/watchdog.h"
 
 namespace relay {
 namespace {
@@ -67,9 +66,7 @@ ObjectRef run(Machine& machine, uint32_t index, std::span<const ObjectRef> argum
   const FunctionInfo& info = machine.executable->function(index);
   check_arguments(machine.executable->types(), info.signature, "@" + info.name, arguments);
 
-  std::optional<Watchdog> watchdog;
-  if (machine.options.timeout_seconds > 0)
-    watchdog.emplace(machine.host.stop, machine.options.timeout_seconds);
+  const Watchdog::Scope watched(machine.watchdog, machine.options.timeout_seconds);
 
   const LinkedFunction& function = machine.linked.functions[index];
   Register* const registers = machine.stack.start(function.registers, machine.options.max_call_depth);

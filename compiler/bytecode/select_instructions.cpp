@@ -125,6 +125,9 @@ class Selector {
       if (type_of(binding) == function_.type_of(binding.args[0])) return place(binding.args[0]);
       return reshape(elements(binding.args[0]), *type_of(binding).as<TensorType>());
     }
+    if (as_op(binding, CoreOp::Slice) != nullptr)
+      return compute(binding, Opcode::FirstRows,
+                     {values(binding.args), {Arg::of(node.attrs.dims("shape")[0])}});
     ensure(as_op(binding, CoreOp::Concat) != nullptr, "an operator was not lowered");
     const int axis = normalize_axis(node.attrs.integer("axis"), type_of(binding).as<TensorType>()->rank());
     Arg whole = value(binding.args[0]);
@@ -237,6 +240,14 @@ class Selector {
   PlaceRef write(const Binding& binding, const node::RefWrite& /*node*/) {
     out_->emit(Opcode::RefWrite, {{value(binding.args[0])}, {value(binding.args[1])}});
     return Place::tuple({});
+  }
+
+  PlaceRef write(const Binding& binding, const node::Stream& /*node*/) {
+    return compute(binding, Opcode::MakeStream, {{value(binding.args[0])}, {value(binding.args[1])}});
+  }
+
+  PlaceRef write(const Binding& binding, const node::StreamControls& /*node*/) {
+    return compute(binding, Opcode::StreamControls, {values(binding.args)});
   }
 
   PlaceRef write(const Binding& /*binding*/, const node::Alias& /*node*/) {

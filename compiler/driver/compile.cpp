@@ -23,9 +23,11 @@
 #include "compiler/passes/pool_first.h"
 #include "compiler/passes/push_slices.h"
 #include "compiler/passes/quantize_layers.h"
+#include "compiler/passes/round_weights.h"
 #include "compiler/passes/run_in_integers.h"
 #include "compiler/passes/share.h"
 #include "compiler/passes/split_softmax.h"
+#include "compiler/passes/tie_tables.h"
 #include "compiler/passes/verify_lowered.h"
 #include "compiler/schedule/chain_kernels.h"
 #include "compiler/schedule/pack_weights.h"
@@ -50,7 +52,9 @@ struct Compilation {
 };
 
 ScheduleOptions schedule_options(const CompileOptions& options) {
-  return {options.weights, options.optimization_level, options.compute == "bf16"};
+  // What round-weights leaves of "int4", such as convolutions, gets 8 bits.
+  return {options.weights == "int4" ? "int8" : options.weights, options.optimization_level,
+          options.compute == "bf16", options.compute == "int8"};
 }
 
 /// The file has one bytecode, so layers become integer ones only if they gain on every target.
@@ -145,6 +149,14 @@ std::span<const PipelineStep> pipeline() {
        [](Compilation& work) {
          // A merged layer would have only one of its parts' names.
          if (work.options.keep_float.empty() && work.options.probes == nullptr) merge_products(work.module);
+       }},
+      {"tie-tables", 1, Optimized,
+       [](Compilation& work) {
+         tie_tables(work.module, work.options.compute != "float32" && work.options.weights != "int4");
+       }},
+      {"round-weights", 0, Optimized,
+       [](Compilation& work) {
+         if (work.options.weights != "float32") round_weights(work.module, work.options.weights);
        }},
       {"compute", 1, Optimized, lower_precision},
       {"split-softmax", 0, Fused, on_module<split_strided_softmax>},

@@ -20,7 +20,7 @@ struct CompileOptions {
   /// changes that round differently: scales folded into weights, and Winograd convolution. 3 adds a second
   /// body for when unknown sizes that broadcast together are equal.
   int optimization_level = 3;
-  /// The name of the encoding to which float32 weights may be rounded.
+  /// "int4", or the name of the encoding to which float32 weights may be rounded.
   std::string weights = "float32";
   /// "float32", or the lower precision in which layers may multiply: "bf16" or "int8".
   std::string compute = "float32";

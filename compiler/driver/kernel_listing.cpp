@@ -82,7 +82,7 @@ std::string kernel_listing(const Kernel& kernel, const Target& target) {
   const auto* product = std::get_if<ProductSchedule>(kernel.schedule.get());
   if (const auto* convolution = std::get_if<ConvolutionKernel>(&kernel.body)) {
     weights = packed_weights_lines(kernel, *convolution, target);
-  } else if (product != nullptr && product->packing) {
+  } else if (product != nullptr && product->packing && is_contraction(kernel)) {
     auto& matmul = std::get<MatMulKernel>(shown.body);
     matmul.right.offset =
         offset_in_panels(ProductShape(kernel, *product), *product, target, matmul.depth, matmul.column);

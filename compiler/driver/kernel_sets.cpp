@@ -13,6 +13,10 @@ Target without_unused_extensions(const Target& target, const Bytecode& bytecode)
   plain.target.core = target.core;
   const auto needs_extension = [&](const std::shared_ptr<const Kernel>& kernel) {
     return std::ranges::any_of(stages_in(*kernel), [&](const Kernel* stage) {
+      const auto* product = std::get_if<ProductSchedule>(stage->schedule.get());
+      if (product != nullptr && product->block_kernel &&
+          std::ranges::count(plain.block_kernels, product->block_kernel->name, &BlockKernel::name) == 0)
+        return true;
       const MicroKernel* micro = stage->schedule ? micro_kernel_of(*stage->schedule) : nullptr;
       return micro != nullptr &&
              std::ranges::count(plain.micro_kernels, micro->name, &MicroKernel::name) == 0;

@@ -6,6 +6,7 @@
 #include "compiler/onnx/import.h"
 #include "compiler/passes/check_scales.h"
 #include "compiler/passes/check_slices.h"
+#include "compiler/passes/streams.h"
 #include "compiler/passes/widen_floats.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
@@ -38,8 +39,13 @@ Shape parse_sizes(std::string_view list, std::string_view input) {
 }
 
 Module parse(std::string text, const std::string& name) {
-  const auto import_model = [](Module& module, const std::string& path, const std::string& function) {
-    return import_onnx_file(module, function, path, load_bytes(path), {.is_exported = false});
+  const auto import_model = [](Module& module, const std::string& path, const std::string& function,
+                               const std::vector<std::string>& state) {
+    const FunctionId model =
+        import_onnx_file(module, function, path, load_bytes(path), {.is_exported = false});
+    if (state.empty()) return std::vector{model};
+    const StreamStarters starters = add_stream(module, model, state, function + "_", DType::Float32);
+    return std::vector{model, starters.start, starters.start_from};
   };
   return parse_module(std::move(text), name, {import_model});
 }
@@ -115,6 +121,16 @@ std::vector<std::string> bind_to_main(Module& module, const NamedTensors& tensor
   }
   fail("none of the {} tensors to bind, such as {:?}, names a parameter of @main\n  its parameters are: {}{}",
        tensors.size(), unused[0], names.empty() ? "none" : names, main.parameters.size() > 5 ? ", ..." : "");
+}
+
+void add_stream_to_main(Module& module, const std::vector<std::string>& state, const std::string& cache) {
+  const StandardFloatMode float_mode;
+  if (state.empty() && cache != "float32") fail("a {} cache needs a state", cache);
+  if (state.empty()) return;
+  const auto entry = module.find_function("main");
+  if (!entry) fail("there is no @main whose inputs could be state");
+  const DType cache_type = cache == "float16" ? DType::Float16 : DType::Float32;
+  export_stream(module, add_stream(module, *entry, state, "", cache_type));
 }
 
 void parse_input_shapes(std::string_view text, std::map<std::string, Shape>& shapes) {

@@ -32,6 +32,10 @@ std::string print_source(const std::string& path);
 /// error if all do.
 std::vector<std::string> bind_to_main(Module& module, const NamedTensors& tensors);
 
+/// Adds the functions that start and control streams of @main; see passes/streams.h. `cache` is "float32" or
+/// "float16". With no `state`, it adds nothing.
+void add_stream_to_main(Module& module, const std::vector<std::string>& state, const std::string& cache);
+
 /// Reads "x:[1,3,224,224] ids:[1,?]" into `shapes`.
 void parse_input_shapes(std::string_view text, std::map<std::string, Shape>& shapes);
 

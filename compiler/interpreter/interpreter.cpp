@@ -81,6 +81,22 @@ const InterpreterClosure* body_of(const ObjectRef& closure) {
   return recursive != nullptr ? recursive->body.get() : closure.as<InterpreterClosure>();
 }
 
+/// A stream keeps its controls after the values that its routine captures.
+ObjectRef as_stream(const ObjectRef& step, ObjectRef controls) {
+  if (body_of(step) == nullptr) fail("only a closure that this interpreter returned can become a stream");
+  const InterpreterClosure& body = *body_of(step);
+  std::vector<ObjectRef> environment = body.environment;
+  environment.resize(body.routine->captures.size());
+  environment.push_back(std::move(controls));
+  return make_object<InterpreterClosure>(body.routine, std::move(environment));
+}
+
+ObjectRef controls_of(const ObjectRef& stream) {
+  const InterpreterClosure* body = body_of(stream);
+  if (body == nullptr || body->environment.size() == body->routine->captures.size()) fail_not_a_stream();
+  return body->environment.back();
+}
+
 }  // namespace
 
 struct Interpreter::State {
@@ -179,6 +195,8 @@ class Interpreter::Run {
               state_.ownership.write(*downcast<Reference>(args[0]), args[1]);
               give(ADT::tuple({}));
             },
+            [&](const node::Stream&) { give(as_stream(args[0], args[1])); },
+            [&](const node::StreamControls&) { give(controls_of(args[0])); },
             [&](const node::CallTir& call) {
               std::vector<int64_t> sizes;
               for (const Dim& size : substitute(call.sizes, symbols(step)))

@@ -278,6 +278,15 @@ Value Builder::ref_write(Value reference, Value content) {
   return state_->emit(node::RefWrite{}, {reference, content}, TupleType{});
 }
 
+Value Builder::stream(Value step, Value controls) {
+  expect(controls, stream_controls_type(type(step)), "the controls");
+  return state_->emit(node::Stream{}, {step, controls}, type(step));
+}
+
+Value Builder::stream_controls(Value stream) {
+  return state_->emit(node::StreamControls{}, {stream}, stream_controls_type(type(stream)));
+}
+
 Value Builder::call_function(FunctionId function, Values args) {
   const Function& callee = module().functions[function];
   std::unordered_map<Dim, Dim, Dim::Hash> sizes;

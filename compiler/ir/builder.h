@@ -117,6 +117,8 @@ class Builder {
   Value ref_new(Value content, const Type& content_type);
   Value ref_read(Value reference);
   Value ref_write(Value reference, Value content);
+  Value stream(Value step, Value controls);
+  Value stream_controls(Value stream);
   Value call_function(FunctionId function, Values args);
   Value function_ref(FunctionId function);
   Value apply(Value closure, Values args);
@@ -148,6 +150,8 @@ class Builder {
   Type join_results(const Type& so_far, const Block& next) const;
   void bind_pattern(Pattern& pattern, const Type& subject, Values& variables);
   Expr known_element(Value value, int64_t offset) const;
+  /// Undefined unless the value is one known element, broadcast.
+  Expr repeated_element(Value value) const;
   std::optional<Dim> known_dim(Value value, int64_t offset) const;
   Shape read_dims(Value value, Dim (*make_symbol)(std::string));
   Value call_primitive(const Op& op, Values args, Attrs attrs);

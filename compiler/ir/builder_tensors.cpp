@@ -121,6 +121,14 @@ Expr Builder::known_element(Value value, int64_t offset) const {
   return offset >= 0 && std::cmp_less(offset, elements.size()) ? elements[offset] : Expr();
 }
 
+Expr Builder::repeated_element(Value value) const {
+  const Binding* made = definition(value);
+  const auto* call = made != nullptr ? made->as<node::OpCall>() : nullptr;
+  const bool repeats =
+      call != nullptr && is_op(*call->op, CoreOp::Broadcast) && product(shape(made->args[0])) == 1;
+  return repeats ? known_element(made->args[0], 0) : Expr();
+}
+
 std::optional<Dim> Builder::known_dim(Value value, int64_t offset) const {
   const Expr element = known_element(value, offset);
   if (!element.defined() || is_float(element.dtype())) return std::nullopt;
@@ -281,8 +289,9 @@ Value Builder::call_primitive(const Op& op, Values args, Attrs attrs) {
 
   FollowedElements followed;
   if (meaning.tensor) {
-    followed = follow_elements(*meaning.tensor, types,
-                               [&](int input, int64_t offset) { return known_element(args[input], offset); });
+    followed = follow_elements(*meaning.tensor, types, [&](int input, std::optional<int64_t> offset) {
+      return offset ? known_element(args[input], *offset) : repeated_element(args[input]);
+    });
     for (Requirement& requirement : followed.requirements) require(std::move(requirement));
     if (followed.all_constant) return constant(to_array(*result, followed.elements));
   }

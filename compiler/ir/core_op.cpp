@@ -44,6 +44,7 @@ const Op& op_of(CoreOp handle) {
     case Maximum: return found_once<Maximum>("maximum");
     case Minimum: return found_once<Minimum>("minimum");
     case Relu: return found_once<Relu>("nn.relu");
+    case Columns: return found_once<Columns>("prim.columns");
   }
   internal_error("a handle names no operator");
 }

@@ -35,6 +35,7 @@ enum class CoreOp : uint8_t {
   Maximum,
   Minimum,
   Relu,
+  Columns,
 };
 
 const Op& op_of(CoreOp handle);

@@ -125,6 +125,10 @@ struct RefNew {};
 struct RefRead {};
 /// A reference and its new content. Gives ().
 struct RefWrite {};
+/// A closure, and its controls. Gives a *stream*: a closure that does the same, and carries those.
+struct Stream {};
+/// A stream. Gives its controls, which are closures that copy it, cut it back and give its length.
+struct StreamControls {};
 /// The kernel's inputs. Gives its output, or a tuple of several.
 struct CallTir {
   std::shared_ptr<const Kernel> kernel;
@@ -157,10 +161,11 @@ struct Alias {};
 
 }  // namespace node
 
-using Node = std::variant<node::Constant, node::OpCall, node::Tuple, node::Project, node::Construct,
-                          node::Match, node::If, node::Call, node::Apply, node::FunctionRef, node::Lambda,
-                          node::RefNew, node::RefRead, node::RefWrite, node::CallTir, node::AxisLength,
-                          node::ScalarValue, node::Check, node::Fail, node::RandomKey, node::Alias>;
+using Node =
+    std::variant<node::Constant, node::OpCall, node::Tuple, node::Project, node::Construct, node::Match,
+                 node::If, node::Call, node::Apply, node::FunctionRef, node::Lambda, node::RefNew,
+                 node::RefRead, node::RefWrite, node::Stream, node::StreamControls, node::CallTir,
+                 node::AxisLength, node::ScalarValue, node::Check, node::Fail, node::RandomKey, node::Alias>;
 
 struct Binding {
   Value result;
@@ -175,6 +180,9 @@ struct Binding {
     return std::get_if<Kind>(&node);
   }
 };
+
+/// What programs and hosts call a stream's controls, in their order.
+inline constexpr std::string_view kStreamControls[] = {"copy_stream", "cut_stream", "stream_length"};
 
 struct ValueInfo {
   Type type;
@@ -207,6 +215,8 @@ struct Function {
   /// Whether it is a slower body of another function, for the arguments that are not as that one presumes.
   /// It is neither inlined nor specialised.
   bool is_fallback = false;
+  /// Whether its parameters may be the state of a stream, which it extends. It is not inlined.
+  bool is_step = false;
   ListAccess list_access = ListAccess::None;
 
   const Type& type_of(Value value) const { return values[value.id].type; }

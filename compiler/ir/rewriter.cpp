@@ -26,6 +26,7 @@ Function Rewriter::rewrite_function(const std::function<Value(const Values&)>& b
   function.has_loose_inputs = source.has_loose_inputs;
   function.labelled_result = source.labelled_result;
   function.is_fallback = source.is_fallback;
+  function.is_step = source.is_step;
   function.list_access = source.list_access;
   function.location = source.location;
   return function;
@@ -118,6 +119,8 @@ Value Rewriter::copy(const Binding& binding, const Values& args) {
           [&](const node::RefNew&) { return b.ref_new(args[0], type().as<RefType>()->content); },
           [&](const node::RefRead&) { return b.ref_read(args[0]); },
           [&](const node::RefWrite&) { return b.ref_write(args[0], args[1]); },
+          [&](const node::Stream&) { return b.stream(args[0], args[1]); },
+          [&](const node::StreamControls&) { return b.stream_controls(args[0]); },
           [&](const node::CallTir& call) {
             return b.call_tir(call.kernel, args, substitute(call.sizes, symbols()));
           },

@@ -77,9 +77,19 @@ class Follower {
     return operands.empty() ? expr : with_operands(expr, std::move(operands));
   }
 
+  /// A decoder finds its length as the sum of a mask of ones.
+  Expr count_equal_terms(const Expr& reduction) {
+    const Expr& extent = reduction->operands[0];
+    if (reduction->reduction != Reduction::Sum || reduction.dtype() != DType::Int64 || !extent.as_dim() ||
+        reduction->operands[1]->kind != ExprKind::Load)
+      return {};
+    const Expr term = known_(reduction->operands[1]->slot, std::nullopt);
+    return term.defined() ? term * extent : Expr();
+  }
+
   Expr unroll(const Expr& reduction) {
     const Expr& extent = reduction->operands[0];
-    if (!extent.is_constant() || value_of(extent).bits > kMaxFollowed) return {};
+    if (!extent.is_constant() || value_of(extent).bits > kMaxFollowed) return count_equal_terms(reduction);
     Expr total = identity_of(reduction->reduction, reduction.dtype());
     for (int64_t turn = 0; turn < value_of(extent).bits; ++turn) {
       const Expr term = resolve(substitute(reduction->operands[1], [&](const Dim& symbol) {

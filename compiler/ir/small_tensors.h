@@ -20,8 +20,9 @@ struct FollowedElements {
   bool all_constant = false;
 };
 
-/// Gives an input's element at a row-major offset, or an undefined expression.
-using KnownElement = std::function<Expr(int input, int64_t offset)>;
+/// Gives an input's element at a row-major offset, or an undefined expression. With no offset, it gives
+/// the one that the input has everywhere.
+using KnownElement = std::function<Expr(int input, std::optional<int64_t> offset)>;
 
 /// The elements of `result`, whose rule loads from buffers that stand for the inputs.
 FollowedElements follow_elements(const Tensor& result, std::span<const TensorType> inputs,

@@ -143,6 +143,12 @@ void collect_symbols(const Type& type, std::vector<Dim>& symbols) {
   });
 }
 
+Type stream_controls_type(const Type& step) {
+  if (step.as<FunctionType>() == nullptr) fail("a stream is a function, not {}", to_string(step));
+  const Type length = TensorType{DType::Int64, {}};
+  return TupleType{{FunctionType{{}, step}, FunctionType{{length}, TupleType{}}, FunctionType{{}, length}}};
+}
+
 void check_element_count(std::span<const Dim> shape) {
   std::vector<int64_t> fixed;
   for (const Dim& dim : shape) {

@@ -106,6 +106,9 @@ Type erase_symbols(const Type& type);
 Type instantiate(const Type& type, std::span<const std::string> variables, std::span<const Type> arguments);
 void collect_symbols(const Type& type, std::vector<Dim>& symbols);
 
+/// The controls of a stream whose closure has this type. Throws an Error if that is no function.
+Type stream_controls_type(const Type& step);
+
 /// Throws an Error if the constant lengths alone give more elements than a tensor may have.
 void check_element_count(std::span<const Dim> shape);
 

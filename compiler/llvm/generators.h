@@ -9,6 +9,7 @@ namespace relay::compiler::codegen {
 void generate(Scope& scope, const LoopNest& nest);
 void generate(Scope& scope, const MapKernel& map);
 void generate(Scope& scope, const ConcatKernel& concat);
+void generate(Scope& scope, const ColumnsKernel& table);
 void generate(Scope& scope, const MatMulKernel& matmul);
 void generate(Scope& scope, const ConvolutionKernel& convolution);
 void generate(Scope& scope, const AttentionKernel& attention);

@@ -14,8 +14,7 @@ constexpr int64_t kNewestOpset = 29;
 std::string_view advice_for_node(const GraphNode& node) {
   const std::string& domain = node.domain();
   if (domain.starts_with("com.microsoft") || domain.starts_with("com.ms.")) {
-    return "com.microsoft operators, other than the quantiser's, come from ONNX Runtime's optimiser: "
-           "compile the model as it was exported";
+    return "only some of ONNX Runtime's own operators are known: compile the model as it was exported";
   }
   if (domain == "ai.onnx.ml")
     return "ai.onnx.ml (classical machine learning) is out of scope: use ONNX Runtime";

@@ -32,6 +32,9 @@ Converters all_converters() {
   add_normalization_converters(table);
   add_quantization_converters(table);
   add_microsoft_quantization_converters(table);
+  add_microsoft_attention_converters(table);
+  add_microsoft_block_converters(table);
+  add_microsoft_fused_converters(table);
   add_packing_converters(table);
   add_attention_converters(table);
   add_recurrent_converters(table);

@@ -46,7 +46,8 @@ struct NodeCall {
   IndexedSequences* indexed = nullptr;
   /// Where the getters note what they read, if anywhere.
   PartsRead* read = nullptr;
-  /// The inputs that are constants of 2-bit or 4-bit integers, by position. Only DequantizeLinear gets any.
+  /// The inputs that are constants of 2-bit or 4-bit integers, by position. Only the operators that
+  /// dequantise get any.
   std::map<size_t, PackedIntegers> packed_inputs;
   /// If set, the first output may stop after this many rows; see rows_read.h.
   std::optional<int64_t> rows_read = std::nullopt;
@@ -116,6 +117,9 @@ void add_normalization_converters(Converters& table);
 void add_quantization_converters(Converters& table);
 /// After the standard ones, which it reuses.
 void add_microsoft_quantization_converters(Converters& table);
+void add_microsoft_attention_converters(Converters& table);
+void add_microsoft_block_converters(Converters& table);
+void add_microsoft_fused_converters(Converters& table);
 void add_packing_converters(Converters& table);
 void add_attention_converters(Converters& table);
 void add_recurrent_converters(Converters& table);

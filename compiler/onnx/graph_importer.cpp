@@ -324,8 +324,9 @@ class Importer {
 
   NodeCall prepare(const GraphNode& node, const Scope& scope) {
     NodeCall call{b_, module_, scope.frame.opset, node};
+    const bool dequantizes = node.op() == "DequantizeLinear" || node.op() == "GatherBlockQuantized";
     for (const std::string& name : node.inputs) {
-      if (node.op() == "DequantizeLinear" && !name.empty() && scope.find(name).packed != nullptr) {
+      if (dequantizes && !name.empty() && scope.find(name).packed != nullptr) {
         call.packed_inputs.emplace(call.inputs.size(), *scope.find(name).packed);
         call.inputs.push_back(scope.find(name).value);
       } else {

@@ -1,41 +1,39 @@
 #include "compiler/passes/cache_layout.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "compiler/ir/core.h"
 #include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
+#include "compiler/passes/carried_caches.h"
 #include "compiler/passes/rewrite_module.h"
 
 namespace relay::compiler {
 namespace {
 
-/// A parameter that `concat` extends along `axis`, and that the loop then passes on in its place.
+/// A parameter that is extended along `axis`, and that the loop then passes on in its place.
 struct Cache {
   size_t parameter;
-  Value concat;
   int axis;
 };
 
-core::Axes axis_first(int axis, int rank) {
-  core::Axes axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  std::rotate(axes.begin(), axes.begin() + axis, axes.begin() + axis + 1);
-  return axes;
-}
-
-Shape with_axis_first(Shape shape, int axis) {
-  std::rotate(shape.begin(), shape.begin() + axis, shape.begin() + axis + 1);
-  return shape;
-}
-
-Value move_first(Builder& b, Value x, int axis) { return core::transpose(b, x, axis_first(axis, b.rank(x))); }
-
-Value move_back(Builder& b, Value x, int axis) {
-  core::Axes axes = axis_first(0, b.rank(x));
-  std::rotate(axes.begin(), axes.begin() + 1, axes.begin() + axis + 1);
-  return core::transpose(b, x, axes);
+/// The binding that makes the value, past reshapes. Of a branch's result, it is that of the first arm's.
+const Binding* maker_of(Value& value, const std::vector<const Binding*>& makers) {
+  while (const Binding* maker = makers[value.id]) {
+    const auto* field = maker->as<node::Project>();
+    const Binding* whole = field != nullptr ? makers[maker->args[0].id] : maker;
+    const auto* branch = whole != nullptr ? whole->as<node::If>() : nullptr;
+    const Binding* tuple = branch != nullptr ? makers[branch->then.result.id] : nullptr;
+    if (as_op(*maker, CoreOp::Reshape) != nullptr) {
+      value = maker->args[0];
+    } else if (branch != nullptr && field == nullptr) {
+      value = branch->then.result;
+    } else if (tuple != nullptr && tuple->as<node::Tuple>() != nullptr) {
+      value = tuple->args[field->index];
+    } else {
+      return maker;
+    }
+  }
+  return nullptr;
 }
 
 std::vector<Cache> find_caches(const Function& function, FunctionId id) {
@@ -46,46 +44,44 @@ std::vector<Cache> find_caches(const Function& function, FunctionId id) {
     if (binding.result) makers[binding.result.id] = &binding;
     const auto* call = binding.as<node::Call>();
     for (size_t i = 0; call != nullptr && call->function == id && i < binding.args.size(); ++i) {
-      const Binding* concat = makers[binding.args[i].id];
+      Value passed = binding.args[i];
+      const Binding* concat = maker_of(passed, makers);
       if (concat == nullptr || as_op(*concat, CoreOp::Concat) == nullptr || concat->args.size() != 2)
         continue;
-      Shape shape = shape_of(concat->args[0]);
+      const Shape shape = shape_of(concat->args[0]);
       const int axis = normalize_axis(attrs_of(*concat).integer("axis"), static_cast<int>(shape.size()));
       Value old = concat->args[0];
-      while (makers[old.id] != nullptr && as_op(*makers[old.id], CoreOp::Reshape) != nullptr)
-        old = makers[old.id]->args[0];
+      maker_of(old, makers);
       if (old != function.parameters[i].value || shape_of(old).size() != shape.size()) continue;
-      // Reshapes may only have renamed the growing size.
-      shape[axis] = shape_of(old)[axis];
       const bool seen = std::ranges::find(caches, i, &Cache::parameter) != caches.end();
-      if (!seen && shape == shape_of(old) && product(std::span(shape).first(axis)) != 1)
-        caches.push_back({i, concat->result, axis});
+      if (!seen && product(std::span(shape).first(axis)) != 1) caches.push_back({i, axis});
     }
   });
   return caches;
 }
 
-Value call_loop(Builder& b, FunctionId loop, Values args, std::span<const Cache> caches) {
-  for (const Cache& cache : caches) args[cache.parameter] = move_first(b, args[cache.parameter], cache.axis);
+Value call_loop(Builder& b, FunctionId loop, Values args, std::span<const Cache> caches,
+                CarriedCaches& forms) {
+  for (const auto& [parameter, axis] : caches)
+    args[parameter] = forms.pack(args[parameter], axis, b.dtype(args[parameter]));
   return b.call_function(loop, std::move(args));
 }
 
 /// Copies a function into its form that carries the caches transposed.
-class LoopRewriter : public Rewriter {
+class LoopRewriter : public CacheRewriter {
  public:
-  LoopRewriter(const Function& source, Builder& builder, FunctionId original, FunctionId loop,
-               std::span<const Cache> caches)
-      : Rewriter(source, builder), original_(original), loop_(loop), caches_(caches) {}
+  LoopRewriter(const Function& source, Builder& builder, CarriedCaches& forms, FunctionId original,
+               FunctionId loop, std::span<const Cache> parameters)
+      : CacheRewriter(source, builder, forms), original_(original), loop_(loop), parameters_(parameters) {}
 
   Function rewrite_loop() {
     const Function& signature = b.module().functions[loop_];
     b.set_location(source.location);
-    for (const Parameter& parameter : signature.parameters) {
-      carried_.push_back(b.parameter(parameter.type, source.values[parameter.value.id].name));
-    }
-    Values args = carried_;
-    for (const Cache& cache : caches_)
-      args[cache.parameter] = move_back(b, args[cache.parameter], cache.axis);
+    Values args;
+    for (const Parameter& parameter : signature.parameters)
+      args.push_back(b.parameter(parameter.type, source.values[parameter.value.id].name));
+    for (const auto& [parameter, axis] : parameters_)
+      args[parameter] = caches.unpack({args[parameter], axis}, b.dtype(args[parameter]));
     Function function = b.finish(signature.name, rewrite_body(args), source.result_type);
     function.location = source.location;
     return function;
@@ -93,20 +89,15 @@ class LoopRewriter : public Rewriter {
 
  private:
   Value rewrite(const Binding& binding, const Values& args) override {
-    if (const auto* call = binding.as<node::Call>(); call != nullptr && call->function == original_) {
-      return call_loop(b, loop_, args, caches_);
-    }
-    const auto cache = std::ranges::find(caches_, binding.result, &Cache::concat);
-    if (cache == caches_.end()) return copy(binding, args);
-    const Value old =
-        core::reshape(b, carried_[cache->parameter], with_axis_first(b.shape(args[0]), cache->axis));
-    return move_back(b, core::concat(b, {old, move_first(b, args[1], cache->axis)}, 0), cache->axis);
+    const auto* call = binding.as<node::Call>();
+    if (call == nullptr) return CacheRewriter::rewrite(binding, args);
+    // What is worth inlining has been.
+    return call->function == original_ ? call_loop(b, loop_, args, parameters_, caches) : copy(binding, args);
   }
 
   FunctionId original_;
   FunctionId loop_;
-  std::span<const Cache> caches_;
-  Values carried_;
+  std::span<const Cache> parameters_;
 };
 
 }  // namespace
@@ -128,11 +119,14 @@ void grow_caches_outermost(Module& module) {
     module.functions.push_back(std::move(signature));
 
     Builder loop_builder(module);
-    Function rewritten = LoopRewriter(module.functions[id], loop_builder, id, loop, caches).rewrite_loop();
+    CarriedCaches carried(loop_builder);
+    Function rewritten =
+        LoopRewriter(module.functions[id], loop_builder, carried, id, loop, caches).rewrite_loop();
     module.functions[loop] = std::move(rewritten);
     Builder b(module);
+    CarriedCaches given(b);
     rewritten = Rewriter(module.functions[id], b).rewrite_function([&](const Values& args) {
-      return call_loop(b, loop, args, caches);
+      return call_loop(b, loop, args, caches, given);
     });
     module.functions[id] = std::move(rewritten);
   }

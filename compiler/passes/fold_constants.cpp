@@ -161,10 +161,8 @@ class Folder : public Rewriter {
     const auto shape = constant_shape(b.shape(move.result)).value_or(std::vector<int64_t>{});
     const auto& moved = evaluations_.moved(*constant, std::get<node::OpCall>(move.node), shape);
     if (!moved) return {};
-    Values inputs;
-    for (const NDArray& input : moved->inputs) inputs.push_back(b.constant(input));
     b.set_origin(b.definition(move.args[0])->origin);
-    return b.call(*moved->decoder.op, std::move(inputs), moved->decoder.attrs);
+    return build_narrow_constant(b, *moved);
   }
 
   /// The call's arguments are constants, or deferred.

@@ -45,6 +45,8 @@ class Planner {
         call_loop_nest(binding, *call);
       } else if (is_wide_concat(*call->op, binding.args.size())) {
         call_concat(binding, *call);
+      } else if (is_op(*call->op, CoreOp::Columns)) {
+        call_columns(binding);
       } else if (graph_.is_narrow_constant(binding.result)) {
         decode_in_readers(binding.result);
       } else {
@@ -121,6 +123,19 @@ class Planner {
       kernel.buffers.push_back({{}, whole.dtype, shape});
     }
     call_alone(binding, std::move(kernel), std::move(sizes));
+  }
+
+  void call_columns(const Binding& binding) {
+    const Dim count = Dim::size();
+    const Shape& matrix = graph_.type(binding.args[1]).shape;
+    call_alone(binding,
+               {.buffers = {{{}, DType::Int64, {count}},
+                            {{}, DType::Float32, matrix},
+                            {{}, DType::Float32, {count, matrix[0]}}},
+                .input_count = 2,
+                .sizes = {count},
+                .body = ColumnsKernel{matrix[1].constant_term()}},
+               graph_.type(binding.args[0]).shape);
   }
 
   /// For an operator that has a kernel of its own.

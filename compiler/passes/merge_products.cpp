@@ -200,9 +200,7 @@ class ProductMerger : public Rewriter {
 
   Value weights_value(const Merged& merged) {
     if (!merged.narrow) return core::cast(b, b.constant(merged.stored.values), DType::Float32);
-    Values inputs;
-    for (const NDArray& input : merged.narrow->inputs) inputs.push_back(b.constant(input));
-    return b.call(*merged.narrow->decoder.op, std::move(inputs), merged.narrow->decoder.attrs);
+    return build_narrow_constant(b, *merged.narrow);
   }
 
   std::deque<Family> families_;

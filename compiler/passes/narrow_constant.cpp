@@ -104,6 +104,12 @@ std::optional<NarrowConstant> as_narrow_constant(const Binding& binding,
   return is_narrow(constant) ? std::optional(std::move(constant)) : std::nullopt;
 }
 
+Value build_narrow_constant(Builder& b, const NarrowConstant& constant) {
+  Values inputs;
+  for (const NDArray& input : constant.inputs) inputs.push_back(b.constant(input));
+  return b.call(*constant.decoder.op, std::move(inputs), constant.decoder.attrs);
+}
+
 StoredWeights to_stored_weights(const NarrowConstant& constant) {
   if (is_op(*constant.decoder.op, CoreOp::Dequantize)) return dequantized_weights(constant);
   const NDArray& values = constant.inputs[0];

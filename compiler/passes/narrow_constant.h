@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/ir/module.h"
+#include "compiler/ir/builder.h"
 #include "compiler/tir/stored_weights.h"
 
 namespace relay::compiler {
@@ -19,6 +19,8 @@ struct NarrowConstant {
 /// None if the binding is no such call. `constant_of` gives null for a value that is not a constant.
 std::optional<NarrowConstant> as_narrow_constant(const Binding& binding,
                                                  const std::function<NDArray(Value)>& constant_of);
+
+Value build_narrow_constant(Builder& b, const NarrowConstant& constant);
 
 /// This unpacks the levels, so it takes time and memory.
 StoredWeights to_stored_weights(const NarrowConstant& constant);

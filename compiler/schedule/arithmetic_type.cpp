@@ -7,6 +7,8 @@ namespace relay::compiler {
 DType arithmetic_type(const Kernel& kernel) {
   const Kernel& first = *stages_in(kernel).front();
   if (is_contraction(first)) {
+    const auto* product = std::get_if<ProductSchedule>(first.schedule.get());
+    if (product != nullptr && product->block_kernel) return DType::Int8;
     const MicroKernel* micro = micro_kernel_of(*first.schedule);
     if (micro != nullptr && micro->rounds) return DType::BFloat16;
     return size_of(first.buffers[0].dtype) == 1 ? DType::Int8 : first.buffers[0].dtype;

@@ -12,6 +12,8 @@ namespace relay::compiler {
 struct Catalog {
   Target target;
   std::vector<MicroKernel> micro_kernels;
+  /// The fastest first.
+  std::vector<BlockKernel> block_kernels;
   std::vector<Encoding> encodings;
 };
 

@@ -22,7 +22,8 @@ bool takes_bands(const Kernel& kernel) {
   if (!kernel.schedule) return false;
   if (const auto* depthwise = std::get_if<DepthwiseSchedule>(kernel.schedule.get())) return depthwise->packed;
   const auto* schedule = std::get_if<ProductSchedule>(kernel.schedule.get());
-  if (schedule == nullptr || !schedule->packing) return false;
+  if (schedule == nullptr || !schedule->packing || schedule->block_kernel || !is_contraction(kernel))
+    return false;
   const ProductShape shape(kernel);
   return product(extents_of(shape.batch)) == Dim(1) &&
          (!schedule->tile.micro_kernel.unit || UnitGrid(kernel, shape).is_plain());

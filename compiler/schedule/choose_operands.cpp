@@ -97,6 +97,7 @@ Packing smallest_packing(const Kernel& kernel, const StoredWeights& weights, con
 bool should_decode_once(const Packing& packing, const ProductShape& shape) {
   constexpr int64_t kLeastRows = 16;
   const bool widens = packing.encoding.stored != packing.encoding.decoded && !packing.is_from_float32;
+  if (provably(shape.rows <= 1)) return false;
   return packing.encoding.is_costly || (widens && estimate(shape.rows) >= kLeastRows);
 }
 
@@ -175,13 +176,20 @@ std::vector<ProductSchedule> other_micro_kernels(const Kernel& kernel, const Pro
       schedule.decodes_once = false;
     } else if (micro.unit->parts) {
       schedule.vector_tile = {usual.tile.micro_kernel, kMaxIrregularRows, micro.unit->vectors};
-      schedule.most_vector_rows = shape.rows.is_constant() ? 0 : kMaxRowsOnVectors;
+      // A signal may come in short chunks, but an image seldom has so few pixels.
+      const bool may_be_few = !shape.rows.is_constant() && (!convolution || convolution->axes.size() == 1);
+      schedule.most_vector_rows = may_be_few ? kMaxRowsOnVectors : 0;
     }
     schedules.push_back(schedule);
     schedule.joins_taps = micro.unit && convolution && convolution->groups == 1 &&
                           convolution->axes.back().dilation == 1 && schedule.packing->block_depth == 0;
-    if (ProductShape(kernel, schedule).steps().constant() <
-        ProductShape(kernel, schedules.back()).steps().constant())
+    const ProductShape joined(kernel, schedule);
+    // Vectors read the windows in place, where no zeros follow them.
+    const bool suits_vectors =
+        schedule.most_vector_rows == 0 || (joined.padded_channels() == joined.channels &&
+                                           ProductShape(kernel, usual).padded_channels() == shape.channels);
+    if (suits_vectors &&
+        joined.steps().constant() < ProductShape(kernel, schedules.back()).steps().constant())
       schedules.push_back(schedule);
   }
   return schedules;

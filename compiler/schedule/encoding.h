@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "runtime/dtype.h"
@@ -73,6 +74,17 @@ struct Encoding {
   /// Emits the stored form of elements that arrive at run time: activations, or weights that are inputs.
   /// Null for an encoding of constants alone.
   codegen::Value (*encode)(codegen::Value elements) = nullptr;
+
+  /// For products in integers: the parts of (level - zero point) * scale, for one vector of columns.
+  struct Levels {
+    /// Four unsigned bytes for each column. A group has `n` such *quads*, and quad `in_group` holds the
+    /// levels at the depths `in_group`, `in_group + n` and so on.
+    codegen::Value (*quad)(const codegen::PanelRead& read);
+    codegen::Value (*scales)(const codegen::PanelRead& read);
+    /// As int32. Null if each is the middle level.
+    codegen::Value (*zero_points)(const codegen::PanelRead& read);
+  };
+  std::optional<Levels> levels;
 };
 
 }  // namespace relay::compiler

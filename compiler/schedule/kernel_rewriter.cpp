@@ -22,6 +22,7 @@ Kernel KernelRewriter::rewrite(Kernel kernel) {
   }
   std::visit(Overloaded{[](LoopNest&) { internal_error("a loop nest cannot be rewritten"); },
                         [](ConcatKernel&) { internal_error("a concatenation cannot be rewritten"); },
+                        [](ColumnsKernel&) { internal_error("a look-up cannot be rewritten"); },
                         [](ChainKernel&) { internal_error("a chain cannot be rewritten"); },
                         [&](auto& body) { rewrite_body(body); }},
              kernel.body);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -42,6 +43,16 @@ struct MatrixUnit {
   std::optional<Parts> parts;
 
   int planes() const { return parts ? parts->planes : 1; }
+};
+
+/// One way to multiply a block of one row, rounded to int8, by a vector of columns of unsigned levels.
+struct BlockKernel {
+  std::string_view name;
+  /// It is exact for levels of at most this many bits, in blocks of at most 32.
+  int level_bits;
+  /// Each holds four bytes in a lane, and the row's are the same in all. Adds their products to `sums`.
+  codegen::Value (*multiply)(std::span<const codegen::Value> levels, std::span<const codegen::Value> row,
+                             codegen::Value sums);
 };
 
 /// One way to multiply a tile: a few rows of the left operand by a few vectors' worth of columns of the

@@ -17,11 +17,12 @@ std::string words_for(const Packing& packing) {
 }
 
 std::string words_for(const ProductSchedule& product) {
-  return fmt::format("product {} blocks {} {} {} {}-outermost weights {}{}{}", words_for(product.tile),
-                     product.row_block, product.panel_block, product.depth_block,
-                     product.rows_outermost ? "rows" : "panels",
-                     product.packing ? words_for(*product.packing) : "unpacked",
-                     product.decodes_once ? " decoded once" : "", product.joins_taps ? " taps joined" : "");
+  return fmt::format(
+      "product {} blocks {} {} {} {}-outermost weights {}{}{}{}", words_for(product.tile), product.row_block,
+      product.panel_block, product.depth_block, product.rows_outermost ? "rows" : "panels",
+      product.packing ? words_for(*product.packing) : "unpacked", product.decodes_once ? " decoded once" : "",
+      product.joins_taps ? " taps joined" : "",
+      product.block_kernel ? fmt::format(" rounded rows on {}", product.block_kernel->name) : "");
 }
 
 std::string words_for(const RowByRowSchedule& rows) {

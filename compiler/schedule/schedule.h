@@ -53,7 +53,12 @@ struct ProductSchedule {
   /// Whether a matrix unit takes the taps along a window's last axis as the channels of one tap. Few channels
   /// then fill its lines.
   bool joins_taps = false;
+  /// If set, a call rounds its rows to int8 in blocks, and multiplies the weights' levels by this. Only a
+  /// matrix unit is faster, from kMinRowsForUnitOverBlocks on.
+  std::optional<BlockKernel> block_kernel;
 };
+
+inline constexpr int kMinRowsForUnitOverBlocks = 32;
 
 /// A block of so many rows takes far longer to multiply than its weights take to decode.
 inline constexpr int64_t kRowsToHideDecoding = 192;

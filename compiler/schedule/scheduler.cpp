@@ -6,6 +6,7 @@
 #include "compiler/schedule/choose_operands.h"
 #include "compiler/schedule/pack_panels.h"
 #include "compiler/schedule/plan.h"
+#include "compiler/schedule/plan_blocks.h"
 #include "compiler/schedule/plan_unit.h"
 #include "compiler/schedule/winograd.h"
 #include "compiler/support/overloaded.h"
@@ -60,6 +61,10 @@ std::vector<Schedule> plan(const Kernel& kernel, KnownInputs known, const Catalo
 
   const StoredWeights packed = packs ? weights : nullptr;
   const ProductSchedule base = choose_operands(kernel, packed, catalog, options.weights);
+  if (may_round_rows(kernel, options)) {
+    if (std::vector<Schedule> in_blocks = plan_block_product(kernel, base, catalog); !in_blocks.empty())
+      return in_blocks;
+  }
   if (const auto narrow = for_few_columns(kernel, base, catalog); narrow && !is_depthwise(kernel, target))
     methods.push_back({0, plan_product(kernel, *narrow, target).schedules});
   methods.push_back(plan_product(kernel, base, target));
@@ -100,6 +105,12 @@ NDArray packed_weights(const Kernel& kernel, const Schedule& schedule, KnownInpu
 }
 
 }  // namespace
+
+bool may_round_rows(const Kernel& kernel, const ScheduleOptions& options) {
+  const auto* matmul = std::get_if<MatMulKernel>(&kernel.body);
+  return matmul != nullptr && matmul->accumulator == DType::Float32 &&
+         (matmul->may_round_rows || options.rounds_rows) && !kernel.stays_float32;
+}
 
 std::vector<Schedule> candidate_schedules(const Kernel& kernel, KnownInputs known, const Catalog& catalog,
                                           const ScheduleOptions& options) {

@@ -20,7 +20,11 @@ struct ScheduleOptions {
   int optimization_level = 3;
   /// Whether the operands of float32 contractions may be rounded to bfloat16 where that is faster.
   bool rounds_operands = false;
+  /// Whether every product by weights in blocks may round its rows, and not only those whose model says so.
+  bool rounds_rows = false;
 };
+
+bool may_round_rows(const Kernel& kernel, const ScheduleOptions& options);
 
 /// An entry for each of a kernel's inputs, which is empty unless the input is known at compile time.
 using KnownInputs = std::span<const StoredWeights>;

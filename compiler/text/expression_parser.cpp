@@ -248,6 +248,18 @@ std::optional<Value> FunctionParser::built_in(std::string_view name, const Locat
   if (name == "ref") return call(node::RefNew{}, 1);
   if (name == "ref_read") return call(node::RefRead{}, 1);
   if (name == "ref_write") return call(node::RefWrite{}, 2);
+  if (name == "stream") return call(node::Stream{}, 2);
+  if (name == "stream_controls") return call(node::StreamControls{}, 1);
+  if (const auto* control = std::ranges::find(kStreamControls, name); control != std::end(kStreamControls)) {
+    std::vector<Value> args = arguments();
+    expect_count(args.size(), name == "cut_stream" ? 2 : 1, name, "argument", location);
+    const Value controls = add(node::StreamControls{}, {args[0]}, location);
+    args[0] =
+        add(node::Project{static_cast<int>(control - std::begin(kStreamControls))}, {controls}, location);
+    if (args.size() == 2)
+      args[1] = add(node::OpCall{find_op("cast"), {{"dtype", DType::Int64}}}, {args[1]}, location);
+    return add(node::Apply{}, std::move(args), location);
+  }
   if (name == "random_key") return call(node::RandomKey{}, 0);
   if (name == "call_tir") return call_tir(location);
   if (name != "fail") return std::nullopt;

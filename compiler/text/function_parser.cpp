@@ -26,6 +26,7 @@ Function FunctionParser::parse() && {
   function_.result_type = std::move(lambda.result_type);
   function_.type_parameters = std::move(lambda.type_parameters);
   if (attributes.has("exported")) function_.exported = attributes.flag("exported");
+  if (attributes.has("stream_step")) function_.is_step = attributes.flag("stream_step");
   if (const Attr* names = attributes.find("output_names")) {
     const auto* items = std::get_if<Attr::List>(&names->value);
     for (const Attr& item : items ? *items : Attr::List{*names}) {
@@ -58,7 +59,7 @@ node::Lambda FunctionParser::signature(Body& body, Attrs& attributes) {
     const std::string_view name = lexer_.next().text;
     lexer_.next();
     // The others steer TVM's own compiler.
-    if (name != "exported" && name != "output_names") return lexer_.skip_item();
+    if (name != "exported" && name != "output_names" && name != "stream_step") return lexer_.skip_item();
     attributes.set(name, types_.attribute());
   });
   if (lexer_.accept("->")) lambda.result_type = types_.type();

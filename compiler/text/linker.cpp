@@ -44,8 +44,9 @@ void Linker::import_models(const ParseOptions& options) {
     if (declaration.kind != Declared::Import) continue;
     if (!options.import_model) fail_at(declaration.location, "models cannot be imported here");
     try {
-      functions_[declaration.name] = options.import_model(
-          module_, beside(text_.source->name, declaration.import_path), declaration.name);
+      const std::string path = beside(text_.source->name, declaration.import_path);
+      for (const FunctionId id : options.import_model(module_, path, declaration.name, declaration.state))
+        functions_[module_.functions[id].name] = id;
     } catch (const Error& error) {
       fail_at(declaration.location, "cannot import {}\n{}", quote(declaration.import_path), error.what());
     }

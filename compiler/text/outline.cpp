@@ -75,6 +75,13 @@ Declaration next_declaration(Lexer& lexer, Outline& outline) {
     lexer.expect("as");
     Declaration declaration = named(Declared::Import, lexer);
     declaration.import_path = unquote(path.text);
+    if (lexer.accept("with")) {
+      lexer.expect("state");
+      do {
+        declaration.state.push_back(
+            unquote(lexer.expect(Token::Kind::String, "INPUT=OUTPUT, in quotes").text));
+      } while (lexer.accept(","));
+    }
     lexer.accept(";");
     return declaration;
   }

@@ -20,6 +20,8 @@ struct Declaration {
   /// Where to go on reading: after the name, and after a type's parameters.
   uint32_t rest = 0;
   std::string import_path;
+  /// Of an import, as --state has them.
+  std::vector<std::string> state;
   std::vector<std::string> type_parameters;
   std::vector<std::string> constructors;
 };

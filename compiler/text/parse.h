@@ -8,10 +8,12 @@
 namespace relay::compiler {
 
 struct ParseOptions {
-  /// Serves `import "model.onnx" as @name`: adds typed functions to the module, and returns the model's own,
-  /// which has that name. The path is already joined to the folder of the text's file. The module holds no
-  /// function of the text yet. If this is empty, an import is an error.
-  std::function<FunctionId(Module& module, const std::string& path, const std::string& name)> import_model;
+  /// Serves `import "model.onnx" as @name with state "a=b"`: adds typed functions to the module, and returns
+  /// those that the text may call, which have their names. The path is already joined to the folder of the
+  /// text's file. The module holds no function of the text yet. If this is empty, an import is an error.
+  std::function<std::vector<FunctionId>(Module& module, const std::string& path, const std::string& name,
+                                        const std::vector<std::string>& state)>
+      import_model;
 };
 
 /// Reads Relay text into a parsed module, with those parts of the prelude that it uses. `path` names the text

@@ -84,6 +84,7 @@ class FunctionPrinter {
   void print() {
     Strings attributes;
     if (!function_.exported) attributes.emplace_back("exported=False");
+    if (function_.is_step) attributes.emplace_back("stream_step=True");
     if (!function_.output_names.empty()) {
       attributes.push_back("output_names=[" + comma_separated(function_.output_names, quote) + "]");
     }
@@ -202,6 +203,8 @@ class FunctionPrinter {
   void write(const node::RefNew&, const Binding& binding) { write_call("ref", binding); }
   void write(const node::RefRead&, const Binding& binding) { write_call("ref_read", binding); }
   void write(const node::RefWrite&, const Binding& binding) { write_call("ref_write", binding); }
+  void write(const node::Stream&, const Binding& binding) { write_call("stream", binding); }
+  void write(const node::StreamControls&, const Binding& binding) { write_call("stream_controls", binding); }
   void write(const node::RandomKey&, const Binding& binding) { write_call("random_key", binding); }
   void write(const node::Fail& failure, const Binding&) {
     out_ += call_text("fail", text_of(failure.message));

@@ -100,6 +100,8 @@ class Describer {
 
   void body(const ConcatKernel& concat) { line(fmt::format("concatenate along axis {}", concat.axis)); }
 
+  void body(const ColumnsKernel& table) { line(fmt::format("pick from {} columns", table.columns)); }
+
   void body(const ChainKernel& chain) {
     for (const auto& stage : {chain.first, chain.second}) {
       line(fmt::format("stage({})",

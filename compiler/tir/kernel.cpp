@@ -40,7 +40,7 @@ Shape loop_symbols(const Kernel& kernel) {
   return std::visit(
       Overloaded{
           [](const MapKernel& map) { return map.loops; }, [](const ConcatKernel&) { return Shape{}; },
-          [](const ChainKernel&) { return Shape{}; },
+          [](const ChainKernel&) { return Shape{}; }, [](const ColumnsKernel&) { return Shape{}; },
           [](const MatMulKernel& m) { return joined(m.batch, {m.row, m.column, m.depth}); },
           [](const ConvolutionKernel& c) {
             Shape symbols;
@@ -64,7 +64,7 @@ Shape body_dims(const Kernel& kernel) {
   Shape dims = std::visit(
       Overloaded{
           [](const MapKernel&) { return Shape{}; }, [](const ConcatKernel&) { return Shape{}; },
-          [&](const ChainKernel&) { return kernel.sizes; },
+          [&](const ChainKernel&) { return kernel.sizes; }, [](const ColumnsKernel&) { return Shape{}; },
           [](const MatMulKernel& m) { return Shape{m.left.offset, m.right.offset, m.epilogue.offset}; },
           [](const AttentionKernel& a) {
             return Shape{a.query.offset, a.key.offset, a.value.offset, a.epilogue.offset};
@@ -159,7 +159,7 @@ void for_each_expr(const Kernel& kernel, const ExprVisitor& visit) {
                           for_each_statement(nest.body, [&](const Statement& s) { visit_exprs(s, visit); });
                         },
                         [&](const MapKernel& map) { visit(map.value); }, [](const ConcatKernel&) {},
-                        [](const ChainKernel&) {},
+                        [](const ChainKernel&) {}, [](const ColumnsKernel&) {},
                         [&](const AttentionKernel& attention) {
                           visit(attention.score);
                           visit(attention.epilogue.value);
@@ -202,31 +202,32 @@ std::vector<std::string> check_messages(const Kernel& kernel) {
 
 KernelCost cost_of(const Kernel& kernel) {
   KernelCost cost;
-  cost.operations =
-      std::visit(Overloaded{[](const LoopNest&) { return Dim(0); },
-                            [](const MapKernel& map) { return map_operations(map); },
-                            [](const ConcatKernel&) { return Dim(0); },
-                            [](const ChainKernel& chain) {
-                              return cost_of(*chain.first).operations + cost_of(*chain.second).operations;
-                            },
-                            [&](const MatMulKernel&) { return 2 * points_of(loop_symbols(kernel)); },
-                            [](const ConvolutionKernel& c) {
-                              Dim total = 0;
-                              for (const auto* stage : stages_of(c)) {
-                                Dim count = 2 * points_of({{stage->pixel, stage->channel}}) *
-                                            (stage->input_channels / stage->groups);
-                                for (const auto& axis : stage->axes) count = count * axis.window;
-                                total = total + count;
-                              }
-                              return total;
-                            },
-                            [](const AttentionKernel& a) {
-                              return 2 * points_of(joined(a.batch, {a.row, a.position})) *
-                                     (a.depth.extent() + a.column.extent());
-                            }},
-                 kernel.body);
+  cost.operations = std::visit(
+      Overloaded{[](const LoopNest&) { return Dim(0); },
+                 [](const MapKernel& map) { return map_operations(map); },
+                 [](const ConcatKernel&) { return Dim(0); }, [](const ColumnsKernel&) { return Dim(0); },
+                 [](const ChainKernel& chain) {
+                   return cost_of(*chain.first).operations + cost_of(*chain.second).operations;
+                 },
+                 [&](const MatMulKernel&) { return 2 * points_of(loop_symbols(kernel)); },
+                 [](const ConvolutionKernel& c) {
+                   Dim total = 0;
+                   for (const auto* stage : stages_of(c)) {
+                     Dim count = 2 * points_of({{stage->pixel, stage->channel}}) *
+                                 (stage->input_channels / stage->groups);
+                     for (const auto& axis : stage->axes) count = count * axis.window;
+                     total = total + count;
+                   }
+                   return total;
+                 },
+                 [](const AttentionKernel& a) {
+                   return 2 * points_of(joined(a.batch, {a.row, a.position})) *
+                          (a.depth.extent() + a.column.extent());
+                 }},
+      kernel.body);
 
-  if (std::holds_alternative<ConcatKernel>(kernel.body)) {
+  if (std::holds_alternative<ConcatKernel>(kernel.body) ||
+      std::holds_alternative<ColumnsKernel>(kernel.body)) {
     const Buffer& whole = kernel.outputs()[0];
     cost.bytes = 2 * product(whole.shape) * size_of(whole.dtype);
     return cost;

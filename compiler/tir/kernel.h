@@ -28,6 +28,13 @@ struct ConcatKernel {
   int axis;
 };
 
+/// Row i of the output is the column of buffer 1 that entry i of buffer 0 names. Buffer 1 is a matrix of
+/// weights with this many columns. It has the form that the kernel's schedule, if any, gives a product's
+/// right operand.
+struct ColumnsKernel {
+  int64_t columns;
+};
+
 /// A matrix in a buffer. The offset is in elements. It is affine in the matrix's own two symbols, and may
 /// depend on the batch symbols in any way.
 struct MatrixOperand {
@@ -53,6 +60,9 @@ struct MatMulKernel {
   MatrixOperand right;
   DType accumulator;
   Epilogue epilogue;
+  /// Whether the model lets the left operand be rounded. It widens the choice of a schedule, and is no part
+  /// of the kernel's description.
+  bool may_round_rows = false;
 };
 
 /// A convolution over 1 to 3 spatial axes, with padding. Buffer 0 is the input, dense as (batch,
@@ -99,6 +109,7 @@ struct AttentionKernel {
   Dim depth;
   Dim column;
   MatrixOperand query;  // (row, depth)
+  /// These two may be stored as float16.
   MatrixOperand key;    // (position, depth)
   MatrixOperand value;  // (position, column)
   /// Scales and masks the Accumulator; depends on batch, row and position.
@@ -132,8 +143,8 @@ struct Kernel {
   int input_count = 0;
   /// The symbols whose values each call supplies, in the order of the ABI's `sizes`.
   std::vector<Dim> sizes;
-  std::variant<LoopNest, MapKernel, ConcatKernel, MatMulKernel, ConvolutionKernel, AttentionKernel,
-               ChainKernel>
+  std::variant<LoopNest, MapKernel, ConcatKernel, ColumnsKernel, MatMulKernel, ConvolutionKernel,
+               AttentionKernel, ChainKernel>
       body;
   std::shared_ptr<const Schedule> schedule;
   /// Of a user's kernel: its text, from the parameters on.

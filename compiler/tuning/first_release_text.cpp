@@ -37,7 +37,7 @@ std::string first_release_text(const Schedule& schedule) {
   // The text names no micro-kernel, so such a tile would be mistaken for an ordinary one.
   const auto* tiled = std::get_if<ProductSchedule>(&schedule);
   if (tiled != nullptr && (tiled->tile.micro_kernel.only_columns != 0 || tiled->tile.micro_kernel.unit ||
-                           tiled->tile.micro_kernel.rounds))
+                           tiled->tile.micro_kernel.rounds || tiled->block_kernel))
     return {};
   if (const auto* attention = std::get_if<AttentionSchedule>(&schedule); attention && attention->unit)
     return {};

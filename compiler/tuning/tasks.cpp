@@ -15,6 +15,7 @@ std::string task_key(const Kernel& kernel, KnownInputs known, const ScheduleOpti
   Fingerprint key = Fingerprint().add(describe(kernel)).add(number);
   if (number == std::size(kNumbered)) key.add(options.weights);
   if (options.rounds_operands && !kernel.stays_float32) key.add("bf16 operands");
+  if (may_round_rows(kernel, options)) key.add("int8 rows");
   for (size_t slot = 0; slot < known.size(); ++slot) {
     key.add(known[slot] ? 1 : 0);
     if (!known[slot] || known[slot].values.dtype() == kernel.buffers[slot].dtype) continue;

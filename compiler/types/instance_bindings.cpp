@@ -215,6 +215,21 @@ InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node
   return {builder_.ref_write(reference.value, convert(builder_, content.value, type, "the new content"))};
 }
 
+InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::Stream&) {
+  const Known step = use(binding.args[0]);
+  const Known controls = use(binding.args[1]);
+  if (!step.value) return step;
+  const Type type = stream_controls_type(builder_.type(step.value));
+  expect(controls, terms_.from_type(type), [] { return "the tuple of controls"; });
+  if (!controls.value) return known({}, term_of(step));
+  return {builder_.stream(step.value, convert(builder_, controls.value, type, "the controls"))};
+}
+
+InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::StreamControls&) {
+  const Known stream = use(binding.args[0]);
+  return stream.value ? Known{builder_.stream_controls(stream.value)} : Known{};
+}
+
 InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::CallTir& call) {
   const std::optional<Values> inputs = built_arguments(binding);
   if (!inputs) return {};

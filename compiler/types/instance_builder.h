@@ -69,6 +69,8 @@ class InstanceBuilder {
   Known build(const Binding& binding, const node::RefNew&);
   Known build(const Binding& binding, const node::RefRead&);
   Known build(const Binding& binding, const node::RefWrite&);
+  Known build(const Binding& binding, const node::Stream&);
+  Known build(const Binding& binding, const node::StreamControls&);
   Known build(const Binding& binding, const node::CallTir& call);
   Known build(const Binding& binding, const node::AxisLength& length);
   Known build(const Binding& binding, const node::ScalarValue& scalar);

@@ -247,6 +247,7 @@ void InstanceBuilder::finish(Value result) {
   Function built = builder_.finish(stored.name, result, type);
   built.exported = stored.exported;
   built.output_names = function_.output_names;
+  built.is_step = function_.is_step;
   built.list_access = function_.list_access;
   built.location = function_.location;
   if (root_.result_exact && built.result_type != stored.result_type) {

@@ -193,12 +193,12 @@ TEST(Metadata, RefusesASizeThatSharesItsPartsWithoutEnd) {
 
 TEST(Imports, BecomeGlobalFunctions) {
   std::string path;
-  const auto import_model = [&](Module& module, const std::string& given, const std::string& name) {
+  const auto import_model = [&](Module& module, const std::string& given, const std::string& name, const std::vector<std::string>&) {
     path = given;
     Builder b(module);
     const Value x = b.parameter(TensorType{DType::Int32, {Dim::size("batch")}}, "x");
     module.functions.push_back(b.finish(name, b.call("add", {x, x})));
-    return static_cast<FunctionId>(module.functions.size()) - 1;
+    return std::vector{static_cast<FunctionId>(module.functions.size()) - 1};
   };
   const std::string text = R"(
     def @main() { (@twice(full(2, shape=[3])), @map(@twice, Cons(full(1, shape=[1]), Nil))) }

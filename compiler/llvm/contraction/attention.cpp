@@ -31,6 +31,7 @@ Attention::Attention(Scope& scope, const AttentionKernel& kernel)
       query(kernel.query, kernel.row, kernel.depth),
       key(kernel.key, kernel.depth, kernel.position),
       value(kernel.value, kernel.position, kernel.column),
+      visible(kernel),
       output(kernel.epilogue, kernel.row, kernel.column, kernel.column.extent()),
       batches(scope.emit(product(extents_of(kernel.batch)))),
       rows(scope.emit(kernel.row.extent())),

@@ -4,6 +4,7 @@
 
 #include "compiler/llvm/contraction/matrix.h"
 #include "compiler/llvm/contraction/output.h"
+#include "compiler/llvm/contraction/visible_keys.h"
 
 namespace relay::compiler::codegen {
 
@@ -19,6 +20,11 @@ struct Attention {
   /// The factor that normalises weights whose sum is `total`. A sum over no positions is 0.
   Value normalizer(Value total) const;
 
+  /// Whether the matrix is float16, and so must be copied before it is multiplied.
+  bool is_narrow(const StridedMatrix& matrix) const {
+    return scope.code().buffer(matrix.buffer).dtype() != kFloat;
+  }
+
   Scope& scope;
   const AttentionKernel& kernel;
   const AttentionSchedule& schedule;
@@ -29,6 +35,7 @@ struct Attention {
   /// (depth, position)
   const StridedMatrix key;
   const StridedMatrix value;
+  const VisibleKeys visible;
   const Output output;
   const Value batches;
   const Value rows;

@@ -44,6 +44,7 @@ class QueryPanels : Attention {
     states_ = scratch_.reserve(kFloat, block_panels * state_size());
     scores_ = scratch_.reserve(kFloat, (block_positions + kInterleavedVectors) * width_);
     values_ = scratch_.reserve(kFloat, max(block_positions, width_) * padded_columns_);
+    if (is_narrow(key)) wide_keys_ = scratch_.reserve(kFloat, block_positions * depth);
     scratch_.allocate();
     const Value cycles =
         batches * panels * (positions + 8) * (depth + columns + 16) * schedule.tile.vectors / 2;
@@ -90,7 +91,7 @@ class QueryPanels : Attention {
   void emit_block(Scope& outer, Value first_panel, Value panels) const {
     Scope batch(outer);
     const Matrix queries = locate(batch, query);
-    const Matrix keys = locate(batch, key).transposed();
+    const Matrix all_keys = locate(batch, key).transposed();
     const Matrix values = locate(batch, value);
     const auto for_each_panel = [&](const std::function<void(const Panel&)>& body) {
       loop(panels, [&](Value index) { body(panel_at(first_panel, index)); });
@@ -103,20 +104,48 @@ class QueryPanels : Attention {
       copy_matrix(panel.queries, width_, queries.from(panel.first_row, 0).transposed(), depth, panel.rows,
                   target.lanes);
     });
+    const Value first_row = first_panel * width_;
+    const VisibleKeys::Range seen =
+        visible.for_rows(batch, first_row, min(rows - first_row, panels * width_));
     loop(position_blocks_.count(), [&](Value block) {
       const Value first_tile = position_blocks_.begin(block);
       const Value end_tile = position_blocks_.begin(block + 1);
       const Value first = position_tiles_.begin(first_tile);
       const Value count = position_tiles_.begin(end_tile) - first;
-      const Value copied = values.column_stride.constant() == 1 ? panels >= kMinPanelsForCopy : Value(true);
-      when(copied, [&] { copy_values(values.from(first, 0), count); });
-      for_each_panel([&](const Panel& panel) {
-        multiply_keys(panel, keys, first_tile, end_tile);
-        add_values(panel, values.from(first, 0), copied, count,
-                   exponentiate(panel, count, apply_scores(batch, panel, first, count)));
+      when(visible.meets(seen, first, count), [&] {
+        const bool may_stay = values.column_stride.constant() == 1 && !is_narrow(value);
+        const Value copied = may_stay ? panels >= kMinPanelsForCopy : Value(true);
+        when(copied, [&] { copy_values(values.from(first, 0), count); });
+        const Matrix keys = widened_keys(all_keys, first, count);
+        for_each_panel([&](const Panel& panel) {
+          const VisibleKeys::Range own = visible.for_rows(batch, panel.first_row, panel.rows);
+          when(visible.meets(own, first, count), [&] {
+            const Value stop = visible.hides_any() ? tile_after(own.end, first_tile, end_tile) : end_tile;
+            const Value used = position_tiles_.begin(stop) - first;
+            multiply_keys(panel, keys, first_tile, stop);
+            add_values(panel, values.from(first, 0), copied, count, used,
+                       exponentiate(panel, used, apply_scores(batch, panel, first, used)));
+          });
+        });
       });
     });
     for_each_panel([&](const Panel& panel) { finish(batch, panel); });
+  }
+
+  /// The first tile from `first` on that starts at `position` or later, or else `end`.
+  Value tile_after(Value position, Value first, Value end) const {
+    const Variable tile(first);
+    while_loop([&] { return (tile.get() < end) & (position_tiles_.begin(tile.get()) < position); },
+               [&] { tile.set(tile.get() + 1); });
+    return tile.get();
+  }
+
+  /// The keys, of which those from `first` on can be read as float32.
+  Matrix widened_keys(const Matrix& keys, Value first, Value count) const {
+    if (!is_narrow(key)) return keys;
+    const Pointer copy = scratch_.at(wide_keys_, worker_);
+    copy_matrix(copy, depth, keys.from(first, 0), count, depth, target.lanes);
+    return {copy + -first * depth, depth, 1};
   }
 
   void multiply_keys(const Panel& panel, const Matrix& keys, Value first_tile, Value end_tile) const {
@@ -187,18 +216,19 @@ class QueryPanels : Attention {
       const Pointer to = scratch_.at(values_, worker_) + column * count;
       for_size(column_tiles_.size(index), column_tiles_.sizes(), [&](int size) {
         loop(count, [&](Value i) {
-          (to + i * size).store(values.at(i, column).load_strided(values.column_stride, size));
+          (to + i * size).store(cast(kFloat, values.at(i, column).load_strided(values.column_stride, size)));
         });
       });
     });
   }
 
-  void add_values(const Panel& panel, const Matrix& values, Value copied, Value count,
+  /// A copy has `copied_count` positions, of which the panel sees `count`.
+  void add_values(const Panel& panel, const Matrix& values, Value copied, Value copied_count, Value count,
                   Pointer corrections) const {
     loop(column_tiles_.count(), [&](Value index) {
       const Value column = column_tiles_.begin(index);
-      const Pointer first =
-          select(copied, scratch_.at(values_, worker_) + column * count, values.at(0, column));
+      const Pointer first = select(copied, scratch_.at(values_, worker_) + column * copied_count,
+                                   values.at(0, column).as(kFloat));
       const std::vector<int> sizes = column_tiles_.sizes();
       for_size(column_tiles_.size(index), sizes, [&](int size) {
         const Tile tile(micro.accumulator, size, schedule.tile.vectors);
@@ -241,6 +271,7 @@ class QueryPanels : Attention {
   WorkerScratch::Region states_;
   WorkerScratch::Region scores_;
   WorkerScratch::Region values_;
+  WorkerScratch::Region wide_keys_;
   Value worker_;
 };
 

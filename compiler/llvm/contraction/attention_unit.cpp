@@ -123,7 +123,7 @@ class UnitAttention : Attention {
   }
 
   void write_rows(Pointer to, int64_t plane_bytes, Matrix from, Value count, Value length) const {
-    if (from.column_stride.constant() != 1) {
+    if (from.column_stride.constant() != 1 || from.first.dtype() != kFloat) {
       copy_matrix(region(floats_), length, from, count, length, lanes_);
       from = {region(floats_), length, 1};
     }
@@ -144,18 +144,37 @@ class UnitAttention : Attention {
       const Value first = blocks.begin(block) * unit_.steps;
       const Positions some = {first, min(positions - first, blocks.size(block) * unit_.steps),
                               blocks.size(block)};
-      write_rows(region(keys_), key_plane_bytes_, keys.from(first, 0), some.count, depth);
-      write_rows(region(values_), value_plane_bytes_, values.from(0, first), columns, some.count);
-      const Variable peak(minus_infinity(width_));
-      loop(-1, panels, 1, [&](Value index) {
-        const Panel panel = panel_at(first_panel, max(index, 0));
-        const Panel next = panel_at(first_panel, min(index + 1, panels - 1));
-        const Stage stage = {some, panel, index >= 0, next, index + 1 < panels};
-        weigh(stage, peak.get());
-        peak.set(add_values(batch, stage));
+      const auto [begin, end] = panels_that_see(batch, first_panel, panels, some);
+      when(begin < end, [&, begin = begin, end = end] {
+        write_rows(region(keys_), key_plane_bytes_, keys.from(first, 0), some.count, depth);
+        write_rows(region(values_), value_plane_bytes_, values.from(0, first), columns, some.count);
+        const Variable peak(minus_infinity(width_));
+        loop(begin - 1, end, 1, [&](Value index) {
+          const Panel panel = panel_at(first_panel, max(index, begin));
+          const Panel next = panel_at(first_panel, min(index + 1, end - 1));
+          const Stage stage = {some, panel, index >= begin, next, index + 1 < end};
+          weigh(stage, peak.get());
+          peak.set(add_values(batch, stage));
+        });
       });
     });
     loop(panels, [&](Value index) { finish(batch, panel_at(first_panel, index)); });
+  }
+
+  /// From the first panel that sees any of the positions to the last.
+  std::pair<Value, Value> panels_that_see(Scope& batch, Value first_panel, Value panels,
+                                          const Positions& some) const {
+    if (!visible.hides_any()) return {0, panels};
+    const Variable begin(panels);
+    const Variable end(0);
+    loop(panels, [&](Value index) {
+      const Panel panel = panel_at(first_panel, index);
+      when(visible.meets(visible.for_rows(batch, panel.first_row, panel.rows), some.first, some.count), [&] {
+        begin.set(min(begin.get(), index));
+        end.set(index + 1);
+      });
+    });
+    return {begin.get(), end.get()};
   }
 
   /// The first stage has only a next panel, and the last has none.

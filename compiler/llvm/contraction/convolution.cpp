@@ -299,9 +299,16 @@ void generate(Scope& scope, const ConvolutionKernel& convolution) {
   const Dim first_channel = shape.batch[0] * shape.columns;
   const Output output(convolution.epilogue, convolution.pixel, convolution.channel, shape.columns,
                       first_channel);
-  if (schedule.tile.micro_kernel.unit) return emit_unit_product(scope, schedule, shape, output);
-  WindowRows rows(scope, convolution, shape, schedule.activations);
-  emit_product(scope, schedule, shape, rows, output);
+  const auto emit_on_vectors = [&](Scope& branch, const ProductSchedule& on_vectors) {
+    // Joined taps are packed as unpadded ones are.
+    ProductShape packed = schedule.joins_taps ? ProductShape(kernel, on_vectors) : shape;
+    packed.batch = shape.batch;
+    packed.right = shape.right;
+    WindowRows rows(branch, convolution, packed, on_vectors.activations);
+    emit_product(branch, on_vectors, packed, rows, output);
+  };
+  if (!schedule.tile.micro_kernel.unit) return emit_on_vectors(scope, schedule);
+  emit_unit_product(scope, schedule, shape, output, emit_on_vectors);
 }
 
 }  // namespace relay::compiler::codegen

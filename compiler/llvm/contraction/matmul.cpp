@@ -4,7 +4,7 @@
 //   in parallel, for each batch and strip of columns:
 //     for each row: store epilogue(row times the strip, read in place)
 
-#include "compiler/llvm/contraction/even_split.h"
+#include "compiler/llvm/contraction/block_product.h"
 #include "compiler/llvm/contraction/matvec.h"
 #include "compiler/llvm/contraction/product.h"
 #include "compiler/llvm/contraction/unit_product.h"
@@ -105,15 +105,6 @@ void emit_row_by_row(Scope& outer, const MicroKernel& micro, const ProductShape&
   });
 }
 
-ProductSchedule for_few_rows(ProductSchedule on_unit) {
-  on_unit.tile = *on_unit.vector_tile;
-  on_unit.row_block = on_unit.most_vector_rows;
-  on_unit.panel_block = 1;
-  on_unit.depth_block = 0;
-  on_unit.rows_outermost = false;
-  return on_unit;
-}
-
 void emit_on_vectors(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape,
                      const StridedMatrix& left, const Output& output) {
   when(
@@ -137,15 +128,17 @@ void generate(Scope& scope, const MatMulKernel& matmul) {
 
   const auto& schedule = std::get<ProductSchedule>(*kernel.schedule);
   const ProductShape shape(kernel, schedule);
-  if (!schedule.tile.micro_kernel.unit) return emit_on_vectors(scope, schedule, shape, left, output);
-  const int few = schedule.most_vector_rows;
-  when(
-      least_length(shape.rows) <= few ? scope.emit(shape.rows) <= few : Value(false),
-      [&] {
-        Scope branch(scope);
-        emit_on_vectors(branch, for_few_rows(schedule), shape, left, output);
-      },
-      [&] { emit_unit_product(scope, schedule, shape, output); });
+  const bool has_unit = schedule.tile.micro_kernel.unit.has_value();
+  const auto emit_on_unit = [&] {
+    emit_unit_product(scope, schedule, shape, output, [&](Scope& branch, const ProductSchedule& on_vectors) {
+      emit_on_vectors(branch, on_vectors, shape, left, output);
+    });
+  };
+  if (schedule.block_kernel) {
+    return when(has_unit ? scope.emit(shape.rows) >= kMinRowsForUnitOverBlocks : Value(false), emit_on_unit,
+                [&] { emit_block_product(scope, schedule, shape, left, output); });
+  }
+  has_unit ? emit_on_unit() : emit_on_vectors(scope, schedule, shape, left, output);
 }
 
 }  // namespace relay::compiler::codegen

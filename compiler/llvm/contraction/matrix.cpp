@@ -102,9 +102,14 @@ void WorkerScratch::reserve_label() {
 }
 
 void WorkerScratch::allocate() {
-  if (bytes_.constant() == 0) return;
-  memory_ = scratch(DType::UInt8, bytes_ * thread_count());
+  if (bytes_.constant() != 0) allocate_with_shared(DType::UInt8, 0);
+}
+
+Pointer WorkerScratch::allocate_with_shared(DType dtype, Value count) {
+  const Value private_bytes = bytes_ * thread_count();
+  memory_ = scratch(DType::UInt8, private_bytes + count * size_of(dtype));
   if (label_) loop(thread_count(), [&](Value worker) { at(*label_, worker).store(-1); });
+  return (memory_ + private_bytes).as(dtype);
 }
 
 void WorkerScratch::fill_once(Value worker, Value label, const Body& fill) const {

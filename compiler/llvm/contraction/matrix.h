@@ -61,6 +61,8 @@ class WorkerScratch {
   void reserve_label();
   /// Call once, after every `reserve`.
   void allocate();
+  /// In its place, if the workers also share `count` elements. Gives those.
+  Pointer allocate_with_shared(DType dtype, Value count);
   Pointer at(const Region& region, Value worker) const;
   /// Runs `fill`, unless the worker's last call had the same label, which is not negative. So neighbouring
   /// tasks share what the first of them prepared.

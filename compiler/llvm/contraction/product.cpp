@@ -366,8 +366,11 @@ void emit_product(Scope& scope, const ProductSchedule& schedule, const ProductSh
   const int64_t least_rows = std::max<int64_t>(schedule.most_single_rows + 1, least_length(shape.rows));
   const auto emit_for = [&](Value count, int64_t least) {
     Scope branch(scope);
-    const int panels = panels_at_once(count.constant().value_or(0), shape, schedule, scope.code().target());
-    ProductNest(branch, schedule, shape, left, output, count, least, panels).emit();
+    // One row reads each weight once, so it gains nothing from a decoded copy.
+    ProductSchedule chosen = schedule;
+    chosen.decodes_once &= count.constant() != 1;
+    const int panels = panels_at_once(count.constant().value_or(0), shape, chosen, scope.code().target());
+    ProductNest(branch, chosen, shape, left, output, count, least, panels).emit();
   };
   if (const auto& band = scope.code().band()) return emit_for(band->count, 1);
   const bool is_matrix_product = std::holds_alternative<MatMulKernel>(scope.code().kernel().body);

@@ -347,12 +347,33 @@ class UnitNest {
   std::optional<UnitOutput> held_;
 };
 
+ProductSchedule for_few_rows(ProductSchedule on_unit) {
+  on_unit.tile = *on_unit.vector_tile;
+  on_unit.row_block = on_unit.most_vector_rows;
+  on_unit.panel_block = 1;
+  on_unit.depth_block = 0;
+  on_unit.rows_outermost = false;
+  on_unit.joins_taps = false;
+  return on_unit;
+}
+
 }  // namespace
 
 void emit_unit_product(Scope& outer, const ProductSchedule& schedule, const ProductShape& shape,
-                       const Output& output) {
+                       const Output& output,
+                       const std::function<void(Scope&, const ProductSchedule&)>& emit_on_vectors) {
   Scope scope(outer);
-  UnitNest(scope, schedule, shape, output).emit();
+  const int few = schedule.most_vector_rows;
+  when(
+      least_length(shape.rows) <= few ? scope.emit(shape.rows) <= few : Value(false),
+      [&] {
+        Scope branch(scope);
+        emit_on_vectors(branch, for_few_rows(schedule));
+      },
+      [&] {
+        Scope branch(scope);
+        UnitNest(branch, schedule, shape, output).emit();
+      });
 }
 
 }  // namespace relay::compiler::codegen

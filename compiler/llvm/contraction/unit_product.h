@@ -7,7 +7,9 @@
 
 namespace relay::compiler::codegen {
 
+/// `emit_on_vectors` is for the calls that have too few rows for the unit, if the schedule expects any.
 void emit_unit_product(Scope& scope, const ProductSchedule& schedule, const ProductShape& shape,
-                       const Output& output);
+                       const Output& output,
+                       const std::function<void(Scope&, const ProductSchedule&)>& emit_on_vectors);
 
 }  // namespace relay::compiler::codegen

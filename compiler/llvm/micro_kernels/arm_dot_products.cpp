@@ -24,10 +24,18 @@ MicroKernel of_like_bytes(std::string_view name, DType type) {
           .emit = [](const TileRun& run) { run.add_outer_products(add_dot_product); }};
 }
 
+/// Levels of 4 bits are the same as signed bytes.
+Value multiply_block_by_dots(std::span<const Value> levels, std::span<const Value> row, Value sums) {
+  for (size_t i = 0; i < levels.size(); ++i)
+    sums = add_dot_product(row[i], bitcast(DType::Int8, levels[i]), sums);
+  return sums;
+}
+
 }  // namespace
 
 void add_arm_dot_products(Catalog& catalog) {
   if (!catalog.target.has("dotprod") || catalog.target.lanes != 4) return;
+  catalog.block_kernels.push_back({"sdot-blocks", 4, multiply_block_by_dots});
   catalog.micro_kernels.insert(catalog.micro_kernels.end(),
                                {of_like_bytes("sdot", DType::Int8), of_like_bytes("udot", DType::UInt8)});
 }

@@ -18,17 +18,31 @@ const char* byte_instruction(const Target& target) {
   return target.lanes == 8 && target.has("avx2") ? "llvm.x86.avx2.pmadd.ub.sw" : nullptr;
 }
 
+Value multiply_byte_pairs(Value left, Value right) {
+  return intrinsic(byte_instruction(current_target()), DType::Int16, left.lanes() / 2,
+                   std::array{left, right});
+}
+
+Value add_neighbours(Value sum, Value pairs) {
+  return sum + multiply_pairs(pairs, Value::integer(DType::Int16, 1, pairs.lanes()));
+}
+
 Value add_quad_products(Value left, Value right, Value sum) {
-  const int lanes = 2 * sum.lanes();
-  const Value pairs =
-      intrinsic(byte_instruction(current_target()), DType::Int16, lanes, std::array{left, right});
-  return sum + multiply_pairs(pairs, Value::integer(DType::Int16, 1, lanes));
+  return add_neighbours(sum, multiply_byte_pairs(left, right));
+}
+
+/// Sixteen products of a 4-bit level and an int8 fit 16 bits, so a block is widened once.
+Value multiply_block_of_nibbles(std::span<const Value> levels, std::span<const Value> row, Value sums) {
+  Value pairs = multiply_byte_pairs(levels[0], row[0]);
+  for (size_t i = 1; i < levels.size(); ++i) pairs = pairs + multiply_byte_pairs(levels[i], row[i]);
+  return add_neighbours(sums, pairs);
 }
 
 }  // namespace
 
 void add_byte_quads(Catalog& catalog) {
   if (byte_instruction(catalog.target) == nullptr) return;
+  catalog.block_kernels.push_back({"nibble-blocks", 4, multiply_block_of_nibbles});
   catalog.micro_kernels.push_back({
       .name = "byte-quads",
       .left = DType::UInt8,

@@ -28,6 +28,11 @@ MicroKernel of_mixed_bytes(std::string_view name, DType left, DType right) {
           .emit = [](const TileRun& run) { run.add_outer_products(add_mixed_products); }};
 }
 
+Value multiply_block_with_vnni(std::span<const Value> levels, std::span<const Value> row, Value sums) {
+  for (size_t i = 0; i < levels.size(); ++i) sums = add_mixed_products(levels[i], row[i], sums);
+  return sums;
+}
+
 }  // namespace
 
 bool has_vnni(const Target& target) { return vnni_instruction(target) != nullptr; }
@@ -40,6 +45,7 @@ Value add_mixed_products(Value left, Value right, Value sum) {
 
 void add_vnni_bytes(Catalog& catalog) {
   if (!has_vnni(catalog.target)) return;
+  catalog.block_kernels.insert(catalog.block_kernels.begin(), {"vnni-blocks", 8, multiply_block_with_vnni});
   catalog.micro_kernels.insert(catalog.micro_kernels.end(),
                                {of_mixed_bytes("vnni-us", DType::UInt8, DType::Int8),
                                 of_mixed_bytes("vnni-su", DType::Int8, DType::UInt8)});

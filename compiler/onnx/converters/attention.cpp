@@ -5,23 +5,16 @@
 #include <limits>
 
 #include "compiler/onnx/converter.h"
+#include "compiler/onnx/heads.h"
 #include "compiler/ops/optional_operands.h"
 
 namespace relay::compiler::onnx {
 namespace {
 
-/// A packed tensor as (batch, sequence, heads, depth).
-Var split_heads(Var x, const Dim& heads) {
-  expect_rank(x.shape(), 3, "a packed input");
-  return x.reshape({x.dim(0), x.dim(1), heads, floor_div(x.dim(2), heads)});
-}
-
-Var pack_heads(Var x) { return x.reshape({x.dim(0), x.dim(1), x.dim(2) * x.dim(3)}); }
-
 /// An input as (batch, heads, sequence, depth).
 Var heads_first(const NodeCall& call, size_t index, std::string_view heads_attribute) {
   if (call.input(index).rank() != 3) return call.input(index, 4);
-  return split_heads(call.input(index), call.positive(heads_attribute)).transpose({0, 2, 1, 3});
+  return swap_heads_and_sequence(split_heads(call.input(index), call.positive(heads_attribute)));
 }
 
 /// How far to one side of its own position a query may look, or None for no limit.
@@ -77,7 +70,7 @@ Vars attention(const NodeCall& call) {
     const Vars fields = to_vars(call.b, call.b.fields(results));
     outputs = {fields[0], key, value, fields[1]};
   }
-  if (call.input(0).rank() == 3) outputs[0] = pack_heads(outputs[0].transpose({0, 2, 1, 3}));
+  if (call.input(0).rank() == 3) outputs[0] = pack_heads(swap_heads_and_sequence(outputs[0]));
   return outputs;
 }
 

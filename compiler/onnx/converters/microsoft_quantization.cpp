@@ -1,23 +1,12 @@
 // The quantised operators of the domain com.microsoft, which ONNX Runtime's quantiser writes. Most mean:
 // dequantize, a float operator, quantize.
 
+#include "compiler/onnx/microsoft.h"
 #include "compiler/onnx/quantized.h"
-#include "compiler/ops/optional_operands.h"
 #include "compiler/ops/quantized/quantized.h"
 
 namespace relay::compiler::onnx {
 namespace {
-
-/// The standard operator `op` on other inputs. It gets the node's attributes, less those already read.
-Vars as_standard(const NodeCall& call, std::string_view op, Vars inputs, int64_t opset) {
-  NodeCall plain = call;
-  plain.opset = opset;
-  plain.inputs = std::move(inputs);
-  for (const auto& [name, value] : call.attributes) {
-    if (!call.read->attributes.insert(name).second) plain.attributes.erase(name);
-  }
-  return (*find_converter(op))(plain).vars;
-}
 
 /// The input `index`, by the scale and the zero point that follow it.
 Var dequantized_input(const NodeCall& call, size_t index) {
@@ -108,68 +97,17 @@ Var matmul_integer_to_float(const NodeCall& call) {
                 one_or_each(call, 4, call.optional(4), 1), call.optional(6));
 }
 
-/// QAttention's mask, as a bool that broadcasts to (batch, heads, queries, keys).
-Var visible_keys(Var mask, const Dim& batch, const Dim& keys) {
-  expect_integer(mask.dtype(), "the mask");
-  if (mask.rank() == 2 || mask.rank() == 3) {
-    const Var visible = mask.number(0.0) < mask;
-    return (mask.rank() == 2 ? visible.unsqueeze(1) : visible).unsqueeze(1);
-  }
-  if (mask.rank() != 1) fail("takes a mask of rank 1, 2 or 3, not {}", to_string(mask.shape()));
-  // The end of each sequence, and then perhaps the start of each.
-  Builder& b = mask.builder();
-  const Dim has_starts = equal(mask.size(), 2 * batch);
-  b.require(equal(mask.size(), batch) || has_starts, "a mask of {} lengths does not fit a batch of {}",
-            mask.size(), batch);
-  const Var ends = mask.slice(0, 0, batch).along(0, 4);
-  const Var starts = mask.slice(0, mask.size() - batch, batch).along(0, 4) * mask.number(has_starts);
-  const Var positions = iota(b, keys).cast(mask.dtype());
-  return (positions < ends).call("logical_and", {starts.call("less_equal", {positions})});
-}
-
 Vars quantized_attention(const NodeCall& call) {
-  for (const std::string_view name : {"do_rotary", "past_present_share_buffer"}) {
-    if (call.flag(name)) fail("is not supported with the attribute '{}'", name);
-  }
-  const Var x = call.input(0, 3);
   const Var projected = ColumnLevels(call, call.input(1, 2), 4, 7)
-                            .multiply(x, one_or_each(call, 3, scale_input(call, 3), 1),
+                            .multiply(call.input(0, 3), one_or_each(call, 3, scale_input(call, 3), 1),
                                       one_or_each(call, 6, call.optional(6), 1), call.input(2, 1));
-  const int64_t heads = call.positive("num_heads");
-  expect_between(Shape{heads}, 1, kMaxWindow, "'num_heads'");
-  call.b.require(equal(floor_mod(projected.dim(2), 3 * heads), 0),
-                 "cannot share {} columns among the queries, keys and values of {} heads", projected.dim(2),
-                 heads);
-  const Dim depth = floor_div(projected.dim(2), 3 * heads);
-  const Var parts = projected.reshape({x.dim(0), x.dim(1), 3, heads, depth}).transpose({2, 0, 3, 1, 4});
-  const auto with_past = [&](int which) {
-    const Var fresh = parts.pick(0, 1 + which);
-    if (!call.optional(8)) return fresh;
-    const Var past = call.input(8, 5);
-    call.b.require(equal(past.dim(0), 2), "the past must hold keys and values, but has the shape {}",
-                   past.shape());
-    return concat({past.pick(0, which), fresh}, 2);
-  };
-  const Var keys = with_past(0);
-  const Var values = with_past(1);
-
-  const Var hidden = keys.number(call.number("mask_filter_value", -10000));
-  const Var mask = call.optional(5)
-                       ? where(visible_keys(call.input(5), x.dim(0), keys.dim(2)), keys.number(0.0), hidden)
-                       : Var();
-  Attrs attrs = {{"causal", call.flag("unidirectional")}};
-  if (const double scale = call.number("scale", 0); scale != 0) attrs.set("scale", scale);
-  const Var mixed = call_leaving_out(call.b, "nn.attention", {parts.pick(0, 0), keys, values, mask}, attrs);
-  return {mixed.transpose({0, 2, 1, 3}).reshape({x.dim(0), x.dim(1), depth * heads}),
-          concat({keys.unsqueeze(0), values.unsqueeze(0)}, 0)};
+  return attend_to_projection(call, projected, {.mask = 5, .past = 8});
 }
 
 }  // namespace
 
 void add_microsoft_quantization_converters(Converters& table) {
-  const auto add = [&](const std::string& op, Converter converter) {
-    table["com.microsoft." + op] = std::move(converter);
-  };
+  const auto add = std::bind_front(add_microsoft, std::ref(table));
   for (const char* op : {"QuantizeLinear", "DequantizeLinear"}) add(op, table.at(op));
   for (const char* op : {"Add", "Mul"})
     add(std::string("QLinear") + op, [op](const NodeCall& call) { return between_scales(call, op, 2); });

@@ -182,10 +182,28 @@ bool evaluate_conv(std::span<const NDArray> inputs, const Attrs& attrs, NDArray&
   return true;
 }
 
+/// The columns of a float32 matrix that a vector of indices names, as rows. Indices are clamped.
+Tensor picked_columns(TensorCall& call) {
+  const Tensor indices = call.inputs[0];
+  const Tensor matrix = call.inputs[1];
+  if (indices.rank() != 1 || indices.dtype != DType::Int64 || matrix.rank() != 2 ||
+      matrix.dtype != DType::Float32 || !constant_shape(matrix.shape) || matrix.size() == 0)
+    fail("takes an int64 vector, and a float32 matrix of a fixed size");
+  return {matrix.dtype, {indices.shape[0], matrix.shape[0]}, [=](const Indices& at) {
+            return matrix(at[1], clamp(indices(at[0]), 0, matrix.shape[1] - 1));
+          }};
+}
+
 }  // namespace
 
 void define_core_contraction_ops(OpTable& ops) {
-  ops.add("core.matmul", 2).attr("dtype").computes(matmul).evaluates(evaluate_matmul);
+  // `rounds_rows` allows a kernel to round the left operand to int8 in blocks, or to bfloat16.
+  ops.add("core.matmul", 2)
+      .attr("dtype")
+      .attr("rounds_rows", false)
+      .computes(matmul)
+      .evaluates(evaluate_matmul);
+  ops.add("prim.columns", 2).computes(picked_columns);
   ops.add("core.conv", 2)
       .attr("strides")
       .attr("dilations")

@@ -87,8 +87,8 @@ class Visibility {
 
   /// Whether each query sees no key, as a column. Null if that cannot happen. `zero` has the scores' type.
   Var blind_queries(Var zero) const {
-    if (mask_ || lengths_ || left_window_)
-      return applied_to(zero).reduce("max", {-1}).call("equal", {zero.number(kHiddenScore)});
+    if (mask_) return applied_to(zero).reduce("max", {-1}).call("equal", {zero.number(kHiddenScore)});
+    if (lengths_ || left_window_) return sees_empty_range();
     if ((!is_causal_ && !right_window_) || provably(*offset_ >= 0)) return {};
     // Only a query that lies before the first key, by more than it may look ahead, is left without one.
     const Var query = query_positions();
@@ -96,6 +96,18 @@ class Visibility {
   }
 
  private:
+  Var sees_empty_range() const {
+    const Var query = query_positions();
+    const Var keys = query.number(shape_[4]);
+    const Var end = lengths_ ? minimum(lengths_, keys) : keys;
+    // A window holds the query's own position, so it is empty only if it lies outside the keys.
+    Var is_blind = end < end.number(1.0);
+    const auto also = [&](Var condition) { is_blind = is_blind.call("logical_or", {condition}); };
+    if (left_window_) also(query.number(*left_window_) < query - end + 1);
+    if (is_causal_ || right_window_) also(query.number(is_causal_ ? Dim(0) : *right_window_) < -query);
+    return is_blind;
+  }
+
   /// Each query's position among the keys, as a column.
   Var query_positions() const {
     const Var rows = iota(b_, shape_[3]).unsqueeze(1);

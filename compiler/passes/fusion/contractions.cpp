@@ -92,18 +92,19 @@ class Grouper {
   Value arg(Value value, int index) const { return graph_[value].binding->args[index]; }
 
   /// The product's operand `side` at `position` in its broadcast shape, read through as many views as keep
-  /// the offset affine in the two symbols.
+  /// the offset affine in the two symbols. If it `may_widen`, it is also read through a cast from float16.
   std::optional<Operand> operand(Value product, int side, const Shape& position, const Dim& first,
-                                 const Dim& second) const {
+                                 const Dim& second, bool may_widen = false) const {
     const Value x = arg(product, side);
     const TensorType& type = graph_.type(x);
     const Shape shape = at_matrix(graph_.type(product).shape, type.shape[type.rank() - 2], type.shape.back());
     const Tensor tensor = Tensor::buffer(x.id, type.dtype, type.shape);
-    return through_views(product, tensor.broadcast_at(to_indices(position), shape), first, second);
+    return through_views(product, tensor.broadcast_at(to_indices(position), shape), first, second, may_widen);
   }
 
   /// The same for any `load` of the contraction `product`.
-  std::optional<Operand> through_views(Value product, Expr load, const Dim& first, const Dim& second) const {
+  std::optional<Operand> through_views(Value product, Expr load, const Dim& first, const Dim& second,
+                                       bool may_widen = false) const {
     std::optional<Operand> found;
     for (size_t depth = 0; depth < kMaxViews; ++depth) {
       const Value base = {load->slot};
@@ -118,14 +119,17 @@ class Grouper {
           graph_[base].block != graph_[product].block)
         break;
       load = graph_.computed(base).at(load->operands);
+      if (may_widen && load->kind == ExprKind::Cast && load.dtype() == DType::Float32 &&
+          load->operands[0].dtype() == DType::Float16)
+        load = Expr(load->operands[0]);
       if (load->kind != ExprKind::Load) break;
     }
     return found;
   }
 
   Operand required_operand(Value product, int side, const Shape& position, const Dim& first,
-                           const Dim& second) const {
-    auto found = operand(product, side, position, first, second);
+                           const Dim& second, bool may_widen = false) const {
+    auto found = operand(product, side, position, first, second, may_widen);
     if (!found) internal_error("a matrix is not affine in its own indices");
     return *std::move(found);
   }
@@ -178,7 +182,8 @@ class Grouper {
                                  {0, left->offset},
                                  {1, right.offset},
                                  graph_.type(value).dtype,
-                                 epilogue};
+                                 epilogue,
+                                 attrs_of(*graph_[value].binding).flag("rounds_rows")};
       return {chain.last().value, chain.members(), {left->base, right.base}, body};
     }
   }
@@ -329,8 +334,9 @@ class Grouper {
     const Operand query =
         required_operand(scores, 0, at_matrix(loops.position, row, k), loops.row, loops.depth);
     const Operand key =
-        required_operand(scores, 1, at_matrix(loops.position, k, position), loops.depth, loops.column);
-    const auto value = operand(mixed, 1, at_matrix(at, position, index_of(column)), loops.column, column);
+        required_operand(scores, 1, at_matrix(loops.position, k, position), loops.depth, loops.column, true);
+    const auto value =
+        operand(mixed, 1, at_matrix(at, position, index_of(column)), loops.column, column, true);
     if (!value) return std::nullopt;
     Chain chain = chain_from(mixed, at_matrix(at, row, index_of(column)), column);
     const Dim start = linearize(chain.last().position, shape);

@@ -31,12 +31,20 @@ bool renames_strides(const Shape& from, const Shape& to) {
          !std::equal(from.rbegin(), from.rend() - 1, to.rbegin());
 }
 
+/// Whether a slice only shortens a first axis of unknown length.
+bool keeps_first_rows(const Attrs& slice, const Shape& from) {
+  const Shape to = slice.dims("shape");
+  return !from.empty() && !from[0].is_constant() && !to[0].is_constant() &&
+         slice.dims("begin") == Shape(from.size(), 0) && slice.dims("step") == Shape(from.size(), 1) &&
+         std::equal(from.begin() + 1, from.end(), to.begin() + 1);
+}
+
 }  // namespace
 
 Graph::Graph(const Module& module, const Function& function)
     : function_(function), vertices_(function.values.size()), left_to_vm_(function.values.size()) {
   int position = 0;
-  add_block(function.body, may_recur(module, function), position);
+  add_block(function.body, function.is_step || may_recur(module, function), position);
 }
 
 void Graph::add_block(const Block& block, bool repeats, int& position) {
@@ -61,6 +69,9 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
         left_to_vm_[binding.result.id] =
             !first.shape[normalize_axis(concat->attrs.integer("axis"), first.rank())].is_constant();
       }
+      if (as_op(binding, CoreOp::Slice) != nullptr && !is_carried(binding.args[0]) &&
+          may_grow(binding.args[0]))
+        left_to_vm_[binding.result.id] = keeps_first_rows(attrs_of(binding), type(binding.args[0]).shape);
       if (as_op(binding, CoreOp::Reshape) != nullptr && is_carried(binding.args[0]))
         left_to_vm_[binding.result.id] =
             renames_strides(type(binding.args[0]).shape, type(binding.result).shape);
@@ -83,7 +94,8 @@ void Graph::add_block(const Block& block, bool repeats, int& position) {
 const Op* Graph::rule_of(Value value) const {
   const Binding* binding = (*this)[value].binding;
   const auto* call = binding != nullptr ? binding->as<node::OpCall>() : nullptr;
-  if (call == nullptr || left_to_vm_[value.id] || is_wide_concat(*call->op, binding->args.size()))
+  if (call == nullptr || left_to_vm_[value.id] || is_wide_concat(*call->op, binding->args.size()) ||
+      is_op(*call->op, CoreOp::Columns))
     return nullptr;
   return call->op->compute ? call->op : nullptr;
 }

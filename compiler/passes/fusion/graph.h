@@ -41,8 +41,8 @@ class Graph {
   bool is_narrow_constant(Value value) const;
   /// Whether it is a constant or a narrow one, which a contraction can pack at compile time.
   bool is_weights(Value value) const { return constant(value) || is_narrow_constant(value); }
-  /// Whether the VM does it in place: it joins a new part to a tensor that a loop or a reference carries, or
-  /// gives other symbols to the lengths of an argument.
+  /// Whether the VM does it in place: it joins a new part to a tensor that a loop or a reference carries,
+  /// keeps the first rows of one in a reference, or gives other symbols to the lengths of an argument.
   bool is_left_to_vm(const Binding& binding) const;
   /// Notes that a kernel reads the value's buffer, perhaps past the operators that `users` lists.
   void keep_stored(Value value) { vertices_[value.id].escapes = true; }

@@ -34,22 +34,23 @@ void name_kernel(const Graph& graph, std::vector<Value> members, Kernel& kernel)
 
 std::vector<Group::Site> Group::sites() {
   using Sites = std::vector<Site>;
-  return std::visit(
-      Overloaded{
-          [](LoopNest&) { return Sites{}; }, [](ConcatKernel&) { return Sites{}; },
-          [](ChainKernel&) { return Sites{}; }, [](MapKernel& map) { return Sites{{&map.value, map.loops}}; },
-          [](MatMulKernel& m) { return Sites{{&m.epilogue.value, followed_by(m.batch, m.row, m.column)}}; },
-          [](ConvolutionKernel& c) {
-            Sites all = {{&c.epilogue.value, {c.pixel, c.channel}}};
-            for (ConvolutionKernel& first : c.depthwise)
-              all.push_back({&first.epilogue.value, {first.pixel, first.channel}});
-            return all;
-          },
-          [](AttentionKernel& a) {
-            return Sites{{&a.score, followed_by(a.batch, a.row, a.position)},
-                         {&a.epilogue.value, followed_by(a.batch, a.row, a.column)}};
-          }},
-      body);
+  return std::visit(Overloaded{[](LoopNest&) { return Sites{}; }, [](ConcatKernel&) { return Sites{}; },
+                               [](ChainKernel&) { return Sites{}; }, [](ColumnsKernel&) { return Sites{}; },
+                               [](MapKernel& map) { return Sites{{&map.value, map.loops}}; },
+                               [](MatMulKernel& m) {
+                                 return Sites{{&m.epilogue.value, followed_by(m.batch, m.row, m.column)}};
+                               },
+                               [](ConvolutionKernel& c) {
+                                 Sites all = {{&c.epilogue.value, {c.pixel, c.channel}}};
+                                 for (ConvolutionKernel& first : c.depthwise)
+                                   all.push_back({&first.epilogue.value, {first.pixel, first.channel}});
+                                 return all;
+                               },
+                               [](AttentionKernel& a) {
+                                 return Sites{{&a.score, followed_by(a.batch, a.row, a.position)},
+                                              {&a.epilogue.value, followed_by(a.batch, a.row, a.column)}};
+                               }},
+                    body);
 }
 
 Group map_of(const Graph& graph, Value value) {

@@ -34,6 +34,7 @@ Module load_model(const ModelOptions& model) {
         "relayc: warning: {} of the tensors in --params, such as {:?}, name no parameter of @main\n",
         unused.size(), unused[0]));
   }
+  compiler::add_stream_to_main(module, model.state, model.cache);
   return module;
 }
 
@@ -56,8 +57,8 @@ void build_command(const ModelOptions& model, BuildOptions options) {
   };
 
   if (options.emit == "relay") {
-    const bool as_written =
-        model.params.empty() && model.load.input_shapes.empty() && model.load.dims.empty();
+    const bool as_written = model.params.empty() && model.load.input_shapes.empty() &&
+                            model.load.dims.empty() && model.state.empty();
     return deliver(as_written ? compiler::print_source(model.path)
                               : compiler::print_module(load_model(model)));
   }

@@ -16,6 +16,8 @@ struct ModelOptions {
   std::string path;
   std::vector<std::string> params;
   compiler::LoadOptions load;
+  std::vector<std::string> state;
+  std::string cache = "float32";
 };
 
 struct BuildOptions {
@@ -40,7 +42,7 @@ struct InterpretOptions {
   RunOptions run;
 };
 
-/// The typed module, with its parameters bound.
+/// The typed module, with its parameters bound and its streams added.
 compiler::Module load_model(const ModelOptions& model);
 
 void list_tasks_command(const ModelOptions& model, const BuildOptions& options);

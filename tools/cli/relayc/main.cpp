@@ -67,6 +67,14 @@ class CommandLine {
         },
         "Fix a named dimension")
         ->type_name("NAME=SIZE");
+    CLI::Option* state = app_.add_option("--state", model_.state,
+                                         "Add streams, which keep these outputs as the next call's inputs")
+                             ->type_name("INPUT=OUTPUT")
+                             ->allow_extra_args(false);
+    app_.add_option("--cache", model_.cache, "The type in which a stream stores the tensors that grow")
+        ->check(CLI::IsMember({"float32", "float16"}).description(""))
+        ->type_name("float32|float16")
+        ->needs(state);
   }
 
   void add_build_flags(CLI::App& group, CLI::Option* interpret) {
@@ -82,8 +90,8 @@ class CommandLine {
         ->transform(number_between(0, 3))
         ->type_name("0..3");
     group.add_option("--weights", options.weights, "Store weights smaller; arithmetic stays float32")
-        ->check(CLI::IsMember({"float32", "bf16", "int8"}).description(""))
-        ->type_name("float32|bf16|int8");
+        ->check(CLI::IsMember({"float32", "float16", "bf16", "int8", "int4"}).description(""))
+        ->type_name("float32|float16|bf16|int8|int4");
     group.add_option("--compute", options.compute, "Multiply in a lower precision, in the layers that gain")
         ->check(CLI::IsMember({"float32", "bf16", "int8"}).description(""))
         ->type_name("float32|bf16|int8");

@@ -105,6 +105,12 @@ nb::list bind(Module& module, const nb::dict& tensors, bool copy, const Cancella
   return list_of(unused, text);
 }
 
+void add_stream(Module& module, const std::vector<std::string>& state, const std::string& cache,
+                const Cancellation& cancellation) {
+  const CompilerWork work(cancellation);
+  compiler::add_stream_to_main(module, state, cache);
+}
+
 CompileOptions compile_options(const std::string& target, int level, const std::string& weights,
                                const std::string& compute, const std::vector<std::string>& keep_float,
                                const std::vector<std::string>& print_ir_after, bool time_passes) {
@@ -180,6 +186,7 @@ NB_MODULE(_compiler, module) {
       .def_static("load", load)
       // Python lets go of the tensors last, so that the compiler never needs the GIL to free one.
       .def("bind", bind, nb::keep_alive<1, 2>())
+      .def("add_stream", add_stream)
       .def("tune", tune)
       .def("compile", compile)
       .def("listing", listing)

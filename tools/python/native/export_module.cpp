@@ -106,6 +106,8 @@ class FunctionExporter {
   nb::tuple describe(const node::RefNew&) { return tagged("ref"); }
   nb::tuple describe(const node::RefRead&) { return tagged("ref_read"); }
   nb::tuple describe(const node::RefWrite&) { return tagged("ref_write"); }
+  nb::tuple describe(const node::Stream&) { return tagged("stream"); }
+  nb::tuple describe(const node::StreamControls&) { return tagged("stream_controls"); }
   nb::tuple describe(const node::AxisLength& one) { return tagged("axis", convert(one.symbol), one.axis); }
   nb::tuple describe(const node::ScalarValue& one) { return tagged("integer", convert(one.symbol)); }
   nb::tuple describe(const node::Fail& one) { return tagged("fail", all(one.message.pieces)); }

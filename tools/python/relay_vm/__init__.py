@@ -2,7 +2,8 @@
 
 from ._compile import compile, interpreter, to_python
 from ._executable import Executable, load
-from ._machine import Interpreter, VirtualMachine
+from ._language_model import LanguageModel
+from ._machine import Interpreter, Stream, VirtualMachine
 from ._pipeline import Pipeline, StageStatistics
 from ._runtime import VERSION, Cancelled, Error
 from ._session import (
@@ -28,6 +29,7 @@ __all__ = [
     "GraphOptimizationLevel",
     "InferenceSession",
     "Interpreter",
+    "LanguageModel",
     "NodeArg",
     "Pipeline",
     "Port",
@@ -35,6 +37,7 @@ __all__ = [
     "SessionOptions",
     "Signature",
     "StageStatistics",
+    "Stream",
     "Type",
     "VirtualMachine",
     "compile",

@@ -24,14 +24,17 @@ class ModelProto(Protocol):
 Model = StrPath | bytes | ModelProto
 Shapes = str | Mapping[str, Sequence[int | None]]
 Stage = Literal["relay", "optimized", "lowered", "llvm", "asm"]
-Weights = Literal["float32", "bf16", "int8"]
+Weights = Literal["float32", "float16", "bf16", "int8", "int4"]
 Compute = Literal["float32", "bf16", "int8"]
+Cache = Literal["float32", "float16"]
 
 
 class ModelOptions(TypedDict, total=False):
     params: Params | Sequence[Params]
     input_shapes: Shapes
     dims: Mapping[str, int]
+    state: str | Sequence[str]
+    cache: Cache
 
 
 class CompileOptions(ModelOptions, total=False):
@@ -58,6 +61,10 @@ def _source_of(model: Model) -> tuple[str, bytes]:
     raise TypeError(f"a model is a path, Relay text or a ModelProto, not {type(model).__name__}")
 
 
+def _as_list(texts: str | Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
 def _gather(params: Params | Sequence[Params]) -> dict[str, Handle]:
     tensors: dict[str, Handle] = {}
     for group in [params] if isinstance(params, str | os.PathLike | Mapping) else params:
@@ -75,9 +82,12 @@ def _load(
     params: Params | Sequence[Params] = (),
     input_shapes: Shapes = "",
     dims: Mapping[str, int] | None = None,
+    state: str | Sequence[str] = (),
+    cache: Cache = "float32",
 ) -> "_compiler.Module":
     from . import _compiler
 
+    _check_choice("cache", cache, get_args(Cache))
     if not isinstance(input_shapes, str):
         input_shapes = " ".join(
             f"{name}:[{','.join('?' if size is None else str(size) for size in shape)}]"
@@ -91,7 +101,9 @@ def _load(
     def load(cancellation: _compiler.Cancellation) -> tuple[_compiler.Module, list[str]]:
         tensors = _gather(params)
         module = _compiler.Module.load(*_source_of(model), input_shapes, sizes, cancellation)
-        return module, module.bind(tensors, copy_params, cancellation)
+        unused = module.bind(tensors, copy_params, cancellation)
+        module.add_stream(_as_list(state), cache, cancellation)
+        return module, unused
 
     module, unused = interruptibly(load)
     if unused:
@@ -127,12 +139,10 @@ def compile(
     level = options.pop("opt_level", 3)
     weights = options.pop("weights", "float32")
     compute = options.pop("compute", "float32")
-    kept = options.pop("keep_float", ())
-    patterns = [kept] if isinstance(kept, str) else list(kept)
+    patterns = _as_list(options.pop("keep_float", ()))
     seconds = options.pop("tune", 0)
     records = os.fsencode(options.pop("records", ""))
-    shown = options.pop("print_ir_after", ())
-    passes = [shown] if isinstance(shown, str) else list(shown)
+    passes = _as_list(options.pop("print_ir_after", ()))
     _check_choice("opt_level", level, range(4))
     _check_choice("weights", weights, get_args(Weights))
     _check_choice("compute", compute, get_args(Compute))
@@ -164,12 +174,16 @@ def interpreter(
     params: Params | Sequence[Params] = (),
     input_shapes: Shapes = "",
     dims: Mapping[str, int] | None = None,
+    state: str | Sequence[str] = (),
+    cache: Cache = "float32",
     **limits: Unpack[Limits],
 ) -> Interpreter:
     """The reference interpreter for a model: slow, and used as a VirtualMachine is."""
     from . import _compiler
 
-    module = _load(model, True, params=params, input_shapes=input_shapes, dims=dims)
+    module = _load(
+        model, True, params=params, input_shapes=input_shapes, dims=dims, state=state, cache=cache
+    )
     engine = module.interpreter(run_options(**limits))
     return Interpreter(Interface(_compiler.interface_of(engine)), engine)
 

@@ -10,7 +10,14 @@ class Cancellation:
 class Options:
     @staticmethod
     def make(
-        targets: str, level: int, weights: str, compute: str, keep_float: list[str], print_ir_after: list[str], time_passes: bool, /
+        targets: str,
+        level: int,
+        weights: str,
+        compute: str,
+        keep_float: list[str],
+        print_ir_after: list[str],
+        time_passes: bool,
+        /,
     ) -> Options: ...
     def read_records(self, path: bytes, /) -> None: ...
 
@@ -27,6 +34,7 @@ class Module:
     def bind(
         self, tensors: dict[str, Handle], copy: bool, cancellation: Cancellation, /
     ) -> list[str]: ...
+    def add_stream(self, state: list[str], cache: str, cancellation: Cancellation, /) -> None: ...
     def tune(
         self, options: Options, seconds: float, records: bytes, cancellation: Cancellation, /
     ) -> None: ...

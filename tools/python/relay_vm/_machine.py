@@ -7,7 +7,7 @@ from . import _runtime
 from ._executable import Executable
 from ._runtime import Error
 from ._types import Interface, Signature
-from ._values import Boundary
+from ._values import Boundary, Closure
 
 
 class Limits(TypedDict, total=False):
@@ -30,8 +30,9 @@ def run_options(
     return _runtime.RunOptions(max_depth, max_memory, timeout, seed)
 
 
-def _in_order(function: Signature, inputs: Sequence[Any], named: dict[str, Any]) -> list[Any]:
-    names = [port.name for port in function.inputs]
+def _in_order(
+    function: Signature, names: list[str], inputs: Sequence[Any], named: dict[str, Any]
+) -> list[Any]:
     rest = names[len(inputs) :]
     if len(inputs) + len(named) == len(names):
         try:
@@ -70,6 +71,12 @@ class Machine:
         """Another function, to be called as `run` is."""
         return partial(self._call_with, self._interface.function(name))
 
+    def start(self, /, *state: Any, **named: Any) -> "Stream":
+        """A new stream of a model that was compiled with `state`: from zeros, or from the given state."""
+        if "start_from" not in self.functions:
+            raise Error("the model has no streams: compile it with a state")
+        return Stream(self, self["start_from" if state or named else "start"](*state, **named))
+
     def cancel(self) -> None:
         """From any thread, makes the run in progress raise Cancelled."""
         self._engine.cancel()
@@ -79,9 +86,40 @@ class Machine:
 
     def _call(self, function: Signature, inputs: Sequence[Any], named: dict[str, Any]) -> Any:
         if named or len(inputs) != len(function.inputs):
-            inputs = _in_order(function, inputs, named)
+            inputs = _in_order(function, [port.name for port in function.inputs], inputs, named)
         handles = self._boundary.pack("@" + function.name, function.inputs, inputs)
         return self._boundary.unpack(self._engine.call(function._index, handles), function.result)
+
+
+class Stream:
+    """Calls @main, and keeps its state for the next call. A call that fails leaves the state as it was."""
+
+    def __init__(self, machine: Machine, closure: Closure) -> None:
+        self._machine = machine
+        self.closure = closure
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        """Takes the inputs that are not state, by position or by name, and gives the other outputs."""
+        if not named:
+            return self.closure(*inputs)
+        functions = self._machine.functions
+        state = {port.name for port in functions["start_from"].inputs}
+        main = self._machine._interface.function("main")
+        names = [port.name for port in main.inputs if port.name not in state]
+        return self.closure(*_in_order(main, names, inputs, named))
+
+    @property
+    def length(self) -> int:
+        """How far the state has grown; 0 if no part of it grows."""
+        return int(self._machine["stream_length"](self.closure))
+
+    def copy(self) -> "Stream":
+        """A stream that goes on from here by itself."""
+        return Stream(self._machine, self._machine["copy_stream"](self.closure))
+
+    def cut(self, length: int) -> None:
+        """Goes back to an earlier length."""
+        self._machine["cut_stream"](self.closure, length)
 
 
 class VirtualMachine(Machine):

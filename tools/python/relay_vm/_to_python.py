@@ -238,6 +238,8 @@ class FunctionWriter:
                 return self.call(arguments[0], arguments[1:])
             case ("ref",):
                 return self.call("Reference", arguments)
+            case ("stream" | "stream_controls" as helper,):
+                return self.call(helper, arguments)
             case ("ref_read",):
                 return f"{arguments[0]}.value"
             case ("random_key",):

@@ -29,6 +29,8 @@ __all__ = [
     "random_key",
     "random_keys",
     "select",
+    "stream",
+    "stream_controls",
     "tensor",
 ]
 
@@ -116,6 +118,23 @@ def random_key(keys: Iterator[int] | None = None) -> Array:
     key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9 % 2**64
     key = (key ^ key >> 27) * 0x94D049BB133111EB % 2**64
     return tensor(key ^ key >> 31, "uint64")
+
+
+class _Stream(functools.partial[Any]):
+    controls: Any
+
+
+def stream(step: Callable[..., Any], controls: Any) -> Callable[..., Any]:
+    """`step`, carrying the functions that copy it, cut it back and give its length."""
+    made = _Stream(step)
+    made.controls = controls
+    return made
+
+
+def stream_controls(step: Callable[..., Any]) -> Any:
+    if not isinstance(step, _Stream):
+        raise Error("this function is not a stream")
+    return step.controls
 
 
 def _copied(value: Any, for_host: bool, done: dict[int, Any]) -> Any:
