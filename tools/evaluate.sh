@@ -5,6 +5,7 @@ source "$(dirname "$0")/setup/common.sh"
 
 case ${1:-} in
   benchmark) module=tools.benchmarks.benchmark group=models ;;
+  decoders) module=tools.benchmarks.language.benchmark group=decoders ;;
   models) module=tests.models.model_suite group=models ;;
   conformance) module=tests.conformance.conformance group=test ;;
   calls) module=tools.benchmarks.programs.call_overhead group=test ;;
@@ -15,6 +16,7 @@ case ${1:-} in
 usage: tools/evaluate.sh COMMAND [--help] [ARGUMENT...]
 
   benchmark     time real models and small programs beside other engines
+  decoders      time 4-bit language models beside ONNX Runtime GenAI and llama.cpp
   operators     time small models of one operator each beside ONNX Runtime
   calls         time a Python call on a one-element model beside ONNX Runtime's
   models        compare the results of real models with ONNX Runtime's
@@ -27,7 +29,7 @@ esac
 tools/setup.sh "$group"
 case $1 in
   fetch) ;;
-  calls | operators)
+  calls | operators | decoders)
     build_package
     export PYTHONPATH=$PWD/build/python
     ;;

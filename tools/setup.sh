@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs what the build needs on Debian 12, and what each GROUP adds. What is present is skipped.
 #
-#   tools/setup.sh [GROUP...]      demo, test, lint, wheel, ray, cross, sanitize, pytorch or models
+#   tools/setup.sh [GROUP...]      demo, test, lint, wheel, ray, cross, sanitize, pytorch, models or decoders
 #
-# The last two take several GB, mostly for PyTorch.
+# The last three take several GB, mostly for PyTorch.
 # Python packages go into .venv, or the environment that RELAY_VENV names.
 set -euo pipefail
 source "$(dirname "$0")/setup/common.sh"
@@ -19,13 +19,18 @@ requirements=()
 for group in "$@"; do
   case $group in
     demo | test | ray | pytorch) ;;
+    decoders)
+      # pip builds llama.cpp for this CPU. GCC 12 would drop the stores that configure AMX's tiles.
+      export CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF -DLLAMA_BUILD_COMMON=OFF"
+      export CXXFLAGS="-fno-tree-dse -fno-dse"
+      ;;
     lint) packages+=(git clang-format-19 clang-tidy-19) ;;
     wheel) packages+=(git patchelf) ;;
     models) packages+=(espeak-ng) ;;
     sanitize) packages+=(clang-19 libclang-rt-19-dev) && continue ;;
     cross) packages+=(g++-aarch64-linux-gnu qemu-user) && continue ;;
     *)
-      echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, cross, sanitize, pytorch, models" >&2
+      echo "setup.sh: no group '$group': choose from demo, test, lint, wheel, ray, cross, sanitize, pytorch, models, decoders" >&2
       exit 2
       ;;
   esac

@@ -124,9 +124,9 @@ Expr Builder::known_element(Value value, int64_t offset) const {
 Expr Builder::repeated_element(Value value) const {
   const Binding* made = definition(value);
   const auto* call = made != nullptr ? made->as<node::OpCall>() : nullptr;
-  const bool repeats =
-      call != nullptr && is_op(*call->op, CoreOp::Broadcast) && product(shape(made->args[0])) == 1;
-  return repeats ? known_element(made->args[0], 0) : Expr();
+  if (call == nullptr || !is_op(*call->op, CoreOp::Broadcast, CoreOp::Reshape)) return {};
+  return product(shape(made->args[0])) == 1 ? known_element(made->args[0], 0)
+                                            : repeated_element(made->args[0]);
 }
 
 std::optional<Dim> Builder::known_dim(Value value, int64_t offset) const {

@@ -1,5 +1,7 @@
 #include "compiler/ir/packed_levels.h"
 
+#include <array>
+#include <cstring>
 #include <vector>
 
 namespace relay::compiler {
@@ -23,6 +25,12 @@ NDArray pack_levels(const NDArray& levels, int bits) {
   const unsigned mask = (1U << bits) - 1;
   const auto* from = levels.data_as<const uint8_t>();
   auto* to = packed.data_as<uint8_t>();
+  // Whole bytes of two levels are by far the commonest, and models have billions.
+  if (bits == 4 && length % 2 == 0) {
+    for (int64_t i = 0, bytes = packed.size(); i < bytes; ++i)
+      to[i] = static_cast<uint8_t>((from[2 * i] & mask) | from[2 * i + 1] << 4);
+    return packed;
+  }
   for (const uint8_t* const end = from + levels.size(); from != end;) {
     unsigned waiting = 0;
     int count = 0;
@@ -45,6 +53,14 @@ NDArray unpack_levels(const NDArray& packed, int bits, DType dtype, int64_t leng
   const unsigned sign = is_signed(dtype) ? 1U << (bits - 1) : 0;
   const auto* row = packed.data_as<const uint8_t>();
   auto* to = levels.data_as<uint8_t>();
+  if (bits == 4 && length == 2 * packed.shape().back()) {
+    std::array<std::array<uint8_t, 2>, 256> pairs{};
+    for (unsigned byte = 0; byte < pairs.size(); ++byte)
+      pairs[byte] = {uint8_t(((byte & mask) ^ sign) - sign), uint8_t(((byte >> 4) ^ sign) - sign)};
+    for (int64_t i = 0, bytes = packed.size(); i < bytes; ++i)
+      std::memcpy(to + 2 * i, pairs[row[i]].data(), 2);
+    return levels;
+  }
   for (const uint8_t* const end = to + levels.size(); to != end; row += packed.shape().back()) {
     const uint8_t* from = row;
     unsigned waiting = 0;

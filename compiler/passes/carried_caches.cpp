@@ -54,7 +54,7 @@ Shape with_axis_first(Shape shape, int axis) {
   return shape;
 }
 
-Value CarriedCaches::unpack(const Stored& stored, DType dtype) {
+Value CarriedCaches::unpack(Stored stored, DType dtype) {
   const Value tensor = Var(b_, stored.tensor).move_axis(0, stored.axis).cast(dtype);
   forms_.insert_or_assign(tensor.id, stored);
   return tensor;
@@ -89,9 +89,9 @@ Value CacheRewriter::rewrite(const Binding& binding, const Values& args) {
   if (const auto* call = binding.as<node::Call>()) {
     const Function& callee = b.module().functions[call->function];
     const bool may_inline = !callee.is_fallback && !caches.inlined_.contains(&callee);
-    return may_inline ? inline_call(callee, args) : copy(binding, args);
+    return may_inline ? inline_call(callee, args) : copy(binding, viewed_here(args));
   }
-  if (caches.find(args[0]) == nullptr) return copy(binding, args);
+  if (caches.find(args[0]) == nullptr) return copy(binding, viewed_here(args));
 
   const auto [stored, axis] = *caches.find(args[0]);
   if (as_op(binding, CoreOp::Reshape) != nullptr) {
@@ -108,7 +108,15 @@ Value CacheRewriter::rewrite(const Binding& binding, const Values& args) {
     return caches.unpack({core::concat(b, {stored, caches.pack(args[1], axis, b.dtype(stored))}, 0), axis},
                          b.dtype(args[0]));
   }
-  return copy(binding, args);
+  return copy(binding, viewed_here(args));
+}
+
+/// A view that was made outside a branch would be stored there, even if the run does not take the branch.
+Values CacheRewriter::viewed_here(Values args) {
+  for (Value& arg : args) {
+    if (const CarriedCaches::Stored* stored = caches.find(arg)) arg = caches.unpack(*stored, b.dtype(arg));
+  }
+  return args;
 }
 
 /// Whether a reshape leaves each axis its length. That is sure if it changes only one. Otherwise each new

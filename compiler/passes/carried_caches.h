@@ -27,7 +27,7 @@ class CarriedCaches {
   };
 
   /// The program's form of a cache.
-  Value unpack(const Stored& stored, DType dtype);
+  Value unpack(Stored stored, DType dtype);
   /// The stored form of any tensor. It costs nothing for a cache that has only been extended.
   Value pack(Value tensor, int axis, DType dtype);
   /// Null unless the value is a cache that has only been extended.
@@ -56,6 +56,7 @@ class CacheRewriter : public Rewriter {
 
  private:
   bool only_renames(const Shape& from, const Shape& to) const;
+  Values viewed_here(Values args);
   Value renamed(Value cache, const Shape& shape);
   Value rewrite_branch(const node::If& branch, Value condition);
   Value inline_call(const Function& callee, Values args);

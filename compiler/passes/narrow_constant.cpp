@@ -57,6 +57,11 @@ NDArray with_every_axis(const NDArray& parameter, int rank, const Attrs& attrs) 
 
 NDArray repeated_to(const NDArray& parameter, const std::vector<int64_t>& shape) {
   if (std::ranges::equal(parameter.shape(), shape)) return parameter;
+  if (parameter.size() == 1 && size_of(parameter.dtype()) == 1) {
+    NDArray repeated = NDArray::empty(parameter.dtype(), shape);
+    std::fill_n(repeated.data_as<uint8_t>(), repeated.size(), *parameter.data_as<uint8_t>());
+    return repeated;
+  }
   PreparedOp broadcast(op_of(CoreOp::Broadcast), {&parameter, 1}, {{"shape", shape}});
   return broadcast({&parameter, 1}, {})[0];
 }

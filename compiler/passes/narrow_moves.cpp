@@ -29,16 +29,6 @@ Integers strides_in_order(Lengths shape) {
   return strides;
 }
 
-MovedBoxes transposed_boxes(Lengths from, const Integers& box, const Attrs& attrs) {
-  const Integers strides = strides_in_order(from);
-  MovedBoxes moved;
-  for (const int64_t axis : attrs.integers("axes")) {
-    moved.strides.push_back(strides[axis]);
-    moved.box.push_back(box[axis]);
-  }
-  return moved;
-}
-
 MovedBoxes sliced_boxes(Lengths from, const Integers& box, Lengths to, const Attrs& attrs) {
   const Integers begin = attrs.integers("begin");
   const Integers step = attrs.integers("step");
@@ -115,7 +105,6 @@ Quantization moved_quantization(const StoredWeights& weights, const MovedBoxes& 
 }
 
 MovedBoxes boxes_after(const node::OpCall& move, Lengths from, const Integers& box, Lengths to) {
-  if (is_op(*move.op, CoreOp::Transpose)) return transposed_boxes(from, box, move.attrs);
   if (is_op(*move.op, CoreOp::Slice)) return sliced_boxes(from, box, to, move.attrs);
   return reshaped_boxes(from, box, to);
 }
@@ -132,6 +121,13 @@ std::optional<NarrowConstant> move_narrow_constant(const NarrowConstant& constan
 
   const StoredWeights weights = to_stored_weights(constant);
   const Quantization& how = weights.quantization.value();
+  if (is_op(*move.op, CoreOp::Transpose)) {
+    const auto moved = [&](const NDArray& part) { return evaluate_op(*move.op, {&part, 1}, move.attrs)[0]; };
+    Integers box;
+    for (const int64_t axis : move.attrs.integers("axes")) box.push_back(how.box[axis]);
+    return from_quantized_weights(
+        {moved(weights.values), {how.bits, box, moved(how.scales), moved(how.zero_points)}});
+  }
   const MovedBoxes moved = boxes_after(move, weights.values.shape(), how.box, shape);
   Integers counts;
   for (size_t axis = 0; axis < shape.size(); ++axis)

@@ -1,5 +1,5 @@
 // With 16 levels, the grid that covers a block's range is seldom the best one. So several grids are tried,
-// each with the scale that fits its levels best, and the one with the least squared error is kept.
+// each with the scale that fits its levels best, and the one with the least weighted squared error is kept.
 
 #include "compiler/passes/quantize_blocks.h"
 
@@ -16,6 +16,10 @@ namespace {
 /// Blocks are searched side by side, in the vectors that any CPU has.
 constexpr int kBlocksAtOnce = 4;
 using Floats = float __attribute__((vector_size(kBlocksAtOnce * sizeof(float))));
+
+/// A weight's error counts 1 + this * |weight| / range times, since a model depends most on its large
+/// weights. It gave SmolLM2 the least divergence from its float32 logits.
+constexpr float kLargeWeightEmphasis = 4;
 
 struct LevelGrid {
   Floats scale;
@@ -52,6 +56,7 @@ LevelGrid best_grid(std::span<const Floats> weights, int bits) {
   const Floats extreme = -low > high ? low : high;
   if (bits == 8) return {extreme / (middle - 2), middle};
 
+  const Floats emphasis = inverse_of(high - low) * kLargeWeightEmphasis;
   LevelGrid best = {{}, middle};
   Floats best_gain = {};
   const auto consider = [&](Floats scale, Floats zero) {
@@ -60,8 +65,9 @@ LevelGrid best_grid(std::span<const Floats> weights, int bits) {
     Floats energy = {};
     for (const Floats weight : weights) {
       const Floats steps = steps_of(weight, inverse, zero, top);
-      agreement += steps * weight;
-      energy += steps * steps;
+      const Floats weighted = steps * (1 + (weight < 0 ? -weight : weight) * emphasis);
+      agreement += weighted * weight;
+      energy += weighted * steps;
     }
     // The squared error is the block's own energy less this gain.
     const Floats fitted = agreement * inverse_of(energy);
@@ -70,10 +76,6 @@ LevelGrid best_grid(std::span<const Floats> weights, int bits) {
     best_gain = is_better ? agreement * fitted : best_gain;
   };
   for (const float stretch : {-0.9F, -0.6F, -0.3F, 0.0F, 0.3F, 0.6F, 0.9F}) {
-    if (getenv("R_SYM")) {
-      consider(extreme / -(middle + stretch), middle);
-      continue;
-    }
     const Floats scale = (high - low) / (top + stretch);
     consider(scale, nearest_whole(
                         clamped(-(low + high) * inverse_of(2 * scale) + top / 2, Floats{}, Floats{} + top)));

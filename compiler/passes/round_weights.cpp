@@ -39,8 +39,8 @@ bool has_unrelated_rows(const NDArray& table) {
 
 struct Rounding {
   std::string_view format;
-  /// The weights of the products that a table is tied to.
-  std::set<const void*> tied;
+  /// The numbers of rows of the embedding tables.
+  std::set<int64_t> vocabularies;
   /// By address, length and the axis of the depth. Each entry keeps its weights alive.
   std::map<std::tuple<const void*, int64_t, int>, std::pair<NDArray, std::optional<NarrowConstant>>> done;
 };
@@ -86,8 +86,9 @@ class WeightRounder : public Rewriter {
       return NarrowConstant{{&cast, attrs},
                             {with_dtype(weights, format == "bf16" ? DType::BFloat16 : DType::Float16)}};
     }
+    // No later layer averages out the errors of a product that scores a vocabulary.
     const bool needs_bytes =
-        format == "int8" || (getenv("R_TIED8") && rounding_.tied.contains(stored.data()));
+        format == "int8" || (axis == 0 && rounding_.vocabularies.contains(stored.shape()[1]));
     const auto levels = quantize_blocks(weights, axis, kRoundedBlock, needs_bytes ? 8 : 4);
     return levels ? from_quantized_weights(*levels) : std::nullopt;
   }
@@ -100,13 +101,16 @@ class WeightRounder : public Rewriter {
 void round_weights(Module& module, std::string_view format) {
   Rounding rounding = {format};
   for (const Function& function : module.functions) {
-    std::vector<const void*> addresses(function.values.size());
     for_each_binding(function.body, [&](const Binding& binding) {
-      if (const auto* constant = binding.as<node::Constant>())
-        addresses[binding.result.id] = constant->value.data();
-      if (as_op(binding, CoreOp::Cast) != nullptr)
-        addresses[binding.result.id] = addresses[binding.args[0].id];
-      if (as_op(binding, CoreOp::Columns) != nullptr) rounding.tied.insert(addresses[binding.args[1].id]);
+      constexpr int64_t kMinVocabulary = 8192;
+      const auto shape_of = [&](size_t arg) {
+        return function.type_of(binding.args[arg]).as<TensorType>()->shape;
+      };
+      Dim rows = 0;
+      if (as_op(binding, CoreOp::Columns) != nullptr) rows = shape_of(1)[1];
+      if (as_op(binding, CoreOp::Take) != nullptr && is_look_up_in_table(binding, shape_of(0)))
+        rows = shape_of(0)[0];
+      if (rows.constant_term() >= kMinVocabulary) rounding.vocabularies.insert(rows.constant_term());
     });
   }
   const auto reads_weights = [](const Function&, const Binding& binding) {

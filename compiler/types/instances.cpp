@@ -58,7 +58,7 @@ Instance& Instances::add_root(FunctionId function) {
   Template& source = globals_[function];
   try {
     Instance& instance = add_instance(source, fresh_signature(source), nullptr, source.function->location);
-    typed.functions[instance.id].exported = true;
+    typed.functions[instance.id].exported = source.function->exported;
     source.shared[""] = &instance;
     return instance;
   } catch (const Error& error) {

@@ -11,6 +11,8 @@ namespace {
 
 /// Up to this many queries, most lanes of a panel would be idle.
 constexpr int kMaxSingleQueries = 3;
+/// Over a cache of this length, taking queries one by one pays until they fill half a vector.
+constexpr int kMinCachedPositions = 64;
 
 void emit_many_queries(const Attention& attention) {
   const Value needs_vectors = choose(
@@ -57,10 +59,13 @@ void generate(Scope& scope, const AttentionKernel& kernel) {
   const Attention attention(scope, kernel);
   const bool in_place =
       suits_matvec(attention.query.column_stride, attention.key) && suits_matvec(1, attention.value);
+  const int most_over_cache = std::max(attention.target.lanes / 2, kMaxSingleQueries);
+  const Value are_few = (attention.rows <= most_over_cache) & ((attention.rows <= kMaxSingleQueries) |
+                                                               (attention.positions >= kMinCachedPositions));
   when(attention.columns > 0, [&] {
     when(
-        in_place ? attention.rows <= kMaxSingleQueries : Value(false),
-        [&] { emit_single_queries(attention); }, [&] { emit_many_queries(attention); });
+        in_place ? are_few : Value(false), [&] { emit_single_queries(attention); },
+        [&] { emit_many_queries(attention); });
   });
 }
 

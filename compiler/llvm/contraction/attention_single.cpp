@@ -18,12 +18,11 @@
 namespace relay::compiler::codegen {
 namespace {
 
-inline int aknob(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
 /// Where heads lie side by side at each position, this many groups take turns, so that memory is read in
 /// order.
 constexpr int kGroupsInTurn = 16;
-const int kPositionsInTurn = aknob("A_BLOCK", 32);
-const int kPositionsInPiece = aknob("A_PIECE", 128);
+constexpr int kPositionsInTurn = 32;
+constexpr int kPositionsInPiece = 128;
 
 /// How many neighbouring batch entries read the same keys and values.
 int64_t heads_in_group(const Attention& attention) {
@@ -159,13 +158,13 @@ class SingleQueries : Attention {
   void fetch_share(const Matrix& by_position, Value length, Value member) const {
     if (by_position.column_stride.constant() != 1) return;
     const int64_t share = divide_up(block_, group_heads_);
-    const Matrix later = by_position.from(aknob("A_AHEAD", 1) * block_ + member * share, 0);
+    const Matrix later = by_position.from(block_ + member * share, 0);
     const int64_t line = kCacheLine / size_of(later.first.dtype());
     loop(share, [&](Value i) {
       if (!length.constant()) return loop(0, length, line, [&](Value j) { later.at(i, j).prefetch(2); });
       constexpr int64_t kMaxFetchedLines = 16;
       for (int64_t j = 0; j < std::min(*length.constant(), kMaxFetchedLines * line); j += line)
-        later.at(i, j).prefetch(aknob("A_LEVEL", 2));
+        later.at(i, j).prefetch(2);
     });
   }
 

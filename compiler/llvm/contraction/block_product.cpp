@@ -21,14 +21,14 @@
 namespace relay::compiler::codegen {
 namespace {
 
-inline int knob(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
 constexpr int kMaxRoundedRows = 64;
 constexpr int kQuadBytes = 4;
 constexpr double kTopRowLevel = 127;
 /// With up to so many rows, this many panels take turns.
-const int kMaxStreamingRows = knob("K_ROWS", 8);
-const int kPanelStreams = knob("K_STREAMS", 4);
-const int64_t kLevelFetchDistance = knob("K_DIST", 1024);
+constexpr int kMaxStreamingRows = 8;
+constexpr int kPanelStreams = 4;
+constexpr int64_t kLevelFetchDistance = 1024;
+static_assert(kMaxStreamingRows * kPanelStreams <= kMaxRoundedRows);
 
 class BlockNest {
  public:
@@ -65,8 +65,7 @@ class BlockNest {
         multiply_panels(batch, rows, first, stop);
       });
     };
-    parallel_ranges(batches * blocks_.count() * layout_.panels, cycles, task,
-                    knob("K_BAL", 0) ? Tasks::Balanced : Tasks::OneForEachThread);
+    parallel_ranges(batches * blocks_.count() * layout_.panels, cycles, task, Tasks::OneForEachThread);
   }
 
  private:
@@ -121,9 +120,7 @@ class BlockNest {
   }
 
   void multiply_panels(Scope& batch, const Rows& rows, Value first, Value end) const {
-    const Pointer all_sums = Pointer::on_stack(
-        DType::Float32,
-        int64_t{std::max(kMaxRoundedRows, kMaxStreamingRows * kPanelStreams)} * layout_.width);
+    const Pointer all_sums = Pointer::on_stack(DType::Float32, int64_t{kMaxRoundedRows} * layout_.width);
     const Value turns = ceil_div(end - first, select(rows.count <= kMaxStreamingRows, kPanelStreams, 1));
     const Value panel_sums = rows.count * layout_.width;
     loop(turns, [&](Value turn) {
@@ -147,8 +144,7 @@ class BlockNest {
     const Pointer side = scope_.code().buffer(shape_.right.buffer).as(DType::UInt8) + panel * layout_.bytes;
     const int64_t share = divide_up(layout_.bytes, runs_);
     for (int64_t offset = 0; offset < share; offset += kCacheLine)
-      (side + (run * share + (layout_.side_bytes + kLevelFetchDistance + offset)))
-          .prefetch(knob("K_LEVEL", 1));
+      (side + (run * share + (layout_.side_bytes + kLevelFetchDistance + offset))).prefetch();
 
     // The levels of so many vectors of columns fill half of the registers.
     const int at_once = std::clamp(current_target().registers / 16, 1, layout_.width / lanes_);

@@ -148,8 +148,7 @@ class GroupedQueries {
       return split_heads(call_.input(0), heads_ + 2 * key_heads_).slice(2, first, count);
     };
     const Var queries = swap_heads_and_sequence(with_rotation(operand(0)));
-    const Vars present = extended_past(
-        {swap_heads_and_sequence(with_rotation(operand(1))), swap_heads_and_sequence(operand(2))});
+    const Vars present = extended_past({with_rotation(operand(1)), operand(2)});
 
     const bool is_causal = call_.flag("causal", true);
     Attrs attrs = with_scale(call_, {{"causal", is_causal}, {"softcap", call_.number("softcap", 0)}});
@@ -188,12 +187,14 @@ class GroupedQueries {
     return rotated(x, cosines, sines, positions, is_interleaved, 2);
   }
 
-  /// The present keys and values. Usually the new positions simply follow the past ones.
+  /// The present keys and values, given the new ones with their sequence first. Usually those simply follow
+  /// the past ones.
   Vars extended_past(const Vars& fresh) const {
+    const Shape none = {batch_, key_heads_, 0, fresh[0].dim(3)};
     Vars past;
     for (const int which : {0, 1}) {
-      const Shape none = with_length(fresh[which].shape(), 2, 0);
-      const Var given = call_.optional(3 + which) ? call_.input(3 + which, 4) : fresh[which].slice(2, 0, 0);
+      const Var given =
+          call_.optional(3 + which) ? call_.input(3 + which, 4) : fresh[which].number(0.0).broadcast_to(none);
       const Shape wanted = with_length(none, 2, which == 0 ? given.dim(2) : past[0].dim(2));
       b_.require(same_shape(given.shape(), wanted), "the past has the shape {}, but must have {}",
                  given.shape(), wanted);
@@ -211,13 +212,13 @@ class GroupedQueries {
     const Condition follows(b_, equal(least, before) && equal(total_, before + added_));
     Vars present = branch(call_.module, follows, [&](bool is_usual) {
       Vars both;
-      for (const int which : {0, 1})
-        both.push_back(is_usual ? concat({past[which], fresh[which]}, 2)
-                                : placed(past[which], fresh[which], length));
+      for (const int which : {0, 1}) {
+        const Var added = swap_heads_and_sequence(fresh[which]);
+        both.push_back(is_usual ? concat({past[which], added}, 2) : placed(past[which], added, length));
+      }
       return both;
     });
-    present[1] = present[1].reshape(present[0].shape());
-    for (Var& x : present) x = x.reshape(with_length(fresh[0].shape(), 2, present[0].dim(2)));
+    for (Var& x : present) x = x.reshape(with_length(none, 2, present[0].dim(2)));
     return present;
   }
 

@@ -233,11 +233,38 @@ Tensor dims(TensorCall& call) {
           }};
 }
 
+template <typename Element>
+void transpose_matrix(const NDArray& matrix, NDArray& result) {
+  // A strip's lines stay in cache while its columns are read.
+  constexpr int64_t kStripRows = 32;
+  const int64_t rows = matrix.shape()[0];
+  const int64_t columns = matrix.shape()[1];
+  const Element* from = matrix.data_as<Element>();
+  Element* to = result.data_as<Element>();
+  for (int64_t first = 0; first < rows; first += kStripRows) {
+    const int64_t end = std::min(first + kStripRows, rows);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = first; row < end; ++row) to[column * rows + row] = from[row * columns + column];
+    }
+  }
+}
+
+/// Most of a language model is matrices that are transposed as it is compiled.
+bool evaluate_transpose(std::span<const NDArray> inputs, const Attrs& attrs, NDArray& result) {
+  if (attrs.integers("axes") != std::vector<int64_t>{1, 0}) return false;
+  switch (size_of(result.dtype())) {
+    case 1: transpose_matrix<uint8_t>(inputs[0], result); return true;
+    case 2: transpose_matrix<uint16_t>(inputs[0], result); return true;
+    case 4: transpose_matrix<uint32_t>(inputs[0], result); return true;
+    default: return false;
+  }
+}
+
 }  // namespace
 
 void define_core_movement_ops(OpTable& ops) {
   ops.add("core.reshape", 1).attr("shape").computes(reshape);
-  ops.add("core.transpose", 1).attr("axes").computes(transpose);
+  ops.add("core.transpose", 1).attr("axes").computes(transpose).evaluates(evaluate_transpose);
   ops.add("core.broadcast", 1).attr("shape").computes(broadcast_to);
   ops.add("core.slice", 1).attr("begin").attr("step").attr("shape").computes(slice);
   ops.add("core.concat", 1, kVariadic).attr("axis").computes(concat);

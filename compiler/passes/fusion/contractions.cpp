@@ -160,6 +160,7 @@ class Grouper {
   /// Batch axes that the right operand does not vary along become rows, so that its panels are reused.
   Group product_of(Value value) const {
     const Shape& right_shape = graph_.type(arg(value, 1)).shape;
+    const bool may_round_rows = attrs_of(*graph_[value].binding).flag("rounds_rows");
     size_t merged = 0;
     while (merged + 2 < graph_.type(value).shape.size() &&
            (merged + 2 >= right_shape.size() || right_shape.rbegin()[merged + 2] == 1))
@@ -175,16 +176,16 @@ class Grouper {
                                              loops.depth, loops.column);
       Chain chain = chain_from(value, loops.position, loops.column);
       const Epilogue epilogue = chain.finish(fuse_);
-      const MatMulKernel body = {loops.batch,
-                                 loops.row,
-                                 loops.column,
-                                 loops.depth,
-                                 {0, left->offset},
-                                 {1, right.offset},
-                                 graph_.type(value).dtype,
-                                 epilogue,
-                                 attrs_of(*graph_[value].binding).flag("rounds_rows")};
-      return {chain.last().value, chain.members(), {left->base, right.base}, body};
+      MatMulKernel body = {loops.batch,
+                           loops.row,
+                           loops.column,
+                           loops.depth,
+                           {0, left->offset},
+                           {1, right.offset},
+                           graph_.type(value).dtype,
+                           epilogue,
+                           may_round_rows};
+      return {chain.last().value, chain.members(), {left->base, right.base}, std::move(body)};
     }
   }
 

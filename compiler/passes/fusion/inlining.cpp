@@ -112,6 +112,12 @@ bool spoils_vectors(const Graph& graph, const Read& read, const Expr& element, b
   return spoiled;
 }
 
+/// An attention that computes such a mask itself can skip the keys that it hides.
+bool compares_positions(const Expr& element) {
+  const bool relates = element->kind == ExprKind::Less || element->kind == ExprKind::Subtract;
+  return relates && element->operands[0].dtype() == DType::Int64;
+}
+
 bool may_join(const Graph& graph, const Group& group, Value value, bool checks, bool reduces) {
   if (group.members.size() >= kMaxMembers || ((reduces || checks) && !group.is_map())) return false;
   if (!checks || !group.checked) return true;
@@ -132,7 +138,13 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
   const bool checks = has_node(sample, ExprKind::Check);
   const double cost = cost_of(sample);
   const bool each_repeats_it = graph.dequantizes_bytes(value);
-  if (cost > 0 && readers.size() > 1 && !each_repeats_it) return false;
+  const bool masks_scores =
+      compares_positions(sample) && std::ranges::all_of(readers, [&](const Group* group) {
+        const auto* attention = std::get_if<AttentionKernel>(&group->body);
+        return attention != nullptr && !rule.shape.empty() &&
+               rule.shape.back() == attention->position.extent();
+      });
+  if (cost > 0 && readers.size() > 1 && !each_repeats_it && !masks_scores) return false;
 
   std::vector<Read> reads;
   for (Group* group : readers) {
@@ -145,7 +157,7 @@ bool inline_if_cheaper(const Graph& graph, Value value, std::span<Group* const> 
       runs / points_in(loops) / (each_repeats_it ? static_cast<double>(readers.size()) : 1);
   // A guess at an unknown size must not make each call decode a whole table, of which it may read little.
   const bool is_guess = graph.is_narrow_constant(value) && std::ranges::any_of(reads, has_unknown_count);
-  if (cost * (repeats - 1) > kStoreCost && !is_guess) return false;
+  if (cost * (repeats - 1) > kStoreCost && !is_guess && !masks_scores) return false;
   if (reduces) {
     const bool idles_threads =
         runs < kFewRows && estimate(product(graph.type(readers[0]->result).shape)) > kWorthThreads;

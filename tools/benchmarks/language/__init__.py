@@ -1,0 +1,1 @@
+"""Language models beside ONNX Runtime GenAI and llama.cpp."""
