@@ -98,7 +98,7 @@ def test_a_plain_export_from_pytorch(tmp_path):
 
 def test_a_voice_detector_keeps_its_state():
     model = MODELS["silero_vad"]
-    inputs = model.inputs(next(iter(model.samples)))
+    inputs = dict(model.inputs("b3"))
     vm = relay_vm.VirtualMachine(relay_vm.compile(model.path(), state="state=stateN"))
     peer = quality.import_onnxruntime().InferenceSession(model.path())
     stream, state = vm.start(), np.zeros_like(inputs.pop("state"))
