@@ -1,7 +1,10 @@
 """C programs outside the tree, built against an installed copy of the library."""
 
 import json
+import os
 import re
+import sys
+from pathlib import Path
 
 import pytest
 from harness import ROOT
@@ -49,8 +52,10 @@ def installed(tmp_path_factory):
     }
 
 
-def test_the_manuals_examples_run(tmp_path, installed):
-    check_page("c_api.md", tmp_path, **installed)
+@pytest.mark.parametrize("page", ["c_api.md", "streams.md"])
+def test_the_manuals_examples_run(tmp_path, installed, page):
+    path = f"{BIN}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    check_page(page, tmp_path, PATH=path, PYTHONPATH=str(BIN.parent / "python"), **installed)
 
 
 def test_a_c_program_uses_every_kind_of_value(relay, installed):

@@ -177,6 +177,23 @@ def test_hidden_keys_are_skipped_in_a_long_cache(relay, target, window, added, b
     check(lambda model: relay.load(model, "-O3", "--target", target), g, outputs)
 
 
+@pytest.mark.parametrize(
+    ("added", "lengths", "kept"),
+    [(3, [3], [3]), (20, [20], [10]), (1, [14, 17], [9, 12]), (1, [18], [8]), (9, [40], [10])],
+)
+def test_a_cache_of_twelve_rows_for_a_window_of_eight(load, added, lengths, kept):
+    attributes = {"local_window_size": 8, "sliding_window_cache": 1}
+    g, outputs = grouped_attention(added, 12, lengths, max(lengths), **attributes)
+    model = g.model(*outputs)
+    expected = session_of(model).run(None, {f"x{i}": x for i, x in enumerate(g.inputs)})
+    got = load(model)(*g.inputs)
+    assert [x.shape for x in got] == [x.shape for x in expected]
+    np.testing.assert_allclose(got[0], expected[0], atol=1e-5)
+    for entry, rows in enumerate(kept):
+        for ours, theirs in zip(got[1:], expected[1:], strict=True):
+            np.testing.assert_allclose(ours[entry, :, :rows], theirs[entry, :, :rows], atol=1e-5)
+
+
 def test_a_padded_prompt_and_a_cache_with_room_to_spare(load):
     for sizes in [(6, 0, [6, 2], 6), (1, 12, [7, 3], 7)]:
         g, outputs = grouped_attention(*sizes)

@@ -32,7 +32,12 @@ ARCHITECTURES = {
     "qwen3": {"head_dim": 64},
     "gemma": {"head_dim": 32},
     "gemma2": {"head_dim": 32, "sliding_window": 24},
-    "phi3": {"original_max_position_embeddings": 1024, "partial_rotary_factor": 0.5},
+    # The builder takes any layer as wide as the vocabulary for the last one.
+    "phi3": {
+        "original_max_position_embeddings": 1024,
+        "partial_rotary_factor": 0.5,
+        "intermediate_size": 192,
+    },
 }
 # Longer than one chunk, and than the window.
 PROMPT = np.random.default_rng(0).integers(3, 512, 300).tolist()

@@ -137,7 +137,9 @@ class GroupedQueries {
         total_(as_int64(call.input(6)).to_dim()),
         lengths_(as_int64(call.input(5)).reshape({batch_}) + 1),
         // A first prompt is padded at its end.
-        starts_((lengths_ - lengths_.number(added_)) * lengths_.number(!equal(total_, added_))) {}
+        starts_((lengths_ - lengths_.number(added_)) * lengths_.number(!equal(total_, added_))),
+        is_windowed_(call.flag("sliding_window_cache")),
+        first_rows_(is_windowed_ ? starts_ - evicted(starts_) : starts_) {}
 
   Vars convert() const {
     const bool is_joined = !call_.optional(1);
@@ -148,7 +150,7 @@ class GroupedQueries {
       return split_heads(call_.input(0), heads_ + 2 * key_heads_).slice(2, first, count);
     };
     const Var queries = swap_heads_and_sequence(with_rotation(operand(0)));
-    const Vars present = extended_past({with_rotation(operand(1)), operand(2)});
+    const Vars caches = extended_past({with_rotation(operand(1)), operand(2)});
 
     const bool is_causal = call_.flag("causal", true);
     Attrs attrs = with_scale(call_, {{"causal", is_causal}, {"softcap", call_.number("softcap", 0)}});
@@ -158,16 +160,28 @@ class GroupedQueries {
     Var bias = call_.optional(10);
     if (bias) {
       expect_rank(bias.shape(), 4, "the attention bias");
-      const Shape after = {0, 0, 0, present[0].dim(2) - bias.dim(3)};
+      const Shape after = {0, 0, 0, caches[0].dim(2) - bias.dim(3)};
       bias = call_.var(core::pad(b_, bias, Shape(4, 0), after, "constant", bias.number(0.0)));
     }
-    const Var ends = is_causal ? starts_ + starts_.number(added_) : lengths_;
+    if (is_windowed_ && (bias || !is_causal))
+      fail("'sliding_window_cache' needs causal attention without a bias");
+    const Var ends = is_causal ? first_rows_ + starts_.number(added_) : lengths_;
     const Var mixed =
-        call_leaving_out(b_, "nn.attention", {queries, present[0], present[1], bias, ends}, attrs);
-    return {pack_heads(swap_heads_and_sequence(mixed)), present[0], present[1]};
+        call_leaving_out(b_, "nn.attention", {queries, caches[0], caches[1], bias, ends}, attrs);
+    return {pack_heads(swap_heads_and_sequence(mixed)), caches[caches.size() - 2], caches.back()};
   }
 
  private:
+  /// A windowed cache keeps its capacity if that holds the window. A smaller one grows, as a plain one does.
+  Dim spare_rows() const { return call_.input(3, 4).dim(2) - call_.positive("local_window_size"); }
+
+  /// How many of so many positions a windowed cache has dropped. It drops all that it can when it is full.
+  Var evicted(Var positions) const {
+    const Var step = positions.number(max(spare_rows(), 0) + 1);
+    const Var excess = maximum(positions - positions.number(call_.input(3).dim(2)), positions.number(0.0));
+    return (excess + step + -1.0) / step * step * positions.number(spare_rows() >= 0);
+  }
+
   Var with_rotation(Var x) const {
     const bool is_interleaved = call_.flag("rotary_interleaved");
     const Var cosines = call_.optional(7);
@@ -187,8 +201,8 @@ class GroupedQueries {
     return rotated(x, cosines, sines, positions, is_interleaved, 2);
   }
 
-  /// The present keys and values, given the new ones with their sequence first. Usually those simply follow
-  /// the past ones.
+  /// The keys and values to attend to, given the new ones with their sequence first. Usually those simply
+  /// follow the past ones. For a windowed cache, the keys and values to keep come next.
   Vars extended_past(const Vars& fresh) const {
     const Shape none = {batch_, key_heads_, 0, fresh[0].dim(3)};
     Vars past;
@@ -205,7 +219,8 @@ class GroupedQueries {
     const Dim least = extreme("min");
     const Dim most = extreme("max");
     const Dim length = max(total_, before);
-    b_.require(equal(batch_, 0) || (least >= 0 && most <= before && most + added_ <= length),
+    const Dim evicts = is_windowed_ ? spare_rows() >= 0 : Dim(0);
+    b_.require(equal(batch_, 0) || (least >= 0 && (evicts || (most <= before && most + added_ <= length))),
                "{} new positions do not fit at {} to {}, after a past of {} and within a total of {}", added_,
                least, most, before, total_);
 
@@ -214,12 +229,24 @@ class GroupedQueries {
       Vars both;
       for (const int which : {0, 1}) {
         const Var added = swap_heads_and_sequence(fresh[which]);
-        both.push_back(is_usual ? concat({past[which], added}, 2) : placed(past[which], added, length));
+        both.push_back(is_usual ? concat({past[which], added}, 2)
+                                : placed(past[which], added, select(evicts, before + added_, length)));
       }
+      for (int which = 0; is_windowed_ && which < 2; ++which)
+        both.push_back(is_usual ? both[which] : kept(both[which], select(evicts, before, length)));
       return both;
     });
-    for (Var& x : present) x = x.reshape(with_length(none, 2, present[0].dim(2)));
+    for (size_t i = 0; i < present.size(); ++i)
+      present[i] = present[i].reshape(with_length(none, 2, present[i - i % 2].dim(2)));
     return present;
+  }
+
+  /// The first `capacity` rows that a windowed cache has not dropped.
+  Var kept(Var staged, const Dim& capacity) const {
+    const Var row = iota(b_, capacity).along(2, 4) + (evicted(lengths_) - evicted(starts_)).along(0, 4);
+    const Var index = minimum(maximum(row, row.number(0.0)), row.number(staged.dim(2) - 1));
+    return staged.call("gather", {index.broadcast_to(with_length(staged.shape(), 2, capacity))},
+                       {{"axis", 2}});
   }
 
   /// Each sequence's past, then its new positions, and zeros up to `length`.
@@ -227,7 +254,7 @@ class GroupedQueries {
     const Var zero = past.number(0.0);
     const Var sources = concat({past, fresh, zero.broadcast_to(with_length(fresh.shape(), 2, 1))}, 2);
     const Var position = iota(b_, length).along(2, 4);
-    const Var step = minimum(position - starts_.along(0, 4), position.number(added_));
+    const Var step = minimum(position - first_rows_.along(0, 4), position.number(added_));
     const Var index = where(step < step.number(0.0), position, step + step.number(past.dim(2)));
     return sources.call("gather", {index.broadcast_to(with_length(fresh.shape(), 2, length))}, {{"axis", 2}});
   }
@@ -241,12 +268,13 @@ class GroupedQueries {
   Dim total_;
   Var lengths_;
   Var starts_;
+  bool is_windowed_;
+  /// Where the new positions go in the cache.
+  Var first_rows_;
 };
 
 Vars group_query_attention(const NodeCall& call) {
-  for (const std::string_view name : {"qk_output", "sliding_window_cache"}) {
-    if (call.integer(name, 0) != 0) fail("is not supported with the attribute '{}'", name);
-  }
+  if (call.integer("qk_output", 0) != 0) fail("is not supported with the attribute 'qk_output'");
   if (call.integer("smooth_softmax", 0) == 1) fail("is not supported with the attribute 'smooth_softmax'");
   for (const std::string_view name : {"k_quant_type", "v_quant_type"}) call.choice(name, {"NONE"});
   return GroupedQueries(call).convert();

@@ -33,7 +33,9 @@ def by_onnxruntime(folder: Path, tokens: list[int]) -> Array:
         "attention_mask": np.ones((1, len(tokens)), np.int64),
     }
     for cache in session.get_inputs()[len(feeds) :]:
-        feeds[cache.name] = np.zeros((1, cache.shape[1], 0, depth), np.float32)
+        # A windowed cache cannot start empty.
+        rows = len(tokens) if cache.shape[2] == "past_sliding_length" else 0
+        feeds[cache.name] = np.zeros((1, cache.shape[1], rows, depth), np.float32)
     return np.asarray(session.run(["logits"], feeds)[0][0])
 
 
