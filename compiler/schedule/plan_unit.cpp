@@ -99,7 +99,7 @@ class UnitPlanner {
     if (!grid_.is_plain())
       cycles += (rows + blocks * double(reach_)) * double(grid_.phases) * kLocatedPositionCycles;
     if (unit_.parts) {
-      const double panel_lines = vectors * double(groups_ * unit_.steps / 2 * unit_.planes());
+      const double panel_lines = vectors * double(groups_ * unit_.steps * unit_.planes()) / 2;
       cycles += panel_lines * kColumnPartCycles * (schedule.rows_outermost ? 1 : blocks);
       // No tile runs beside the first panel's parts, or has fetched its weights.
       cycles += panel_lines / double(panels_) * kFirstPanelLineCycles;

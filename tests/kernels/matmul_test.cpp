@@ -277,7 +277,7 @@ std::vector<NarrowCase> narrow_cases() {
           {"int8", false, RandomQuantization{8, DType::Int8, {100, 1}, true}},
           {"int8", true, RandomQuantization{8, DType::UInt8, {70, 100}, true}},
           {"blocks8", true, RandomQuantization{8, DType::UInt8, {1, 100}}},
-          {"blocks8", false, RandomQuantization{8, DType::Int8, {32, 1}, true}},
+          {"blocks8-symmetric", false, RandomQuantization{8, DType::Int8, {32, 1}, true}},
           {"blocks4", false, RandomQuantization{4, DType::Int8, {32, 1}}},
           {"blocks4", true, RandomQuantization{4, DType::UInt8, {1, 16}}},
           {"blocks4-half", true, RandomQuantization{4, DType::UInt8, {1, 100}, false, true}},

@@ -27,10 +27,8 @@ def @main_loop(%cache: Tensor[(?, 2), float32], %new: Tensor[(2, 1), float32], %
   } else {
     let %1: Tensor[(1, 2), float32] = core.reshape(%new, shape=[1, 2]);
     let %2: Tensor[(d0 + 1, 2), float32] = core.concat(%cache, %1, axis=0);
-    let %3: Tensor[(2, d0 + 1), float32] = core.transpose(%2, axes=[1, 0]);
-    let %4: Tensor[(d0 + 1, 2), float32] = core.transpose(%3, axes=[1, 0]);
-    let %5: Tensor[(2, d2), float32] = @main_loop(%4, %new, True);
-    %5
+    let %3: Tensor[(2, d2), float32] = @main_loop(%2, %new, True);
+    %3
   };
   %0
 }

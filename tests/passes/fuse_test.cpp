@@ -115,6 +115,16 @@ store sum at 5 * i0 + i3
 )");
 }
 
+TEST(Fuse, ScalesTheScoresInsteadOfTheKeys) {
+  const std::string fused = after(fuse_all, R"(
+    def @main(%q: Tensor[(8, 4), float32], %k: Tensor[(6, 4), float16], %v: Tensor[(6, 5), float32]) {
+      nn.matmul(nn.softmax(nn.dense(%q, cast(%k, dtype="float32") * 0.5f)), %v)
+    }
+  )");
+  EXPECT_NE(fused.find("(%q, %k, %v)"), std::string::npos) << fused;
+  EXPECT_NE(fused.find("t0 = multiply(sum, float32(0.5))\nscore t0"), std::string::npos) << fused;
+}
+
 TEST(Fuse, DoesNotRepeatCostlyWorkForEachRow) {
   EXPECT_EQ(after(fuse_all, R"(
     def @main(%x: Tensor[(64, 32), float32], %y: Tensor[(32), float32]) { %x * erf(%y) }

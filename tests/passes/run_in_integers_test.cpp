@@ -15,7 +15,13 @@ TEST(RunInIntegers, MultipliesTheLevelsAndFoldsTheScales) {
     }
   )"),
             R"(
-@1
+def @main(%x: Tensor[(3, 2), uint8], %w: Tensor[(2, 2), int8]) -> Tensor[(3, 2), uint8] {
+  let %0: Tensor[(3, 2), int32] = core.matmul(%x, %w, dtype="int32");
+  let %1: Tensor[(3, 2), float32] = cast(%0, dtype="float32");
+  let %2: Tensor[(3, 2), float32] = multiply(%1, 0.0625f);
+  let %3: Tensor[(3, 2), uint8] = quantize(%2, 1f, 0, out_dtype="uint8");
+  %3
+}
 )");
 }
 
@@ -27,7 +33,10 @@ TEST(RunInIntegers, PoolsTheLevels) {
     }
   )"),
             R"(
-@2
+def @main(%x: Tensor[(1, 4, 4, 2), uint8]) -> Tensor[(1, 3, 3, 2), uint8] {
+  let %0: Tensor[(1, 3, 3, 2), uint8] = prim.pool(%x, kernel=[2, 2], strides=[1, 1], dilation=[1, 1], padding=[0, 0, 0, 0], lengths=[3, 3], kind="max");
+  %0
+}
 )");
 }
 

@@ -45,6 +45,17 @@ bool depends_on_sizes(const Dim& offset) {
   return std::ranges::any_of(offset.symbols(), [](const AtomRef& symbol) { return !symbol->extent; });
 }
 
+/// Splits off a float32 factor that is near enough to 1 not to matter to the range of a sum.
+std::pair<Expr, double> without_scale(const Expr& element) {
+  for (size_t side = 0; element->kind == ExprKind::Multiply && element.dtype() == DType::Float32 && side < 2;
+       ++side) {
+    const Expr& factor = element->operands[side];
+    if (factor.is_constant() && factor->number >= 1.0 / 64 && factor->number <= 64)
+      return {element->operands[1 - side], factor->number};
+  }
+  return {element, 1};
+}
+
 /// The last two entries replaced.
 Shape at_matrix(Shape position, const Dim& row, const Dim& column) {
   position[position.size() - 2] = row;
@@ -87,25 +98,32 @@ class Grouper {
   struct Operand {
     Value base;
     Dim offset;
+    /// What the elements are yet to be multiplied by.
+    double scale = 1;
   };
+
+  /// What an operand may be read through, besides views: a cast from float16, and then also a product by a
+  /// number. PyTorch's attention scales its keys, which would otherwise copy a whole cache for each token.
+  enum class Through : uint8_t { Views, Widening, Scaling };
 
   Value arg(Value value, int index) const { return graph_[value].binding->args[index]; }
 
   /// The product's operand `side` at `position` in its broadcast shape, read through as many views as keep
-  /// the offset affine in the two symbols. If it `may_widen`, it is also read through a cast from float16.
+  /// the offset affine in the two symbols.
   std::optional<Operand> operand(Value product, int side, const Shape& position, const Dim& first,
-                                 const Dim& second, bool may_widen = false) const {
+                                 const Dim& second, Through through = Through::Views) const {
     const Value x = arg(product, side);
     const TensorType& type = graph_.type(x);
     const Shape shape = at_matrix(graph_.type(product).shape, type.shape[type.rank() - 2], type.shape.back());
     const Tensor tensor = Tensor::buffer(x.id, type.dtype, type.shape);
-    return through_views(product, tensor.broadcast_at(to_indices(position), shape), first, second, may_widen);
+    return through_views(product, tensor.broadcast_at(to_indices(position), shape), first, second, through);
   }
 
   /// The same for any `load` of the contraction `product`.
   std::optional<Operand> through_views(Value product, Expr load, const Dim& first, const Dim& second,
-                                       bool may_widen = false) const {
+                                       Through through = Through::Views) const {
     std::optional<Operand> found;
+    double scale = 1;
     for (size_t depth = 0; depth < kMaxViews; ++depth) {
       const Value base = {load->slot};
       const auto offset = offset_of(graph_, load);
@@ -114,12 +132,13 @@ class Grouper {
       const bool affine = stride && stride_of(*offset, second) && !depends_on(*stride, second);
       // A part of narrow weights that the run picks is decoded alone, since it cannot be packed.
       if (found && depends_on_sizes(*offset) && graph_.is_narrow_constant(base)) break;
-      if (affine) found = {base, *offset};
+      if (affine) found = {base, *offset, scale};
       if (!fuse_ || taken_[base.id] || graph_.rule_of(base) == nullptr ||
           graph_[base].block != graph_[product].block)
         break;
       load = graph_.computed(base).at(load->operands);
-      if (may_widen && load->kind == ExprKind::Cast && load.dtype() == DType::Float32 &&
+      if (through == Through::Scaling && scale == 1) std::tie(load, scale) = without_scale(load);
+      if (through != Through::Views && load->kind == ExprKind::Cast && load.dtype() == DType::Float32 &&
           load->operands[0].dtype() == DType::Float16)
         load = Expr(load->operands[0]);
       if (load->kind != ExprKind::Load) break;
@@ -128,8 +147,8 @@ class Grouper {
   }
 
   Operand required_operand(Value product, int side, const Shape& position, const Dim& first,
-                           const Dim& second, bool may_widen = false) const {
-    auto found = operand(product, side, position, first, second, may_widen);
+                           const Dim& second, Through through = Through::Views) const {
+    auto found = operand(product, side, position, first, second, through);
     if (!found) internal_error("a matrix is not affine in its own indices");
     return *std::move(found);
   }
@@ -334,18 +353,21 @@ class Grouper {
     const Shape& at = weighting.last().position;
     const Operand query =
         required_operand(scores, 0, at_matrix(loops.position, row, k), loops.row, loops.depth);
-    const Operand key =
-        required_operand(scores, 1, at_matrix(loops.position, k, position), loops.depth, loops.column, true);
+    const Operand key = required_operand(scores, 1, at_matrix(loops.position, k, position), loops.depth,
+                                         loops.column, Through::Scaling);
     const auto value =
-        operand(mixed, 1, at_matrix(at, position, index_of(column)), loops.column, column, true);
+        operand(mixed, 1, at_matrix(at, position, index_of(column)), loops.column, column, Through::Widening);
     if (!value) return std::nullopt;
     Chain chain = chain_from(mixed, at_matrix(at, row, index_of(column)), column);
     const Dim start = linearize(chain.last().position, shape);
     if (depends_on(start, loops.column)) return std::nullopt;
     const Epilogue epilogue = chain.finish(fuse_);
-    const AttentionKernel body = {
-        loops.batch,     loops.row,          loops.column,           loops.depth, column,  {0, query.offset},
-        {1, key.offset}, {2, value->offset}, scoring.last().element, zeroes_nan,  epilogue};
+    const Expr score = transform(scoring.last().element, [&](const Expr& node) {
+      return node->kind == ExprKind::Accumulator && key.scale != 1 ? node * key.scale : node;
+    });
+    const AttentionKernel body = {loops.batch, loops.row,         loops.column,    loops.depth,
+                                  column,      {0, query.offset}, {1, key.offset}, {2, value->offset},
+                                  score,       zeroes_nan,        epilogue};
     std::vector<Value> members = scoring.members();
     for (const Chain* part : {&weighting, &chain})
       std::ranges::copy(part->members(), std::back_inserter(members));
