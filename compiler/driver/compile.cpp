@@ -70,10 +70,14 @@ void lower_precision(Compilation& work) {
   share_common_subexpressions(work.module);
 }
 
-/// x86's vector instructions multiply unsigned bytes by signed ones, and Arm's multiply bytes of one sign.
+/// x86's vector instructions multiply unsigned bytes by signed ones, and Arm's extensions multiply bytes of
+/// one sign.
 void run_in_integers_for_targets(Compilation& work) {
-  const bool has_x86 = std::ranges::count(work.options.targets, "x86-64", &Target::architecture) > 0;
-  run_in_integers(work.module, has_x86 ? DType::UInt8 : DType::Int8);
+  const std::vector<Target>& targets = work.options.targets;
+  std::optional<DType> activations;
+  if (std::ranges::any_of(targets, &Target::has_byte_products)) activations = DType::Int8;
+  if (std::ranges::count(targets, "x86-64", &Target::architecture) > 0) activations = DType::UInt8;
+  run_in_integers(work.module, activations);
 }
 
 void pack_for_targets(Compilation& work) {

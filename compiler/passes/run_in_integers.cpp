@@ -8,7 +8,7 @@
 
 namespace relay::compiler {
 
-void run_in_integers(Module& module, DType activations) {
+void run_in_integers(Module& module, std::optional<DType> activations) {
   const auto has_levels = [](const Function& function) {
     return has_binding(function, integers::is_integer_contraction) ||
            has_binding(function, [](const Function&, const Binding& binding) {
@@ -22,7 +22,7 @@ void run_in_integers(Module& module, DType activations) {
   eliminate_dead_code(module);
   integers::fold_requantization(module);
   eliminate_dead_code(module);
-  integers::choose_signs(module, activations);
+  if (activations) integers::choose_signs(module, *activations);
   integers::tabulate_functions(module);
   integers::merge_corrections(module);
 }

@@ -226,7 +226,7 @@ def test_a_bound_scale_of_nan_is_refused_by_name(relay, tmp_path, operator):
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 def test_the_program_for_arm_has_signed_activations_and_the_same_levels(relay, dtype):
     g, model = residual_network(dtype)
-    listing = relay.relayc(relay.save(model), "--target", "aarch64", "--emit", "optimized")
+    listing = relay.relayc(relay.save(model), "--target", "aarch64+dotprod", "--emit", "optimized")
     inputs = re.findall(r"core\.conv\((%\w+),", listing)
     assert inputs and all(re.search(rf"let {x}: Tensor\[\(.*?\), int8\]", listing) for x in inputs)
     assert_agrees(relay.load(listing, "interpreter"), model, g.inputs)

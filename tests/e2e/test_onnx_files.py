@@ -92,12 +92,12 @@ def test_external_data_may_be_linked_only_to_where_the_model_is(relay):
 
 def test_unsupported_operators_are_listed_at_once_with_advice(relay):
     model = onnx_model("""g (bool c, float[2] x) => (float[2] y) {
-      a = com.microsoft.FusedMatMul(x, x)
+      a = com.microsoft.MoE(x, x)
       y = If(c) <then_branch = t () => (float[2] p) { p = Frobnicate(a) },
                  else_branch = e () => (float[2] q) { q = ai.onnx.ml.Binarizer(a) }>
     }""")
     message = relay.refusal(relay.compile, model)
-    assert "Frobnicate, ai.onnx.ml.Binarizer, com.microsoft.FusedMatMul" in message
+    assert "Frobnicate, ai.onnx.ml.Binarizer, com.microsoft.MoE" in message
     assert "as it was exported" in message
 
 
