@@ -49,8 +49,9 @@ class Storage final : public Object {
   /// Only for the block's one owner.
   void set_used(size_t used);
   void stop_growing() { used_.store(kNotGrowing, std::memory_order_relaxed); }
-  /// The block, if no tensor sees the bytes from `from` up to `to`; else null. They are then the caller's to write.
-  /// The caller has a tensor on the block that ends at `from`, and makes the result the owner of the longer one.
+  /// The block, if no tensor sees the bytes from `from` up to `to`; else null. They are then the caller's to
+  /// write. The caller has a tensor on the block that ends at `from`, and makes the result the owner of the
+  /// longer one.
   Ref<Storage> claim(size_t from, size_t to);
 
  private:

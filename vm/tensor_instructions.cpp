@@ -18,13 +18,14 @@ NDArray own_tensor(Register value) {
   return NDArray(std::move(object));
 }
 
-/// The tensor's block if it may grow to `bytes` where it is, or else null. One that is shared may only be added
-/// to at its end, and only if no other tensor reaches further.
+/// The tensor's block if it may grow to `bytes` where it is, or else null. One that is shared may only be
+/// added to at its end, and only if no other tensor reaches further.
 Ref<Storage> claim_room(const NDArray& tensor, size_t bytes, bool adds_at_end) {
   auto* storage = tensor.owner().as<Storage>();
   if (storage == nullptr || bytes == 0) return nullptr;
   const auto start = static_cast<size_t>(tensor.data_as<std::byte>() - storage->data());
-  if (!tensor.is_sole_owner()) return adds_at_end ? storage->claim(start + tensor.bytes(), start + bytes) : nullptr;
+  if (!tensor.is_sole_owner())
+    return adds_at_end ? storage->claim(start + tensor.bytes(), start + bytes) : nullptr;
   if (bytes > storage->bytes() - start) return nullptr;
   storage->set_used(start + bytes);
   return Ref<Storage>::share(storage);

@@ -193,7 +193,8 @@ TEST(Metadata, RefusesASizeThatSharesItsPartsWithoutEnd) {
 
 TEST(Imports, BecomeGlobalFunctions) {
   std::string path;
-  const auto import_model = [&](Module& module, const std::string& given, const std::string& name, const std::vector<std::string>&) {
+  const auto import_model = [&](Module& module, const std::string& given, const std::string& name,
+                                const std::vector<std::string>&) {
     path = given;
     Builder b(module);
     const Value x = b.parameter(TensorType{DType::Int32, {Dim::size("batch")}}, "x");

@@ -19,7 +19,12 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--max-new-tokens", type=int, help="in each answer")
     add("--temperature", type=float, default=0, help="0, the default, takes the likeliest token")
     add("--top-k", type=int, help="draw from so many of the likeliest tokens")
-    add("--top-p", type=float, default=1, help="draw from the likeliest tokens that reach this share")
+    add(
+        "--top-p",
+        type=float,
+        default=1,
+        help="draw from the likeliest tokens that reach this share",
+    )
     add("--seed", type=int)
     add("--threads", type=int, default=0)
     add("--weights", choices=get_args(Weights), default="float32", help="as for relayc")
@@ -48,7 +53,13 @@ def _answer(model: LanguageModel, messages: list[Message], options: argparse.Nam
             yield token
 
     prompt = model._text.prompt_for(messages)
-    settings = (options.max_new_tokens, options.temperature, options.top_k, options.top_p, options.seed)
+    settings = (
+        options.max_new_tokens,
+        options.temperature,
+        options.top_k,
+        options.top_p,
+        options.seed,
+    )
     tokens = model.generate(prompt, *settings)
     pieces = []
     start = time.perf_counter()
@@ -61,16 +72,27 @@ def _answer(model: LanguageModel, messages: list[Message], options: argparse.Nam
     print(flush=True)
     if len(times) > 1:
         rate = (len(times) - 1) / (times[-1] - times[0])
-        print(f"[{len(times)} tokens, {rate:.1f} a second; the first after {times[0] - start:.2f} s]", file=sys.stderr)
+        print(
+            f"[{len(times)} tokens, {rate:.1f} a second; the first after {times[0] - start:.2f} s]",
+            file=sys.stderr,
+        )
     return "".join(pieces)
 
 
 def _converse(options: argparse.Namespace) -> int:
     model = LanguageModel(
-        options.folder, options.threads, weights=options.weights, compute=options.compute, cache=options.cache
+        options.folder,
+        options.threads,
+        weights=options.weights,
+        compute=options.compute,
+        cache=options.cache,
     )
-    messages: list[Message] = [{"role": "system", "content": options.system}] if options.system else []
-    model._text.prompt_for([*messages, {"role": "user", "content": "?"}])  # A mistake shows before the first question.
+    messages: list[Message] = (
+        [{"role": "system", "content": options.system}] if options.system else []
+    )
+    model._text.prompt_for(
+        [*messages, {"role": "user", "content": "?"}]
+    )  # A mistake shows before the first question.
     status = 0
     for question in _questions():
         asked = [*messages, {"role": "user", "content": question}]

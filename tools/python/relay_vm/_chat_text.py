@@ -42,11 +42,17 @@ class ChatText:
         )
         self._sandbox.filters["tojson"] = _to_json
         self._sandbox.globals["raise_exception"] = _refuse
-        self._sandbox.globals["strftime_now"] = lambda form: datetime.datetime.now().astimezone().strftime(form)
+        self._sandbox.globals["strftime_now"] = lambda form: (
+            datetime.datetime.now().astimezone().strftime(form)
+        )
 
     def _template(self) -> str:
         file = self._folder.path / "chat_template.jinja"
-        found = file.read_text(encoding="utf-8-sig") if file.exists() else self._settings.get("chat_template")
+        found = (
+            file.read_text(encoding="utf-8-sig")
+            if file.exists()
+            else self._settings.get("chat_template")
+        )
         if isinstance(found, list):
             found = {entry.get("name"): entry.get("template") for entry in found}.get("default")
         if not isinstance(found, str):
@@ -59,7 +65,9 @@ class ChatText:
 
         special = {
             key: token.get("content") if isinstance(token, dict) else token
-            for key, token in (self._folder.settings("special_tokens_map.json") | self._settings).items()
+            for key, token in (
+                self._folder.settings("special_tokens_map.json") | self._settings
+            ).items()
             if key.endswith("_token") and token
         }
         try:

@@ -39,8 +39,12 @@ def _cache_type(port: Port, output: Port) -> str:
     """For a batch of one. An exporter may leave open a length that the output shows."""
     given, made = port.type.shape, output.type.shape
     if len(given) != 4 or len(made) != 4:
-        raise Error(f"the cache {port.name!r} must be (batch, heads, positions, depth), not {port.type}")
-    heads, depth = (next((n for n in (given[a], made[a]) if isinstance(n, int)), "?") for a in (1, 3))
+        raise Error(
+            f"the cache {port.name!r} must be (batch, heads, positions, depth), not {port.type}"
+        )
+    heads, depth = (
+        next((n for n in (given[a], made[a]) if isinstance(n, int)), "?") for a in (1, 3)
+    )
     return f"Tensor[(1, {heads}, past, {depth}), {port.type.dtype}]"
 
 
@@ -56,7 +60,9 @@ def _argument(port: Port, caches: Sequence[str]) -> str:
         "use_cache_branch": "reshape(core.dims(values=past) > 0i64, newshape=[1])",
     }
     if port.name not in known:
-        raise Error(f"the model takes {port.name!r}, but a decoder takes only its cache and {', '.join(known)}")
+        raise Error(
+            f"the model takes {port.name!r}, but a decoder takes only its cache and {', '.join(known)}"
+        )
     return known[port.name]
 
 

@@ -90,7 +90,9 @@ class LanguageModel:
         """The tokens that follow, up to a stop token, which is left out, or the end of the context."""
         prompt = self._checked_prompt(token_ids)
         if not (0 <= temperature < math.inf and 0 < top_p <= 1):
-            raise Error(f"temperature must be 0 or more and top_p in (0, 1], not {temperature} and {top_p}")
+            raise Error(
+                f"temperature must be 0 or more and top_p in (0, 1], not {temperature} and {top_p}"
+            )
         for name, number in [("top_k", top_k), ("max_new_tokens", max_new_tokens)]:
             if number is not None and operator.index(number) < 0:
                 raise Error(f"{name} must be 0 or more, not {number}")
@@ -98,7 +100,11 @@ class LanguageModel:
         return self._continuation(
             prompt,
             room if max_new_tokens is None else min(room, max_new_tokens),
-            (np.array(temperature, np.float32), np.array(min(top_k or EVERY_TOKEN, EVERY_TOKEN)), np.array(top_p, np.float32)),
+            (
+                np.array(temperature, np.float32),
+                np.array(min(top_k or EVERY_TOKEN, EVERY_TOKEN)),
+                np.array(top_p, np.float32),
+            ),
             random.Random(seed),
             self.stop_tokens if stop_tokens is None else frozenset(stop_tokens),
         )
@@ -112,7 +118,9 @@ class LanguageModel:
         if not prompt:
             raise Error("the prompt is empty")
         if self.context_length is not None and len(prompt) > self.context_length:
-            raise Error(f"the prompt has {len(prompt)} tokens, but the model's context holds {self.context_length}")
+            raise Error(
+                f"the prompt has {len(prompt)} tokens, but the model's context holds {self.context_length}"
+            )
         size = self._folder.vocabulary_size() or EVERY_TOKEN
         if strays := [token for token in prompt if not 0 <= token < size]:
             raise Error(f"the token {strays[0]} is not in the vocabulary, which has {size}")

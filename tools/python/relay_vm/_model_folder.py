@@ -50,5 +50,7 @@ class ModelFolder:
 
     def stop_tokens(self) -> frozenset[int]:
         sources = [self._builder, self.settings("generation_config.json"), self._config]
-        found: Any = next((s["eos_token_id"] for s in sources if s.get("eos_token_id") is not None), [])
+        found: Any = next(
+            (s["eos_token_id"] for s in sources if s.get("eos_token_id") is not None), []
+        )
         return frozenset(found if isinstance(found, list) else [found])
