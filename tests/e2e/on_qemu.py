@@ -7,7 +7,8 @@ import onnx
 import pytest
 from harness import ROOT, assert_matches, f32, onnx_model
 from networks import NETWORKS
-from onnx_oracle import assert_agrees
+from onnx_oracle import assert_agrees, noise
+from test_block_weights import BlockWeights, product_model, rounded_rows
 from test_frozen_files import EXECUTABLES, assert_gives_its_results
 from test_hazards import TO_HALF, assert_rounds_to_half
 from test_language_cases import CASES, numbered
@@ -101,6 +102,8 @@ def test_arm_byte_instructions_are_exact(relay, left, right, extension, instruct
     )
     if is_constant:
         model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+        # Activations take the sign of constant weights.
+        instruction = instruction.replace("usmmla", "smmla")
     assert (
         instruction
         in relay.relayc(
@@ -113,6 +116,17 @@ def test_arm_byte_instructions_are_exact(relay, left, right, extension, instruct
         x[0] = np.iinfo(left).max
         (got,) = run("aarch64+i8mm", executable, [x] if is_constant else [x, weights])
         np.testing.assert_array_equal(got, x.astype(np.int32) @ weights.astype(np.int32))
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_arm_multiplies_levels_in_blocks(relay, symmetric):
+    weights = BlockWeights(256, 37, symmetric=symmetric)
+    model = product_model(weights, accuracy_level=4)
+    executable = relay.compile(model, "--target", "aarch64+dotprod")
+    for rows in (1, 9, 70):
+        x = noise(rows, 256)
+        expected = f32(rounded_rows(x, 32) @ weights.matrix)
+        assert_matches(run("aarch64+i8mm", executable, [x]), [expected])
 
 
 def test_arm_multiplies_bfloat16(relay):
