@@ -7,12 +7,13 @@
 
 namespace relay {
 
-/// A function value. The VM and the reference interpreter each derive their own.
+/// A function value. The VM and the reference interpreter each derive their own, and a host
+/// may pass a HostFunction.
 class Closure : public Object {
  public:
   static constexpr bool covers(TypeIndex type) {
     return type == TypeIndex::VMClosure || type == TypeIndex::InterpreterClosure ||
-           type == TypeIndex::RecClosure;
+           type == TypeIndex::RecClosure || type == TypeIndex::HostFunction;
   }
 
   virtual size_t capture_count() const = 0;

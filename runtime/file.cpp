@@ -138,6 +138,27 @@ int descriptor_named(std::string_view path) {
   return std::from_chars(path.data() + name, end, number).ptr == end ? number : -1;
 }
 
+/// "a PNG image" and the like, or nothing.
+std::string_view media_kind(std::string_view contents) {
+  struct Signature {
+    std::string_view start;
+    std::string_view at_eight;  // RIFF's kinds differ there.
+    std::string_view kind;
+  };
+  static constexpr Signature kSignatures[] = {
+      {"\x89PNG\r\n", "", "a PNG image"},   {"\xFF\xD8\xFF", "", "a JPEG image"},
+      {"GIF87a", "", "a GIF image"},        {"GIF89a", "", "a GIF image"},
+      {"RIFF", "WEBP", "a WebP image"},     {"RIFF", "WAVE", "a WAV sound file"},
+      {"fLaC", "", "a FLAC sound file"},    {"OggS", "", "an Ogg sound file"},
+      {"ID3\x03", "", "an MP3 sound file"}, {"ID3\x04", "", "an MP3 sound file"}};
+  // A .safetensors file starts with its header's length, which may spell any of these.
+  if (contents.size() < 12 || contents.substr(4, 5) == std::string_view("\0\0\0\0{", 5)) return {};
+  for (const auto& [start, at_eight, kind] : kSignatures) {
+    if (contents.starts_with(start) && contents.substr(8).starts_with(at_eight)) return kind;
+  }
+  return {};
+}
+
 }  // namespace
 
 Ref<Storage> load_bytes(const std::string& path, const Progress& progress) {
@@ -173,6 +194,10 @@ void refuse_mistaken_file(std::string_view path, std::string_view contents) {
         "{} is a PyTorch checkpoint\n  export a model with torch.onnx.export, or save tensors as "
         ".safetensors or .npz",
         path);
+  }
+  if (const std::string_view media = media_kind(contents); !media.empty()) {
+    fail("{} is {}\n  models take tensors: decode it as the model expects, and save that with numpy.save",
+         path, media);
   }
 }
 

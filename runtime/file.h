@@ -30,7 +30,7 @@ inline std::string_view as_text(const Storage& storage) {
 bool has_extension(std::string_view path, std::string_view extension);
 
 /// Throws an Error that says what the file is and what to do instead, if `contents` is one that is often
-/// taken for a model or its data: a Git LFS pointer, an HTML page or a PyTorch checkpoint.
+/// taken for a model or its data: a Git LFS pointer, an HTML page, a PyTorch checkpoint, an image or a sound.
 void refuse_mistaken_file(std::string_view path, std::string_view contents);
 
 /// A file that appears whole or not at all: until commit(), whatever was at the path stays as it was. A path

@@ -78,7 +78,12 @@ ObjectRef list_after(const ADT& cell, size_t count) {
   return indexed_cell(cell.tag(), cell.field(0), cell.field(1), range);
 }
 
-[[noreturn]] void fail_outside_list() { fail("the index is outside the list"); }
+[[noreturn]] void fail_outside_list(const ObjectRef& list, uint32_t cons, int64_t index) {
+  size_t length = 0;
+  for (const ADT* cell = first_cell(list, cons); cell != nullptr; cell = first_cell(cell->field(1), cons))
+    length += elements_in(*cell);
+  fail("the index is outside the list: it is {}, and the length is {}", index, length);
+}
 
 struct SplitList {
   std::vector<ObjectRef> front;
@@ -96,7 +101,7 @@ SplitList split_past(const ObjectRef& list, uint32_t cons, size_t index) {
     for (size_t i = 0; i < count; ++i) split.front.push_back(element_in(*cell, i));
     split.rest = list_after(*cell, count);
   }
-  if (index >= split.front.size()) fail_outside_list();
+  if (index >= split.front.size()) fail_outside_list(list, cons, static_cast<int64_t>(index));
   return split;
 }
 
@@ -127,7 +132,7 @@ ObjectRef plain_cells(const ADT& indexed, const ObjectRef& tree, ObjectRef rest)
 
 ObjectRef with_element(const ObjectRef& list, uint32_t cons, int64_t index, ObjectRef element) {
   const ADT* cell = first_cell(list, cons);
-  if (cell == nullptr || index < 0) fail_outside_list();
+  if (cell == nullptr || index < 0) fail_outside_list(list, cons, index);
   const auto place = static_cast<size_t>(index);
   if (cell->is_indexed() && place < elements_in(*cell)) {
     const TreeRange range = range_of(*cell);
@@ -142,11 +147,11 @@ ObjectRef with_element(const ObjectRef& list, uint32_t cons, int64_t index, Obje
 }
 
 ObjectRef ListReader::element(const ObjectRef& list, uint32_t cons, int64_t index) {
-  if (index < 0) fail_outside_list();
+  if (index < 0) fail_outside_list(list, cons, index);
   const auto place = static_cast<size_t>(index);
   const ADT* cell = first_cell(list, cons);
   for (size_t walked = 0, left = place; walked < kNearCells; ++walked) {
-    if (cell == nullptr) fail_outside_list();
+    if (cell == nullptr) fail_outside_list(list, cons, index);
     if (left < elements_in(*cell)) return element_in(*cell, left);
     left -= elements_in(*cell);
     cell = first_cell(cell->field(1), cons);

@@ -38,6 +38,10 @@ using KernelFunction = int32_t (*)(void* const* buffers, const int64_t* sizes, K
 
 /// A kernel library exports an array of KernelFunction.
 inline constexpr const char* kKernelTableSymbol = "relay_kernels";
+/// A library whose kernels check indices exports a null pointer to such a function, which the VM may set. A
+/// kernel calls it, from any of its threads, before it returns the status of a failed check.
+using IndexReport = void (*)(KernelContext* context, int32_t status, int64_t index, int64_t length);
+inline constexpr const char* kIndexReportSymbol = "relay_report_index";
 /// It may also export text for people: a line for each kernel, which names the type that it computes in.
 inline constexpr const char* kKernelArithmeticSymbol = "relay_kernel_arithmetic";
 

@@ -26,6 +26,7 @@ std::string_view describe(TypeIndex type) {
     case TypeIndex::Reference: return "a reference";
     case TypeIndex::Storage: return "a storage block";
     case TypeIndex::Executable: return "an executable";
+    case TypeIndex::HostFunction:
     case TypeIndex::VMClosure:
     case TypeIndex::InterpreterClosure:
     case TypeIndex::RecClosure: return "a function";

@@ -23,6 +23,7 @@ enum class TypeIndex : uint8_t {
   VMClosure,
   InterpreterClosure,
   RecClosure,
+  HostFunction,
 };
 
 /// The kind as a message names it, such as "a tensor".

@@ -3,10 +3,12 @@
 // Lists and counts, as messages and listings write them.
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace relay {
 
@@ -36,5 +38,15 @@ std::string list_or_none(const Items& items, Show show = {}) {
 inline std::string count_of(size_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }
+
+/// The known name that was most likely meant, if any is close.
+std::optional<std::string> closest_name(std::string_view wanted, const std::vector<std::string>& known);
+
+/// A further line for an error, "\ndid you mean %x?", or nothing. `prefix` goes before the name.
+std::string did_you_mean(std::string_view wanted, const std::vector<std::string>& known,
+                         std::string_view prefix = {});
+
+/// Text from a model, with its control characters spelled out, so that it cannot steer a terminal.
+std::string printable(std::string_view text);
 
 }  // namespace relay

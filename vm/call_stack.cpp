@@ -1,11 +1,10 @@
 #include "vm/call_stack.h"
 
 #include <algorithm>
-#include <functional>
 #include <memory>
-#include <vector>
 
 #include "runtime/error.h"
+#include "vm/code_places.h"
 #include "vm/failure_report.h"
 
 namespace relay {
@@ -14,29 +13,6 @@ namespace {
 constexpr size_t kFirstFrames = 64;
 constexpr size_t kFirstRegisters = 256;
 constexpr size_t kKeptBytes = size_t{4} << 20;
-
-const FunctionInfo& function_at(const Program& program, const uint32_t* pc) {
-  for (const FunctionInfo& function : program.functions) {
-    const uint32_t* code = function.code.data();
-    if (!std::less()(pc, code) && std::less()(pc, code + function.code.size())) return function;
-  }
-  internal_error("an instruction is in no function");
-}
-
-std::vector<CallSite> calls_at(const Program& program, const uint32_t* pc) {
-  const FunctionInfo& function = function_at(program, pc);
-  std::vector<CallSite> calls;
-  uint32_t start = 0;
-  for (const CodeLocation& at : function.locations) {
-    if (at.offset > pc - function.code.data()) break;
-    if (std::exchange(start, at.offset) != at.offset) calls.clear();
-    const std::string& source = program.strings[at.source];
-    calls.push_back({at.inlined == 0 ? function.name : program.strings[at.inlined - 1],
-                     at.line == 0 ? source : fmt::format("{}:{}:{}", source, at.line, at.column)});
-  }
-  if (calls.empty()) calls.push_back({function.name, {}});
-  return calls;
-}
 
 }  // namespace
 
@@ -101,8 +77,8 @@ std::string CallStack::describe_failure(const Program& program, const uint32_t* 
   report.add_frame(pc);
   for (const Frame* frame = next_frame - 1; frame != first_frame(); --frame)
     report.add_frame(frame->resume - 1);
-  return report.describe(cause,
-                         [&](const void* at) { return calls_at(program, static_cast<const uint32_t*>(at)); });
+  return report.describe(
+      cause, [&](const void* at) { return CodePlace(program, static_cast<const uint32_t*>(at)).calls(); });
 }
 
 }  // namespace relay

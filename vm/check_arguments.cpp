@@ -10,6 +10,7 @@
 #include "runtime/ndarray.h"
 #include "runtime/reference.h"
 #include "runtime/wording.h"
+#include "vm/host_function.h"
 #include "vm/vm_closure.h"
 
 namespace relay {
@@ -28,6 +29,7 @@ std::string describe_value(const ObjectRef& value) {
   if (const auto* closure = value.as<VMClosure>()) {
     return "fn" + to_string(closure->executable()->types(), closure->signature());
   }
+  if (const auto* host = value.as<HostFunction>()) return to_string(host->types(), host->type());
   return std::string(describe(value->type_index()));
 }
 
@@ -53,14 +55,16 @@ class ArgumentChecker {
     const Parameter* parameter;
   };
 
+  std::string subject() const {
+    return parameter_->name.empty() ? "a host function's result" : "%" + parameter_->name;
+  }
+
   void check_one(const ObjectRef& value, TypeId id) {
     if (fits(value, id)) return;
     const std::string expected = to_string(types_, parameter_->type);
-    if (&value == argument_) {
-      fail("{} expects %{} to be {}, but it is {}", callee_, parameter_->name, expected,
-           describe_value(value));
-    }
-    fail("{} expects %{} to be {}, but it holds {} in place of {}", callee_, parameter_->name, expected,
+    if (&value == argument_)
+      fail("{} expects {} to be {}, but it is {}", callee_, subject(), expected, describe_value(value));
+    fail("{} expects {} to be {}, but it holds {} in place of {}", callee_, subject(), expected,
          describe_value(value), to_string(types_, id));
   }
 
@@ -73,7 +77,7 @@ class ArgumentChecker {
         return std::any_of(
             type.constructors.begin(), type.constructors.end(),
             [&](const ConstructorType& one) { return fits_fields(value, one.tag, one.fields, id); });
-      case Kind::Function: return fits_function(value, type);
+      case Kind::Function: return fits_function(value, id);
       case Kind::Reference:
         if (!value.is<Reference>()) return false;
         if (first_visit(value, id))
@@ -124,11 +128,17 @@ class ArgumentChecker {
     return (value->unique() && !value.is<Reference>()) || visited_.emplace(value.get(), id).second;
   }
 
-  bool fits_function(const ObjectRef& value, const ValueType& type) {
+  bool fits_function(const ObjectRef& value, TypeId id) {
+    if (const auto* host = value.as<HostFunction>()) {
+      if (&host->types() != &types_)
+        fail("{} cannot take {}: it holds a host function for another executable", callee_, subject());
+      return compatible(host->type(), id);
+    }
+    const ValueType& type = types_[id];
     const auto* closure = value.as<VMClosure>();
     if (closure == nullptr) return value.is<Closure>();  // The interpreter's closures carry no signature.
     if (&closure->executable()->types() != &types_) {
-      fail("{} cannot take %{}: it holds a closure from another executable", callee_, parameter_->name);
+      fail("{} cannot take {}: it holds a closure from another executable", callee_, subject());
     }
     const Signature& signature = closure->signature();
     if (signature.parameters.size() + 1 != type.parts.size()) return false;
@@ -173,6 +183,10 @@ void check_arguments(const TypeTable& types, const Signature& signature, std::st
   }
   ArgumentChecker checker(types, callee);
   for (size_t i = 0; i < count; ++i) checker.check(signature.parameters[i], arguments[i]);
+}
+
+void check_host_result(const TypeTable& types, TypeId type, const ObjectRef& result) {
+  ArgumentChecker(types, "the program").check({.type = type}, result);
 }
 
 ObjectRef as_scalar(const ObjectRef& argument) {

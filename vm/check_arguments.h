@@ -17,4 +17,7 @@ void check_arguments(const TypeTable& types, const Signature& signature, std::st
 /// What a loose parameter that is a scalar takes for its checked argument.
 ObjectRef as_scalar(const ObjectRef& argument);
 
+/// The same for what a host function returned.
+void check_host_result(const TypeTable& types, TypeId type, const ObjectRef& result);
+
 }  // namespace relay

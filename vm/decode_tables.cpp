@@ -27,6 +27,7 @@ class Decoder {
   /// FlatBuffers promises a vector's elements only the alignment of its length.
   template <typename T, typename Stored>
   std::vector<T> copy(const Vector<Stored>* in) {
+    static_assert(sizeof(T) == sizeof(std::remove_pointer_t<Stored>));
     if (in == nullptr || in->size() == 0) return {};
     charge(in->size() * sizeof(T));
     std::vector<T> out(in->size());
@@ -50,6 +51,9 @@ class Decoder {
   Dimension read(const stored::Dimension* in) { return {in->size(), read(in->name())}; }
   Parameter read(const stored::Parameter* in) { return {read(in->name()), in->type(), in->is_loose()}; }
   CostTerm read(const stored::CostTerm* in) { return {in->coefficient(), copy<uint32_t>(in->sizes())}; }
+  BufferType read(const stored::Buffer* in) {
+    return {static_cast<DType>(in->dtype()), copy<ShapeStep>(in->shape())};
+  }
   ConstantOverride read(const stored::Override* in) { return {in->constant(), read(in->value())}; }
 
   ConstructorType read(const stored::Constructor* in) {
@@ -90,19 +94,26 @@ class Decoder {
   }
 
   FunctionInfo read(const stored::Function* in) {
-    static_assert(sizeof(CodeLocation) == sizeof(stored::Location));
     return {read(in->name()),
             {read_all(in->parameters()), in->result(), read_all(in->output_names())},
             in->exported(),
             in->captures(),
             in->registers(),
             copy<uint32_t>(in->code()),
-            copy<CodeLocation>(in->locations())};
+            copy<CodeLocation>(in->locations()),
+            copy<CodeNote>(in->notes())};
   }
 
   KernelInfo read(const stored::Kernel* in) {
-    return {read(in->name()), read_all(in->operators()), in->inputs(),          in->outputs(),
-            in->sizes(),      read_all(in->checks()),    read_all(in->flops()), read_all(in->bytes())};
+    return {read(in->name()),
+            read_all(in->operators()),
+            in->inputs(),
+            in->outputs(),
+            in->sizes(),
+            read_all(in->checks()),
+            read_all(in->flops()),
+            read_all(in->bytes()),
+            read_all(in->buffers())};
   }
 
   KernelSet read(const stored::KernelSet* in) {
@@ -121,8 +132,10 @@ class Decoder {
 };
 
 Program Decoder::finish(const stored::Program& in) {
-  return {read_all(in.types()),   read_all(in.functions()), read_all(in.constants()),
-          read_all(in.strings()), read_all(in.kernels()),   read_all(in.kernel_sets())};
+  return {read_all(in.types()),          read_all(in.functions()),
+          read_all(in.constants()),      read_all(in.strings()),
+          read_all(in.kernels()),        read_all(in.kernel_sets()),
+          read_all(in.constant_names()), copy<SourceLine>(in.source_lines())};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "runtime/wording.h"
 #include "vm/opcodes.h"
 #include "vm/scalar_ops.h"
+#include "vm/source_comments.h"
 
 namespace relay {
 namespace {
@@ -17,7 +18,8 @@ using Field = DecodedInstruction::Field;
 
 class Disassembler {
  public:
-  explicit Disassembler(const Program& program) : program_(program) {
+  Disassembler(const Program& program, ListingStyle style)
+      : program_(program), style_(style), comments_(program) {
     for (const ValueType& type : program.types) {
       for (const ConstructorType& constructor : type.constructors)
         constructors_[constructor.tag] = constructor.name;
@@ -36,11 +38,14 @@ class Disassembler {
     for (size_t i = 0; i < program_.constants.size(); ++i) {
       const NDArray& constant = program_.constants[i];
       if (constant.rank() == 0) continue;  // Scalars are shown where they are used.
-      text += fmt::format("constant c{}: {}\n", i, format_tensor_type(constant.dtype(), constant.shape()));
+      text += fmt::format("constant c{}: {}{}\n", i, format_tensor_type(constant.dtype(), constant.shape()),
+                          style_.with_source ? trailing_comment(constant_name(program_, i)) : "");
     }
     for (size_t i = 0; i < program_.kernels.size(); ++i) {
       const KernelInfo& kernel = program_.kernels[i];
-      text += fmt::format("kernel k{}: {} ({})\n", i, kernel.name, comma_separated(kernel.operators));
+      text +=
+          printable(fmt::format("kernel k{}: {} ({})", i, kernel.name, comma_separated(kernel.operators))) +
+          "\n";
     }
     return text;
   }
@@ -48,20 +53,45 @@ class Disassembler {
   std::string listing(const FunctionInfo& function) {
     find_labels(function);
     std::string text =
-        fmt::format("{}def @{}{}  // {}", function.exported ? "export " : "", function.name,
-                    to_string(program_.types, function.signature), count_of(function.registers, "register"));
-    text += function.captures == 0 ? "\n" : fmt::format(", {} captured\n", function.captures);
+        coloured(kBold, fmt::format("{}def @{}{}", function.exported ? "export " : "", function.name,
+                                    to_string(program_.types, function.signature)));
+    const std::string captures =
+        function.captures == 0 ? "" : fmt::format(", {} captured", function.captures);
+    text += trailing_comment(count_of(function.registers, "register") + captures) + "\n";
+    if (const std::string parameters = comments_.start(function); style_.with_source && !parameters.empty())
+      text += trailing_comment(parameters) + "\n";
     for (offset_ = 0; offset_ < function.code.size();) {
       if (const auto label = labels_.find(offset_); label != labels_.end())
-        text += fmt::format("L{}:\n", label->second);
+        text += coloured(kBold, fmt::format("L{}:", label->second)) + "\n";
       const DecodedInstruction instruction = decode(function.code, offset_);
-      text += "  " + show(instruction) + "\n";
+      text += style_.with_source ? with_comments(function, instruction) : "  " + show(instruction) + "\n";
       offset_ += instruction.size;
     }
     return text;
   }
 
  private:
+  // A terminal's codes.
+  static constexpr std::string_view kBold = "1";
+  static constexpr std::string_view kGreen = "32";
+  static constexpr std::string_view kCyan = "36";
+
+  std::string coloured(std::string_view code, std::string_view text) const {
+    return style_.in_colour ? fmt::format("\x1b[{}m{}\x1b[0m", code, printable(text)) : printable(text);
+  }
+
+  std::string comment(std::string_view text) const { return coloured(kGreen, fmt::format("// {}", text)); }
+  std::string trailing_comment(std::string_view text) const {
+    return text.empty() ? "" : "  " + comment(text);
+  }
+
+  std::string with_comments(const FunctionInfo& function, const DecodedInstruction& instruction) {
+    const CodePlace place(program_, function, offset_);
+    std::string text;
+    for (const std::string& line : comments_.above(place)) text += "  " + comment(line) + "\n";
+    return text + "  " + show(instruction) + trailing_comment(comments_.beside(place, instruction)) + "\n";
+  }
+
   std::string declaration(const ConstructorType& constructor) const {
     if (constructor.fields.empty()) return constructor.name;
     const auto show_type = [&](TypeId field) { return to_string(program_.types, field); };
@@ -100,7 +130,8 @@ class Disassembler {
         operands.push_back(instruction.fields.size() == 1 ? text : "(" + text + ")");
       }
     }
-    return destinations + mnemonic + (operands.empty() ? "" : " ") + comma_separated(operands);
+    return destinations + coloured(kCyan, mnemonic) + (operands.empty() ? "" : " ") +
+           printable(comma_separated(operands));
   }
 
   std::string show(char letter, uint32_t word) {
@@ -142,6 +173,8 @@ class Disassembler {
   }
 
   const Program& program_;
+  ListingStyle style_;
+  SourceComments comments_;
   std::map<uint32_t, std::string> constructors_;
   std::map<size_t, size_t> labels_;  // From an offset to its label's number.
   size_t offset_ = 0;
@@ -149,8 +182,8 @@ class Disassembler {
 
 }  // namespace
 
-std::string disassemble(const Program& program) {
-  Disassembler disassembler(program);
+std::string disassemble(const Program& program, ListingStyle style) {
+  Disassembler disassembler(program, style);
   std::string text = disassembler.tables();
   for (const FunctionInfo& function : program.functions) {
     text += (text.empty() ? "" : "\n") + disassembler.listing(function);
@@ -158,8 +191,8 @@ std::string disassemble(const Program& program) {
   return text;
 }
 
-std::string disassemble(const Program& program, const FunctionInfo& function) {
-  return Disassembler(program).listing(function);
+std::string disassemble(const Program& program, const FunctionInfo& function, ListingStyle style) {
+  return Disassembler(program, style).listing(function);
 }
 
 }  // namespace relay

@@ -83,6 +83,18 @@ int64_t multiply_sizes(int64_t a, int64_t b) {
   pc = (callee).code;                    \
   DISPATCH()
 
+#define RETURN(result)                                    \
+  const Frame* const caller_frame = stack.next_frame - 1; \
+  pc = caller_frame->resume;                              \
+  if (pc == nullptr) [[unlikely]] {                       \
+    return result;                                        \
+  }                                                       \
+  --stack.next_frame;                                     \
+  stack.top = regs;                                       \
+  regs = caller_frame->registers;                         \
+  REG(-1).assign(result);                                 \
+  DISPATCH()
+
 #define DELEGATE(function) \
   current = pc;            \
   pc = function(regs, pc); \
@@ -90,20 +102,22 @@ int64_t multiply_sizes(int64_t a, int64_t b) {
 
 Register Machine::execute(const LinkedFunction& function, Register* registers) {
 #define RELAY_HANDLER(name, mnemonic, format, flow) &&name,
-#define RELAY_PROFILED(name, mnemonic, format, flow) &&Profiled,
+#define RELAY_OBSERVED(name, mnemonic, format, flow) &&Observed,
   static const void* const kHandlers[] = {RELAY_OPCODES(RELAY_HANDLER)};
-  static const void* const kProfiledHandlers[] = {RELAY_OPCODES(RELAY_PROFILED)};
+  static const void* const kObservedHandlers[] = {RELAY_OPCODES(RELAY_OBSERVED)};
 
-  // Profiling swaps the table, so that no instruction has to ask whether it is on.
-  const void* const* const handlers = profiler ? kProfiledHandlers : kHandlers;
+  // Profiling and checking swap the table, so that no instruction has to ask whether they are on.
+  const void* const* const handlers =
+      profiler || options.number_check != NumberCheck::None ? kObservedHandlers : kHandlers;
+  unchecked_ = nullptr;
   const LinkedFunction* const functions = linked.functions.data();
   Register* regs = registers;
   Code pc = function.code;
   POLL();
   DISPATCH();
 
-Profiled:
-  profiler->step(pc, sizes.data());
+Observed:
+  observe(regs, pc);
   goto* kHandlers[*pc];
 
 Move: {
@@ -163,10 +177,14 @@ CallClosure: {
   POLL();
   RESERVE_FRAME();
   Register* caller = regs;  // A copy, so that `regs` never has to be in memory.
-  const LinkedFunction& callee = stage_closure_call(caller, pc);
+  const LinkedFunction* callee = stage_closure_call(caller, pc);
+  if (callee == nullptr) [[unlikely]] {
+    REG(3 + size_t{pc[2]}).assign(call_host(regs, pc));
+    ADVANCE(4 + size_t{pc[2]});
+  }
   *stack.next_frame++ = {pc + 4 + pc[2], caller};
   regs = stack.top;
-  ENTER(callee);
+  ENTER(*callee);
 }
 TailCall: {
   const LinkedFunction& callee = functions[pc[1]];
@@ -179,23 +197,18 @@ TailCall: {
 TailCallClosure: {
   POLL();
   Register* caller = regs;
-  const LinkedFunction& callee = stage_closure_call(caller, pc);
+  const LinkedFunction* callee = stage_closure_call(caller, pc);
+  if (callee == nullptr) [[unlikely]] {
+    const Register result = call_host(regs, pc);
+    RETURN(result);
+  }
   regs = caller;
-  move_down(regs, stack.top, callee.inputs);
-  ENTER(callee);
+  move_down(regs, stack.top, callee->inputs);
+  ENTER(*callee);
 }
 Return: {
   const Register result = value_at(regs, pc[1]);
-  const Frame* const caller = stack.next_frame - 1;
-  pc = caller->resume;
-  if (pc == nullptr) [[unlikely]] {
-    return result;
-  }
-  --stack.next_frame;
-  stack.top = regs;
-  regs = caller->registers;
-  REG(-1).assign(result);
-  DISPATCH();
+  RETURN(result);
 }
 
 AddI32:
@@ -322,6 +335,8 @@ Store:
   DELEGATE(store);
 CallKernel:
   DELEGATE(call_kernel);
+Print:
+  DELEGATE(print);
 }
 
 }  // namespace relay

@@ -44,6 +44,21 @@ class Encoder {
     return stored::CreateOverride(out_, replacement.constant, add(replacement.value));
   }
 
+  /// `Stored` has the same fields as T.
+  template <typename Stored, typename T>
+  Offset<flatbuffers::Vector<const Stored*>> add_structs(const std::vector<T>& items) {
+    static_assert(sizeof(Stored) == sizeof(T));
+    std::vector<Stored> stored(items.size());
+    if (!items.empty())
+      std::memcpy(static_cast<void*>(stored.data()), items.data(), items.size() * sizeof(T));
+    return out_.CreateVectorOfStructs(stored);
+  }
+
+  Offset<stored::Buffer> add(const BufferType& buffer) {
+    return stored::CreateBuffer(out_, static_cast<uint8_t>(buffer.dtype),
+                                add_structs<stored::ShapeStep>(buffer.shape));
+  }
+
   template <typename T>
   auto add_all(const std::vector<T>& items) {
     std::vector<decltype(add(items[0]))> offsets;
@@ -62,17 +77,15 @@ class Encoder {
   }
 
   Offset<stored::Function> add(const FunctionInfo& function) {
-    std::vector<stored::Location> places;
-    places.reserve(function.locations.size());
-    for (const CodeLocation& at : function.locations)
-      places.emplace_back(at.offset, at.source, at.line, at.column, at.inlined);
     const auto name = add(function.name);
     const auto parameters = add_all(function.signature.parameters);
     const auto output_names = add_all(function.signature.output_names);
     const auto code = out_.CreateVector(function.code);
-    const auto locations = out_.CreateVectorOfStructs(places);
+    const auto locations = add_structs<stored::Location>(function.locations);
+    const auto notes = add_structs<stored::Note>(function.notes);
     return stored::CreateFunction(out_, name, parameters, function.signature.result, output_names,
-                                  function.exported, function.captures, function.registers, code, locations);
+                                  function.exported, function.captures, function.registers, code, locations,
+                                  notes);
   }
 
   Offset<stored::Kernel> add(const KernelInfo& kernel) {
@@ -81,8 +94,9 @@ class Encoder {
     const auto checks = add_all(kernel.checks);
     const auto flops = add_all(kernel.flops);
     const auto bytes = add_all(kernel.bytes);
+    const auto buffers = add_all(kernel.buffers);
     return stored::CreateKernel(out_, name, operators, kernel.inputs, kernel.outputs, kernel.sizes, checks,
-                                flops, bytes);
+                                flops, bytes, buffers);
   }
 
   Offset<stored::KernelSet> add(const KernelSet& set) {
@@ -107,7 +121,9 @@ std::string Encoder::finish(const Program& program) {
   const auto strings = add_all(program.strings);
   const auto kernels = add_all(program.kernels);
   const auto sets = add_all(program.kernel_sets);
-  out_.Finish(stored::CreateProgram(out_, types, functions, constants, strings, kernels, sets));
+  const auto names = add_all(program.constant_names);
+  const auto lines = add_structs<stored::SourceLine>(program.source_lines);
+  out_.Finish(stored::CreateProgram(out_, types, functions, constants, strings, kernels, sets, names, lines));
   return {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()};
 }
 

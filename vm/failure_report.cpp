@@ -38,6 +38,10 @@ std::string FailureReport::describe(std::string_view cause,
   return text;
 }
 
+std::string with_index(std::string_view message, int64_t index, int64_t length) {
+  return fmt::format("{}: it is {}, and the length is {}", message, index, length);
+}
+
 void fail_call_depth(size_t limit) {
   fail("the call depth limit of {} is exceeded\n  if the recursion does end, raise it with --max-depth",
        limit);

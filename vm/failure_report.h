@@ -33,6 +33,9 @@ class FailureReport {
   size_t hidden_ = 0;
 };
 
+/// The message of a failed check of an index, with its figures.
+std::string with_index(std::string_view message, int64_t index, int64_t length);
+
 [[noreturn]] void fail_call_depth(size_t limit);
 
 }  // namespace relay

@@ -47,6 +47,15 @@ void* KernelHost::provide_scratch(KernelContext* context, int64_t bytes) {
   return host.scratch_->data();
 }
 
+void KernelHost::report_index(KernelContext* context, int32_t status, int64_t index, int64_t length) {
+  auto& host = *static_cast<KernelHost*>(context);
+  if (!host.has_bad_index_.exchange(true)) host.bad_index_ = {status, index, length};
+}
+
+std::optional<KernelHost::BadIndex> KernelHost::take_bad_index() {
+  return has_bad_index_.exchange(false) ? std::optional(bad_index_) : std::nullopt;
+}
+
 void KernelHost::rethrow_scratch_error() {
   if (scratch_error_) std::rethrow_exception(std::exchange(scratch_error_, nullptr));
   fail("out of memory in a kernel");

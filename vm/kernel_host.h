@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <exception>
+#include <optional>
 #include <span>
 
 #include "runtime/kernel_abi.h"
@@ -25,6 +26,16 @@ class KernelHost : public KernelContext {
   /// The largest request for scratch memory since this was last asked.
   size_t take_scratch_peak() { return std::exchange(scratch_peak_, 0); }
 
+  struct BadIndex {
+    int32_t status;
+    int64_t index;
+    int64_t length;
+  };
+  /// An IndexReport, for kernels whose context is a KernelHost.
+  static void report_index(KernelContext* context, int32_t status, int64_t index, int64_t length);
+  /// What the kernel that has just failed reported first, if anything.
+  std::optional<BadIndex> take_bad_index();
+
   std::atomic<Stop> stop = Stop::No;
 
  private:
@@ -35,6 +46,8 @@ class KernelHost : public KernelContext {
   Ref<Storage> scratch_;
   size_t scratch_peak_ = 0;
   std::exception_ptr scratch_error_;
+  std::atomic<bool> has_bad_index_ = false;
+  BadIndex bad_index_{};
 };
 
 }  // namespace relay

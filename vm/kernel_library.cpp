@@ -76,6 +76,10 @@ KernelLibrary::KernelLibrary(std::string_view bytes, size_t kernel_count) {
   table_ = reinterpret_cast<const KernelFunction*>(table.data());
 }
 
+void KernelLibrary::report_indices_to(IndexReport report) {
+  if (void* slot = dlsym(handle_.get(), kIndexReportSymbol)) *static_cast<IndexReport*>(slot) = report;
+}
+
 std::vector<std::string> KernelLibrary::arithmetic() const {
   std::vector<std::string> types;
   std::string_view text = bytes_of_symbol(handle_.get(), kKernelArithmeticSymbol);

@@ -17,6 +17,8 @@ class KernelLibrary {
   KernelLibrary(std::string_view bytes, size_t kernel_count);
 
   const KernelFunction* table() const { return table_; }
+  /// Has the kernels tell `report` of each index that fails a check, if they can.
+  void report_indices_to(IndexReport report);
   /// The type that each kernel computes in. Empty if the library does not say.
   std::vector<std::string> arithmetic() const;
 

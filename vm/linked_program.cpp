@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "vm/kernel_host.h"
 #include "vm/opcodes.h"
 
 namespace relay {
@@ -28,7 +29,9 @@ LinkedProgram::LinkedProgram(const Program& program, const KernelSet* set) {
                                            : Register::holding(tensor.get(), Tag::Tensor));
   }
 
-  if (!program.kernels.empty()) kernels = library.emplace(set->library, program.kernels.size()).table();
+  if (program.kernels.empty()) return;
+  kernels = library.emplace(set->library, program.kernels.size()).table();
+  library->report_indices_to(KernelHost::report_index);
 }
 
 }  // namespace relay

@@ -103,8 +103,13 @@ class Machine {
   [[noreturn]] void fail_kernel(uint32_t kernel, int32_t status);
 
   /// Puts the arguments and captures of a closure call above the stack's top, and returns the callee.
-  /// `registers` follow the stack if it moves.
-  const LinkedFunction& stage_closure_call(Register*& registers, Code pc);
+  /// `registers` follow the stack if it moves. For a host's function, it does nothing and returns null.
+  const LinkedFunction* stage_closure_call(Register*& registers, Code pc);
+  /// The result of a closure call whose callee is a host's function.
+  Register call_host(Register* registers, Code pc);
+
+  /// Runs before each instruction while the run is profiled or its numbers are checked.
+  void observe(Register* registers, Code pc);
 
   // The longer instructions. Each returns the one after it.
   Code construct(Register* registers, Code pc);
@@ -129,7 +134,10 @@ class Machine {
   Code element(Register* registers, Code pc);
   Code store(Register* registers, Code pc);
   Code call_kernel(Register* registers, Code pc);
+  Code print(Register* registers, Code pc);
 
+  /// The last instruction, if its result is still to be checked.
+  Code unchecked_ = nullptr;
   Disuse workspace_disuse_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "runtime/adt.h"
 #include "runtime/reference.h"
+#include "vm/host_function.h"
 #include "vm/machine.h"
 #include "vm/vm_closure.h"
 
@@ -75,6 +76,7 @@ Code Machine::make_closure(Register* registers, Code pc) {
 }
 
 Code Machine::make_stream(Register* registers, Code pc) {
+  if (at(registers, pc[2]).tag == Tag::HostFunction) fail("a host function cannot become a stream");
   const VMClosure& step = object_in<VMClosure>(at(registers, pc[2]), Tag::Closure);
   Ref<VMClosure> stream = VMClosure::allocate(step.executable(), step.function_index(), true);
   for (size_t i = 0; i < step.captures().size(); ++i) stream->captures()[i].assign(step.captures()[i].copy());
@@ -84,14 +86,28 @@ Code Machine::make_stream(Register* registers, Code pc) {
 }
 
 Code Machine::stream_controls(Register* registers, Code pc) {
+  if (at(registers, pc[2]).tag == Tag::HostFunction) fail_not_a_stream();
   const Register* controls = object_in<VMClosure>(at(registers, pc[2]), Tag::Closure).controls();
   if (controls == nullptr) fail_not_a_stream();
   at(registers, pc[1]).assign(controls->copy());
   return pc + 3;
 }
 
-const LinkedFunction& Machine::stage_closure_call(Register*& registers, Code pc) {
+Register Machine::call_host(Register* registers, Code pc) {
+  const auto function = own<HostFunction>(value_at(registers, pc[1]), Tag::HostFunction);
+  std::vector<ObjectRef> arguments;
+  for (uint32_t i = 0; i < pc[2]; ++i) arguments.push_back(to_object(value_at(registers, pc[3 + i])));
+  ObjectRef result = function->call(arguments);
+  if (host.stop != Stop::No) fail_stopped();
+  return to_register(std::move(result));
+}
+
+const LinkedFunction* Machine::stage_closure_call(Register*& registers, Code pc) {
   current = pc;
+  if (const Operand operand{pc[1]}; operand.kind() != Operand::Kind::Constant &&
+                                    registers[operand.index()].tag == Tag::HostFunction) [[unlikely]] {
+    return nullptr;
+  }
   const Ref<VMClosure> closure = own<VMClosure>(value_at(registers, pc[1]), Tag::Closure);
   if (!closure->executable().same_as(executable)) fail("a closure from another executable cannot be called");
   const LinkedFunction& callee = linked.functions[closure->function_index()];
@@ -103,7 +119,7 @@ const LinkedFunction& Machine::stage_closure_call(Register*& registers, Code pc)
   Register* input = stack.top;
   for (uint32_t i = 0; i < pc[2]; ++i) input++->assign(value_at(registers, pc[3 + i]));
   for (const Register& capture : closure->captures()) input++->assign(capture.copy());
-  return callee;
+  return &callee;
 }
 
 Code Machine::ref_new(Register* registers, Code pc) {

@@ -93,7 +93,8 @@ namespace relay {
   X(ListWrite, "list_write", "dcrrv", Continues)        \
   X(FirstRows, "first_rows", "dvn", Continues)          \
   X(MakeStream, "stream", "drv", Continues)             \
-  X(StreamControls, "stream_controls", "dr", Continues)
+  X(StreamControls, "stream_controls", "dr", Continues) \
+  X(Print, "print", "sv", Continues)
 
 enum class Opcode : uint32_t {
 #define RELAY_ENUMERATOR(name, mnemonic, format, flow) name,

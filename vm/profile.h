@@ -6,17 +6,26 @@
 
 namespace relay {
 
+/// An instruction that calls a kernel.
+struct KernelSite {
+  const uint32_t* instruction = nullptr;  ///< In the executable's code.
+  std::vector<int64_t> sizes;             ///< Of its first call.
+  int64_t nanoseconds = 0;
+};
+
 /// Totals over all calls of one kernel.
 struct KernelProfile {
   int64_t calls = 0;
   int64_t nanoseconds = 0;
   double flops = 0;
   double bytes = 0;
+  std::vector<KernelSite> sites;  ///< In order of first call.
 };
 
 /// One kernel call.
 struct TraceEvent {
   uint32_t kernel = 0;
+  uint32_t site = 0;
   int64_t start_nanoseconds = 0;  ///< Since profiling started.
   int64_t nanoseconds = 0;
 };

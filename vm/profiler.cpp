@@ -40,7 +40,7 @@ void Profiler::step(const uint32_t* pc, const int64_t* sizes) {
   switch (static_cast<Opcode>(*pc)) {
     case Opcode::CallKernel:
       switch_to(&profile_.kernels[pc[1]].nanoseconds, sizes);
-      kernel_ = pc + 1;
+      call_ = pc;
       return;
     case Opcode::Arena:
     case Opcode::ArenaExtend:
@@ -61,15 +61,19 @@ void Profiler::switch_to(int64_t* next, const int64_t* sizes) {
   const int64_t elapsed = last_switch_ - start;
   *std::exchange(total_, next) += elapsed;
   profile_.total_nanoseconds += elapsed;
-  if (kernel_ == nullptr) return;
+  if (call_ == nullptr) return;
 
-  const uint32_t kernel = *std::exchange(kernel_, nullptr);
+  const uint32_t* const call = std::exchange(call_, nullptr);
+  const uint32_t kernel = call[1];
   KernelProfile& totals = profile_.kernels[kernel];
+  const auto [site, is_new] = site_numbers_.try_emplace(call, totals.sites.size());
+  if (is_new) totals.sites.push_back({call, {sizes, sizes + program_.kernels[kernel].sizes}});
+  totals.sites[site->second].nanoseconds += elapsed;
   ++totals.calls;
   totals.flops += evaluate(program_.kernels[kernel].flops, sizes);
   totals.bytes += evaluate(program_.kernels[kernel].bytes, sizes);
   if (trace_ && profile_.trace.size() < Profile::kMaxTraceEvents) {
-    profile_.trace.push_back({kernel, start - origin_, elapsed});
+    profile_.trace.push_back({kernel, site->second, start - origin_, elapsed});
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_map>
 
 #include "vm/profile.h"
 #include "vm/program.h"
@@ -29,7 +30,8 @@ class Profiler {
   int64_t origin_;
   int64_t last_switch_ = 0;
   int64_t* total_ = nullptr;
-  const uint32_t* kernel_ = nullptr;  // The operand of the call in progress, if any.
+  const uint32_t* call_ = nullptr;  // The instruction of the kernel in progress, if any.
+  std::unordered_map<const uint32_t*, uint32_t> site_numbers_;
 };
 
 }  // namespace relay

@@ -23,6 +23,26 @@ struct CodeLocation {
   uint32_t inlined = 0;
 };
 
+/// Something that listings and errors say of the instruction at `offset`.
+struct CodeNote {
+  enum class Kind : uint32_t {
+    Result,      ///< The name of a value that it makes, without the "%".
+    FusedPlace,  ///< Another line or node that its kernel computes.
+    Remark,      ///< A sentence on why the code is there.
+  };
+
+  uint32_t offset = 0;
+  Kind kind = Kind::Result;
+  uint32_t text = 0;  ///< Index of a string.
+};
+
+/// The text of a line that some CodeLocation names. `source` and `text` are indices of strings.
+struct SourceLine {
+  uint32_t source = 0;
+  uint32_t line = 0;
+  uint32_t text = 0;
+};
+
 struct FunctionInfo {
   std::string name;  ///< Without the "@".
   Signature signature;
@@ -32,6 +52,7 @@ struct FunctionInfo {
   uint32_t registers = 0;
   std::vector<uint32_t> code;
   std::vector<CodeLocation> locations;  ///< In order of offset.
+  std::vector<CodeNote> notes;          ///< The same.
 };
 
 /// `coefficient` times the product of some of a kernel's sizes, which are given by position and may repeat.
@@ -43,6 +64,20 @@ struct CostTerm {
 /// A sum of terms.
 using CostFormula = std::vector<CostTerm>;
 
+/// A step of a stack machine that ends with the lengths of a buffer's axes on its stack.
+struct ShapeStep {
+  /// `number` is a constant to push, the position of a kernel's size to push, or a BinaryOp on the top two.
+  enum class Kind : int64_t { Constant, Size, Binary };
+
+  Kind kind = Kind::Constant;
+  int64_t number = 0;
+};
+
+struct BufferType {
+  DType dtype = DType::Float32;
+  std::vector<ShapeStep> shape;
+};
+
 struct KernelInfo {
   std::string name;
   std::vector<std::string> operators;  ///< The source operators fused in it.
@@ -52,6 +87,8 @@ struct KernelInfo {
   std::vector<std::string> checks;  ///< The message of each of its run-time checks.
   CostFormula flops;
   CostFormula bytes;
+  /// Its inputs, then those outputs that hold results. Empty in a file of the first release.
+  std::vector<BufferType> buffers;
 };
 
 /// Stands in for one of the program's constants when a kernel set packs it differently.
@@ -79,6 +116,9 @@ struct Program {
   /// Of those that a CPU can run, the one of the highest rank, and then with the most features, is loaded.
   /// There may be none if there are no kernels.
   std::vector<KernelSet> kernel_sets;
+  /// By constant, as far as it goes: the name of the weight that it was made from, or nothing.
+  std::vector<std::string> constant_names;
+  std::vector<SourceLine> source_lines;
 };
 
 }  // namespace relay

@@ -45,6 +45,7 @@ Register to_register(ObjectRef value) {
   switch (value->type_index()) {
     case TypeIndex::ADT: return Register::holding(value.detach(), Tag::Adt);
     case TypeIndex::VMClosure: return Register::holding(value.detach(), Tag::Closure);
+    case TypeIndex::HostFunction: return Register::holding(value.detach(), Tag::HostFunction);
     case TypeIndex::Reference: return Register::holding(value.detach(), Tag::Reference);
     default: bad_downcast(value.get());
   }

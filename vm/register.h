@@ -9,7 +9,7 @@ namespace relay {
 
 /// What a register holds. The values below kDTypeCount are scalars of that DType. It fills a word so that a
 /// load never spans a narrower store, which would stall.
-enum class Tag : uint64_t { Empty = 0, Tensor = 0x10, Adt, Closure, Reference };
+enum class Tag : uint64_t { Empty = 0, Tensor = 0x10, Adt, Closure, Reference, HostFunction };
 
 constexpr Tag tag_of(DType dtype) { return static_cast<Tag>(dtype); }
 

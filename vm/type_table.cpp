@@ -75,6 +75,14 @@ class TypePrinter {
 
 }  // namespace
 
+Signature signature_of(const TypeTable& types, TypeId function) {
+  const std::vector<TypeId>& parts = types.at(function).parts;
+  Signature signature{.result = parts.back()};
+  for (size_t i = 0; i + 1 < parts.size(); ++i)
+    signature.parameters.push_back({"p" + std::to_string(i), parts[i]});
+  return signature;
+}
+
 std::string to_string(const TypeTable& types, TypeId type) { return TypePrinter(types).print(type); }
 
 std::string to_string(const TypeTable& types, const Signature& signature) {

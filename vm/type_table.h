@@ -74,6 +74,9 @@ struct Signature {
   std::vector<std::string> output_names;
 };
 
+/// That of a function type, whose parameters are named p0, p1 and so on.
+Signature signature_of(const TypeTable& types, TypeId function);
+
 /// The type as Relay writes it, such as "List[Tensor[(n, 4), float32]]". A very large one is cut short.
 std::string to_string(const TypeTable& types, TypeId type);
 

@@ -49,6 +49,11 @@ void verify_types(const TypeTable& types) {
 
 void verify_kernels(const Program& program) {
   for (const KernelInfo& kernel : program.kernels) {
+    const size_t buffers = kernel.buffers.size();
+    if (buffers != 0 && (buffers < kernel.inputs || buffers > size_t{kernel.inputs} + kernel.outputs))
+      fail("a kernel describes other buffers than it has");
+    for (const BufferType& buffer : kernel.buffers)
+      check_index(static_cast<size_t>(buffer.dtype), kDTypeCount, "element type");
     for (const CostFormula* formula : {&kernel.flops, &kernel.bytes}) {
       for (const CostTerm& term : *formula) {
         for (const uint32_t size : term.sizes) check_index(size, kernel.sizes, "kernel size");
@@ -105,6 +110,11 @@ class FunctionVerifier {
     for (const CodeLocation& location : function_.locations) {
       check_index(location.source, program_.strings.size(), "string");
       check_index(location.inlined, program_.strings.size() + 1, "string");
+    }
+    for (const CodeNote& note : function_.notes) check_index(note.text, program_.strings.size(), "string");
+    if (!std::ranges::is_sorted(function_.locations, {}, &CodeLocation::offset) ||
+        !std::ranges::is_sorted(function_.notes, {}, &CodeNote::offset)) {
+      fail("its locations or notes are out of order");
     }
   }
 
@@ -175,6 +185,8 @@ class FunctionVerifier {
 void verify(const Program& program) {
   verify_types(program.types);
   verify_kernels(program);
+  for (const SourceLine& line : program.source_lines)
+    check_index(line.text, program.strings.size(), "string");
   for (const FunctionInfo& function : program.functions) {
     FunctionVerifier verifier(program, function);
     try {

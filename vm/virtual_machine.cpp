@@ -1,7 +1,10 @@
 #include "vm/virtual_machine.h"
 
+#include <algorithm>
+
 #include "runtime/float_mode.h"
 #include "vm/check_arguments.h"
+#include "vm/host_function.h"
 #include "vm/machine.h"
 #include "vm/vm_closure.h"
 
@@ -113,6 +116,12 @@ void VirtualMachine::set_run_options(const RunOptions& options) {
     fail("the call depth limit must be at least 1, not {}", options.max_call_depth);
   if (!(options.timeout_seconds >= 0))
     fail("the timeout must be 0 or more seconds, not {}", options.timeout_seconds);
+  const auto is_undescribed = [](const KernelInfo& kernel) { return kernel.buffers.empty(); };
+  if (options.number_check != NumberCheck::None &&
+      std::ranges::any_of(executable()->program().kernels, is_undescribed))
+    fail(
+        "this file does not describe its kernels' results, so they cannot be checked; compile the model "
+        "again");
   if (options.seed != machine_->options.seed) set_seed(options.seed);
   machine_->options = options;
   machine_->budget.set_limit(options.max_memory);
@@ -135,6 +144,10 @@ ObjectRef VirtualMachine::call(uint32_t function, std::span<const ObjectRef> arg
 }
 
 ObjectRef VirtualMachine::call_closure(const ObjectRef& closure, std::span<const ObjectRef> arguments) {
+  if (const auto* host = closure.as<HostFunction>()) {
+    std::vector<ObjectRef> given(arguments.begin(), arguments.end());
+    return for_host(host->call(given));
+  }
   auto* callee = closure.as<VMClosure>();
   if (callee == nullptr || !callee->executable().same_as(executable())) {
     fail("only a closure that this executable returned can be called");

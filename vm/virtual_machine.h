@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -15,6 +16,9 @@ namespace relay {
 
 class Machine;
 
+/// Which floats end a run as soon as it makes one.
+enum class NumberCheck : uint8_t { None, Nan, Finite };
+
 /// What may change from one run to the next.
 struct RunOptions {
   static constexpr int64_t kDefaultMaxCallDepth = 5'000'000;
@@ -24,6 +28,9 @@ struct RunOptions {
   size_t max_memory = 0;
   double timeout_seconds = 0;  ///< 0 for no limit.
   uint64_t seed = 0;           ///< Starts the sequence of random numbers, which goes on from run to run.
+  NumberCheck number_check = NumberCheck::None;  ///< Only the VM has it.
+  /// Takes each line that `print` writes. If it is empty, they go to stderr.
+  std::function<void(std::string_view)> print;
 };
 
 struct VMOptions {

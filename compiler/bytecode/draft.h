@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/module.h"
@@ -51,6 +52,8 @@ struct Arg {
   Dim size;
   /// Set by mark_last_uses: nothing reads the temporary afterwards.
   bool is_last = false;
+  /// Of a place in the arena: the temporary whose tensor lies there.
+  Temp tenant = kNoTemp;
 };
 
 using Args = std::vector<Arg>;
@@ -108,6 +111,10 @@ struct DraftFunction {
   int inputs = 0;
   /// For each temporary, whether it holds an object.
   std::vector<bool> is_object;
+  /// The model's names for some of the temporaries.
+  std::unordered_map<Temp, std::string> names;
+  /// For listings: why the function exists, if the compiler made it up.
+  std::string remark;
   /// It ends by leaving the function.
   Arm code;
 

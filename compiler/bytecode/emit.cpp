@@ -9,8 +9,28 @@
 #include "compiler/bytecode/remove_dead_code.h"
 #include "compiler/bytecode/select_instructions.h"
 #include "compiler/bytecode/simplify_checks.h"
+#include "compiler/ir/walk.h"
 
 namespace relay::compiler {
+
+namespace {
+
+std::vector<std::string> names_of_constants(const Module& module, std::span<const NDArray> constants) {
+  std::unordered_map<const Object*, std::string> by_object;
+  for (const Function& function : module.functions) {
+    for_each_binding(function.body, [&](const Binding& binding) {
+      const auto* constant = binding.as<node::Constant>();
+      if (constant == nullptr || constant->value.rank() == 0) return;
+      if (std::string& name = by_object[constant->value.get()]; name.empty())
+        name = function.values[binding.result.id].name;
+    });
+  }
+  std::vector<std::string> names;
+  for (const NDArray& constant : constants) names.push_back(by_object[constant.get()]);
+  return names;
+}
+
+}  // namespace
 
 Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity) {
   using namespace bytecode;
@@ -36,6 +56,7 @@ Bytecode emit_bytecode(const Module& module, const KernelIdentity& identity) {
     output.program.functions.push_back(encode(function, draft, tables));
   }
   output.program.types = std::move(signatures).finish();
+  output.program.constant_names = names_of_constants(module, output.program.constants);
   return output;
 }
 

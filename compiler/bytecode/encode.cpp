@@ -48,6 +48,7 @@ class Encoder {
     for (Temp input = 0; input < function_.inputs; ++input) registers_.assign(input);
     entry_ = code_.new_label();
     code_.bind(entry_);
+    if (!function_.remark.empty()) note(CodeNote::Kind::Remark, function_.remark);
     write_arm(function_.code, kNoTemp);
     return {.name = function_.name,
             .signature = function_.signature,
@@ -55,7 +56,8 @@ class Encoder {
             .captures = static_cast<uint32_t>(function_.inputs - std::ssize(function_.signature.parameters)),
             .registers = static_cast<uint32_t>(registers_.size()),
             .code = std::move(code_).finish(),
-            .locations = std::move(locations_)};
+            .locations = std::move(locations_),
+            .notes = std::move(notes_)};
   }
 
  private:
@@ -111,6 +113,32 @@ class Encoder {
       locations_.push_back({code_.offset(), tables_.string(stored_name(*place->source)),
                             static_cast<uint32_t>(place->line()), static_cast<uint32_t>(place->column()),
                             place->inlined ? tables_.string(place->inlined->function) + 1 : 0});
+      if (place == &location && place->line() != 0) tables_.source_line(locations_.back(), location);
+    }
+  }
+
+  /// On the instruction that is emitted next.
+  void note(CodeNote::Kind kind, const std::string& text) {
+    notes_.push_back({code_.offset(), kind, tables_.string(text)});
+  }
+
+  void note_results(const Instruction& instruction) {
+    const auto note_name = [&](const Arg& arg) {
+      const auto name = function_.names.find(arg.tenant != kNoTemp ? arg.tenant : arg.temp());
+      if (name != function_.names.end()) note(CodeNote::Kind::Result, name->second);
+    };
+    if (instruction.opcode == Opcode::CallKernel) {
+      std::ranges::for_each(std::span(instruction.fields[1]).subspan(instruction.kernel->input_count),
+                            note_name);
+      for (const Location& place :
+           instruction.location.fused ? *instruction.location.fused : std::vector<Location>())
+        note(CodeNote::Kind::FusedPlace,
+             stored_name(*place.source) + (place.line() == 0 ? "" : fmt::format(":{}", place.line())));
+    } else if (instruction.opcode != Opcode::Allocate && instruction.opcode != Opcode::Unshare &&
+               instruction.opcode != Opcode::RefUnshare) {
+      for_each_arg(instruction, [&](char letter, const Arg& arg) {
+        if (letter == 'd') note_name(arg);
+      });
     }
   }
 
@@ -165,7 +193,10 @@ class Encoder {
     const bool is_idle = instruction.opcode == Opcode::Move &&
                          Operand{fields[1][0]}.kind() != Kind::Constant &&
                          Operand{fields[1][0]}.index() == Operand{fields[0][0]}.index();
-    if (!is_idle) code_.emit(instruction.opcode, fields);
+    if (!is_idle) {
+      note_results(instruction);
+      code_.emit(instruction.opcode, fields);
+    }
     if (info(instruction.opcode).flow == Flow::Continues) release(dropped_after);
   }
 
@@ -180,6 +211,7 @@ class Encoder {
     for (size_t i = 0; i < branch.arms.size(); ++i) labels.push_back(code_.new_label());
     std::vector<Field> fields = source_fields(branch);
     for (uint32_t& target : fields.back()) target = labels[target];
+    if (branch.location.remark != nullptr) note(CodeNote::Kind::Remark, branch.location.remark);
     code_.emit(branch.opcode, fields);
     if (branch.result != kNoTemp) destination(branch.result, arm_result);
 
@@ -223,6 +255,7 @@ class Encoder {
   Assembler code_;
   Assembler::Label entry_ = 0;
   std::vector<CodeLocation> locations_;
+  std::vector<CodeNote> notes_;
   Location last_location_;
 };
 

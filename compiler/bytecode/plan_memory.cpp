@@ -125,6 +125,7 @@ class Planner {
         const ArenaLayout::Home& home = layout.homes[next++];
         homes[allocated_by(instruction)] = home.slot ? Arg{Arg::Kind::ArenaAt, slot_offsets[*home.slot]}
                                                      : Arg{Arg::Kind::Arena, home.offset};
+        homes[allocated_by(instruction)].tenant = allocated_by(instruction);
         continue;
       }
       for_each_nested(instruction, [&](Instruction& inner) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/bytecode/buffer_types.h"
 #include "compiler/tir/kernel.h"
 #include "vm/register.h"
 
@@ -67,7 +68,8 @@ KernelInfo info_of(const Kernel& kernel) {
           .sizes = static_cast<uint32_t>(kernel.sizes.size()),
           .checks = check_messages(kernel),
           .flops = formula_of(cost.operations, kernel.sizes),
-          .bytes = formula_of(cost.bytes, kernel.sizes)};
+          .bytes = formula_of(cost.bytes, kernel.sizes),
+          .buffers = buffer_types(kernel)};
 }
 
 }  // namespace
@@ -90,6 +92,11 @@ uint32_t ProgramTables::kernel(const std::shared_ptr<const Kernel>& kernel) {
            output_.program.kernels.push_back(info_of(*kernel));
            return kernel;
          });
+}
+
+void ProgramTables::source_line(const CodeLocation& stored, const Location& location) {
+  if (lines_.emplace(stored.source, stored.line).second)
+    output_.program.source_lines.push_back({stored.source, stored.line, string(line_text(location))});
 }
 
 uint32_t ProgramTables::function(int draft) {

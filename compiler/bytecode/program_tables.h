@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -17,6 +18,8 @@ class ProgramTables {
   uint32_t string(const std::string& text);
   uint32_t kernel(const std::shared_ptr<const Kernel>& kernel);
   uint32_t function(int draft);
+  /// Keeps the text of the line that `stored` names.
+  void source_line(const CodeLocation& stored, const Location& location);
 
   /// The drafts that have been given numbers, in their order.
   const std::vector<int>& drafts() const { return drafts_; }
@@ -30,6 +33,7 @@ class ProgramTables {
   std::unordered_map<const Kernel*, uint32_t> kernels_;
   std::unordered_map<std::string, uint32_t> kernel_identities_;
   std::unordered_map<int, uint32_t> functions_;
+  std::set<std::pair<uint32_t, uint32_t>> lines_;
   std::vector<int> drafts_;
 };
 

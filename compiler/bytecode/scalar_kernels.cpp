@@ -68,10 +68,8 @@ class ElementWriter {
       case ExprKind::Guard: return write_choice(expr);
       case ExprKind::Check: {
         const Arg condition = write(operands[0]);
-        Message message;
-        message.append(expr->text);
         if (condition.known_bits().value_or(0) == 0)
-          out_.emit_with_message(Opcode::Check, {{condition}}, message);
+          out_.emit_with_message(Opcode::Check, {{condition}}, message_of(expr));
         return write(operands[1]);
       }
       default: break;
@@ -82,6 +80,19 @@ class ElementWriter {
       return write_binary(binary_op(expr->kind), operands[0]->dtype, first, write(operands[1]));
     if (expr->kind == ExprKind::Not && dtype == DType::Bool) return out_.negate(first);
     return out_.compute(Opcode::Unary, {{Arg::word(unary_op(expr->kind))}, {first}});
+  }
+
+  Message message_of(const Expr& check) {
+    if (check->operands.size() == 2) return Message("{}", check->text);
+    const auto size_of_operand = [&](int operand) {
+      const Arg value = write(check->operands[operand]);
+      if (const auto known = value.known_bits()) return Dim(*known);
+      const Dim symbol = Dim::integer();
+      out_.define(symbol, value);
+      return symbol;
+    };
+    const Dim index = size_of_operand(2);
+    return index_message(check->text, index, size_of_operand(3));
   }
 
   /// The kernel's own symbols become the call's sizes and the point's coordinates.

@@ -55,7 +55,11 @@ class Selector {
     const std::optional<Arg> access =
         write_list_access(out, context_.module, function_, inputs, context_.narrowing);
     const Arg result = access ? *access : write_block(function_.body);
-    DraftFunction draft = std::move(out).finish(inputs, result);
+    DraftFunction draft = std::move(out).finish(inputs, result, names_);
+    if (function_.is_fallback)
+      draft.remark =
+          "This is the model a second time, for inputs that its first body does not presume: axes of one "
+          "name that differ, or are empty.";
     draft.name = function_.name;
     draft.signature = context_.signatures.signature_of(function_);
     draft.exported = function_.exported;
@@ -76,9 +80,15 @@ class Selector {
     for (const Binding& binding : block.bindings) {
       if (binding.location.source) out_->location = binding.location;
       PlaceRef place = std::visit([&](const auto& node) { return write(binding, node); }, binding.node);
-      if (binding.result) places_[binding.result.id] = std::move(place);
+      if (binding.result) set_place(binding.result, std::move(place));
     }
     return value(block.result);
+  }
+
+  void set_place(Value value, PlaceRef place) {
+    const std::string& name = function_.values[value.id].name;
+    if (place && place->arg.temp() != kNoTemp && !name.empty()) names_.try_emplace(place->arg.temp(), name);
+    places_[value.id] = std::move(place);
   }
 
   const PlaceRef& place(Value value) const {
@@ -250,6 +260,16 @@ class Selector {
     return compute(binding, Opcode::StreamControls, {values(binding.args)});
   }
 
+  PlaceRef write(const Binding& binding, const node::Print& node) {
+    context_.signatures.add(function_.type_of(binding.args[0]));  // For the names of its constructors.
+    out_->emit(Opcode::Print, {{}, values(binding.args)}).message = node.label;
+    return Place::tuple({});
+  }
+
+  PlaceRef write(const Binding& /*binding*/, const node::Shorthand& /*node*/) {
+    internal_error("a module was not typed");
+  }
+
   PlaceRef write(const Binding& /*binding*/, const node::Alias& /*node*/) {
     internal_error("a module was not typed");
   }
@@ -265,7 +285,7 @@ class Selector {
   PlaceRef write(const Binding& binding, const node::Match& node) {
     const MatchHooks hooks = {.bind =
                                   [this](Value variable, const PlaceRef& place, bool was_wrapped) {
-                                    places_[variable.id] = place;
+                                    set_place(variable, place);
                                     if (was_wrapped)
                                       context_.narrowing.check(*out_, place, function_.type_of(variable));
                                   },
@@ -313,6 +333,7 @@ class Selector {
         out.compute(Opcode::Call, {{Arg::word(id)}, arguments}, is_object_type(target.result_type));
     DraftFunction& draft = context_.drafts[entry->second] = std::move(out).finish(inputs, result);
     draft.name = target.name + ".checked";
+    draft.remark = "This checks the arguments' sizes where @" + target.name + " is called as a closure.";
     draft.signature = context_.signatures.signature_of(target);
     return entry->second;
   }
@@ -360,7 +381,7 @@ class Selector {
     const Arg result = write_block(node.body);
     out_ = outer;
 
-    DraftFunction& draft = context_.drafts[self->function] = std::move(inner).finish(inputs, result);
+    DraftFunction& draft = context_.drafts[self->function] = std::move(inner).finish(inputs, result, names_);
     draft.name = name;
     draft.signature = context_.signatures.signature_of(function_, node.parameters, self->result_type);
     return self;
@@ -372,6 +393,7 @@ class Selector {
   /// By the draft of a maker: the tuple that it gives.
   std::unordered_map<int, PlaceRef> members_;
   std::vector<bool> is_object_;
+  std::unordered_map<Temp, std::string> names_;
   Writer* out_ = nullptr;
   int closures_ = 0;
 };

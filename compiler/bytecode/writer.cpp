@@ -207,13 +207,17 @@ PlaceRef Writer::project(const PlaceRef& place, std::span<const Type> types, int
   return Place::of(compute(Opcode::Field, {{place->arg}, {Arg::word(index)}}, is_object_type(types[index])));
 }
 
-DraftFunction Writer::finish(std::span<const Temp> inputs, const Arg& result) && {
+DraftFunction Writer::finish(std::span<const Temp> inputs, const Arg& result,
+                             const std::unordered_map<Temp, std::string>& names) && {
   emit(Opcode::Return, {{result}});
   DraftFunction function{.inputs = static_cast<int>(inputs.size()), .code = {std::move(body_)}};
   std::unordered_map<Temp, Temp> numbers;
   const auto renumber = [&](Temp temp) {
     const auto [entry, is_new] = numbers.try_emplace(temp);
-    if (is_new) entry->second = function.add_temp(is_object_[temp]);
+    if (!is_new) return entry->second;
+    entry->second = function.add_temp(is_object_[temp]);
+    if (const auto name = names.find(temp); name != names.end())
+      function.names.emplace(entry->second, name->second);
     return entry->second;
   };
   for (const Temp input : inputs) renumber(input);

@@ -79,7 +79,8 @@ class Writer {
   PlaceRef project(const PlaceRef& place, std::span<const Type> types, int index);
 
   /// Returns `result`, and numbers the temporaries afresh, `inputs` first.
-  DraftFunction finish(std::span<const Temp> inputs, const Arg& result) &&;
+  DraftFunction finish(std::span<const Temp> inputs, const Arg& result,
+                       const std::unordered_map<Temp, std::string>& names = {}) &&;
 
  private:
   /// `a < b` or `a == b`, or the opposite.

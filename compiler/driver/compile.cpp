@@ -188,6 +188,7 @@ Compilation run_pipeline(Module& module, const CompileOptions& options, Stage la
   for (const PipelineStep& step : pipeline()) {
     if (step.stage > last || step.level > options.optimization_level) continue;
     stop_if_cancelled();
+    if (options.before_pass) options.before_pass(step.name);
     const auto start = std::chrono::steady_clock::now();
     step.run(work);
     // Every pass leaves dead bindings behind, and they would hide single uses from the next.

@@ -30,6 +30,7 @@ struct CompileOptions {
   /// them.
   std::vector<LayerProbe>* probes = nullptr;
   TuningRecords records;
+  std::function<void(std::string_view pass)> before_pass;
   /// Called after each pass that runs.
   std::function<void(std::string_view pass, const Module& module, double seconds)> after_pass;
   /// Called with what the user should know of, though the compile goes on.

@@ -8,11 +8,13 @@
 
 namespace relay::compiler {
 
-std::string listing(Module module, std::string_view stage, const CompileOptions& options) {
+std::string listing(Module module, std::string_view stage, const CompileOptions& options,
+                    const ListedWeights& weights) {
   const StandardFloatMode float_mode;
-  if (stage == "relay") return print_module(module);
+  if (stage == "relay") return print_module(module, weights);
   stage == "optimized" ? optimize(module, options) : lower(module, options);
-  if (stage == "optimized" || stage == "lowered") return print_after_pass(module, options.targets.at(0));
+  if (stage == "optimized") return print_module(module, weights);
+  if (stage == "lowered") return print_after_pass(module, options.targets.at(0));
   const Bytecode bytecode = emit_bytecode(module, code_identity);
   std::vector<const Kernel*> kernels;
   for (const auto& kernel : bytecode.kernels) kernels.push_back(kernel.get());
@@ -20,7 +22,8 @@ std::string listing(Module module, std::string_view stage, const CompileOptions&
 }
 
 std::string print_after_pass(const Module& module, const Target& target) {
-  return print_module(module, [&](const Kernel& kernel) { return kernel_listing(kernel, target); });
+  return print_module(module, {ListedWeights::Place::LeftOut},
+                      [&](const Kernel& kernel) { return kernel_listing(kernel, target); });
 }
 
 }  // namespace relay::compiler

@@ -3,13 +3,13 @@
 #include <charconv>
 #include <variant>
 
+#include "compiler/driver/added_outputs.h"
 #include "compiler/onnx/import.h"
 #include "compiler/passes/check_scales.h"
 #include "compiler/passes/check_slices.h"
 #include "compiler/passes/streams.h"
 #include "compiler/passes/widen_floats.h"
 #include "compiler/text/parse.h"
-#include "compiler/text/print.h"
 #include "compiler/types/infer.h"
 #include "runtime/file.h"
 #include "runtime/float_mode.h"
@@ -50,6 +50,10 @@ Module parse(std::string text, const std::string& name) {
   return parse_module(std::move(text), name, {import_model});
 }
 
+OnnxOptions onnx_options(const LoadOptions& options) {
+  return {options.input_shapes, options.dims, options.outputs};
+}
+
 /// An ONNX file starts with the tag of its `ir_version`, a control character with which no text starts.
 bool is_onnx(const std::string& path, std::string_view contents) {
   return has_extension(path, ".onnx") || contents.starts_with('\x08');
@@ -64,7 +68,7 @@ std::variant<std::string, Module> read_source(const std::string& path, const Loa
     return std::string(contents);
   }
   Module module;
-  import_onnx_file(module, "main", path, std::move(file), {options.input_shapes, options.dims});
+  import_onnx_file(module, "main", path, std::move(file), onnx_options(options));
   widen_short_floats(module);
   return module;
 }
@@ -80,9 +84,12 @@ Module load_file(const std::string& path, const LoadOptions& options) {
 
 Module load_relay_text(std::string text, const std::string& name, const LoadOptions& options) {
   const StandardFloatMode float_mode;
-  Module module =
-      infer_types(parse(std::move(text), name), {{options.input_shapes.begin(), options.input_shapes.end()},
-                                                 {options.dims.begin(), options.dims.end()}});
+  Module parsed = parse(std::move(text), name);
+  const auto added = options.outputs.empty() ? std::vector<std::string>()
+                                             : pair_result_with_variables(parsed, options.outputs);
+  Module module = infer_types(parsed, {{options.input_shapes.begin(), options.input_shapes.end()},
+                                       {options.dims.begin(), options.dims.end()}});
+  if (!added.empty()) name_added_outputs(module, added);
   check_written_slices(module);
   check_scales(module);
   widen_short_floats(module);
@@ -92,18 +99,18 @@ Module load_relay_text(std::string text, const std::string& name, const LoadOpti
 Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options) {
   const StandardFloatMode float_mode;
   Module module;
-  import_onnx_bytes(module, "main", bytes, {options.input_shapes, options.dims});
+  import_onnx_bytes(module, "main", bytes, onnx_options(options));
   widen_short_floats(module);
   return module;
 }
 
-std::string print_source(const std::string& path) {
+std::string print_source(const std::string& path, const ListedWeights& weights) {
   const StandardFloatMode float_mode;
   auto source = read_source(path, {});
-  if (const auto* imported = std::get_if<Module>(&source)) return print_module(*imported);
+  if (const auto* imported = std::get_if<Module>(&source)) return print_module(*imported, weights);
   const Module parsed = parse(std::get<std::string>(std::move(source)), path);
   infer_types(parsed);  // Only a well-typed program is printed.
-  return print_module(parsed);
+  return print_module(parsed, weights);
 }
 
 std::vector<std::string> bind_to_main(Module& module, const NamedTensors& tensors) {

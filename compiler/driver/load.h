@@ -9,6 +9,7 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/passes/bind_parameters.h"
+#include "compiler/text/print.h"
 
 namespace relay::compiler {
 
@@ -16,6 +17,8 @@ struct LoadOptions {
   /// Shapes for inputs of the main function. Dim::any() leaves an axis as it is declared.
   std::map<std::string, Shape> input_shapes;
   std::map<std::string, int64_t> dims;
+  /// Patterns for values to add to the outputs; see name_patterns.h.
+  std::vector<std::string> outputs;
 };
 
 /// Reads ONNX if the file's name or first byte says so, and otherwise Relay text. The model's function is
@@ -26,7 +29,7 @@ Module load_relay_text(std::string text, const std::string& name, const LoadOpti
 Module load_onnx_bytes(std::string_view bytes, const LoadOptions& options = {});
 
 /// The model as Relay text, before any change: text as it was parsed, ONNX as it was imported.
-std::string print_source(const std::string& path);
+std::string print_source(const std::string& path, const ListedWeights& weights = {});
 
 /// Makes constants of the parameters of @main that `tensors` name. Returns the names that fit none; it is an
 /// error if all do.

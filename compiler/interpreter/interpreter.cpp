@@ -15,7 +15,9 @@
 #include "runtime/reference.h"
 #include "vm/check_arguments.h"
 #include "vm/failure_report.h"
+#include "vm/host_function.h"
 #include "vm/random_key.h"
+#include "vm/value_text.h"
 
 namespace relay::compiler {
 namespace {
@@ -97,6 +99,17 @@ ObjectRef controls_of(const ObjectRef& stream) {
   return body->environment.back();
 }
 
+/// As much of a table of types as it takes to print values.
+TypeTable constructor_table(const Module& module) {
+  TypeTable table(1);
+  std::vector<ConstructorType>& all = table[0].constructors;
+  for (const TypeDefinition& type : module.types) {
+    for (const auto& constructor : type.constructors)
+      all.push_back({constructor.name, static_cast<uint32_t>(all.size() + 1)});
+  }
+  return table;
+}
+
 }  // namespace
 
 struct Interpreter::State {
@@ -104,6 +117,7 @@ struct Interpreter::State {
   RunOptions options;
   std::shared_ptr<const Routines> routines;
   MemoryBudget budget;
+  TypeTable constructors = constructor_table(module);
   std::unordered_map<Fingerprint, PreparedOp, Fingerprint::Hash> prepared;
   CallOwnership ownership;
   uint64_t random_keys = 0;
@@ -219,6 +233,11 @@ class Interpreter::Run {
               give(scalar(DType::UInt64,
                           static_cast<int64_t>(random_key(state_.options.seed, state_.random_keys++))));
             },
+            [&](const node::Print& print) {
+              print_labelled(print.label, args[0], state_.constructors, state_.options.print);
+              give(ADT::tuple({}));
+            },
+            [&](const node::Shorthand&) { internal_error("a module was not typed"); },
             [&](const node::Alias&) { give(args[0]); }},
         step.binding->node);
   }
@@ -263,6 +282,12 @@ class Interpreter::Run {
 
   void apply() {
     const ObjectRef& closure = operands_[0];
+    if (const auto* host = closure.as<HostFunction>()) {
+      ObjectRef result = host->call(std::span(operands_).subspan(1));
+      if (!frames_.empty()) return give(checked(result));
+      result_ = std::move(result);
+      return;
+    }
     const InterpreterClosure* body = body_of(closure);
     if (body == nullptr || body->routine.owner_before(state_.routines) ||
         state_.routines.owner_before(body->routine)) {

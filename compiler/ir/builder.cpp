@@ -43,11 +43,13 @@ void bind_symbols(const Type& declared, const Type& actual, std::unordered_map<D
   }
 }
 
-std::string argument_name(size_t index, std::string_view callee) {
-  return fmt::format("argument {} of {}", index + 1, callee);
-}
-
 }  // namespace
+
+std::string argument_name(size_t index, std::string_view callee, const Function* declared) {
+  const Value parameter = declared != nullptr ? declared->parameters[index].value : Value{};
+  const std::string name = parameter ? declared->values[parameter.id].name : "";
+  return fmt::format("argument {} of {}{}", index + 1, callee, name.empty() ? "" : " (%" + name + ")");
+}
 
 Builder::Builder(const Module& module) : state_(std::make_unique<State>(module)) {}
 
@@ -62,6 +64,19 @@ void Builder::set_origin(const Op* origin) { state_->origin = origin; }
 void Builder::set_name(Value value, std::string name) {
   std::string& current = state_->function.values[value.id].name;
   if (current.empty()) current = std::move(name);
+}
+
+const std::string& Builder::name(Value value) const { return state_->function.values[value.id].name; }
+
+void Builder::name_after_weights(Value made, const Values& sources) {
+  constexpr int64_t kSmallestWeight = 16;
+  const auto size = [&](Value value) {
+    const Type whole = type(value);
+    return whole.as<TensorType>() != nullptr ? product(shape(value)).constant().value_or(0) : 0;
+  };
+  if (sources.empty()) return;
+  const Value largest = std::ranges::max(sources, {}, size);
+  if (size(largest) >= kSmallestWeight && size(made) >= size(largest) / 8) set_name(made, name(largest));
 }
 
 const Module& Builder::module() const { return state_->module; }
@@ -243,12 +258,13 @@ Values Builder::fields(Value tuple) {
   return result;
 }
 
-void Builder::expect_arguments(const Values& args, std::span<const Type> expected, std::string_view callee) {
+void Builder::expect_arguments(const Values& args, std::span<const Type> expected, std::string_view callee,
+                               const Function* declared) {
   if (args.size() != expected.size()) {
     state_->reject(fmt::format("{} takes {} argument{}, but is given {}", callee, expected.size(),
                                expected.size() == 1 ? "" : "s", args.size()));
   }
-  for (size_t i = 0; i < args.size(); ++i) expect(args[i], expected[i], argument_name(i, callee));
+  for (size_t i = 0; i < args.size(); ++i) expect(args[i], expected[i], argument_name(i, callee, declared));
 }
 
 Value Builder::construct(ConstructorId constructor, const DataType& type, Values fields) {
@@ -303,7 +319,7 @@ Value Builder::call_function(FunctionId function, Values args) {
   };
   std::vector<Type> expected;
   for (const Parameter& parameter : callee.parameters) expected.push_back(at_this_call(parameter.type));
-  expect_arguments(args, expected, "@" + callee.name);
+  expect_arguments(args, expected, "@" + callee.name, &callee);
   return state_->emit(node::Call{function}, std::move(args), at_this_call(callee.result_type));
 }
 

@@ -43,6 +43,9 @@ class Builder {
   /// The source operator of the next bindings. Left null, each `call` from outside is its own origin.
   void set_origin(const Op* origin);
   void set_name(Value value, std::string name);
+  /// Gives a constant the name of the largest weight that it was made from, if it is about as large.
+  void name_after_weights(Value made, const Values& sources);
+  const std::string& name(Value value) const;
   const Module& module() const;
 
   // What is known.
@@ -90,6 +93,7 @@ class Builder {
   /// Checks the arguments against the kernel's signature, given a value for each of its sizes.
   Value call_tir(std::shared_ptr<const Kernel> kernel, Values args, std::vector<Dim> sizes);
   Value random_key();
+  Value print(std::string label, Value value);
 
   /// A compile error if the condition is provably false, nothing if provably true, else a run-time check.
   /// For equality, write `equal(a, b)`: `a == b` is a bool that tells whether the two are identical.
@@ -145,7 +149,8 @@ class Builder {
   Value add_parameter(const Type& annotation, std::string name, std::vector<Parameter>& parameters);
   void define_field_symbols(Value value, const Type& declared);
   void expect(Value value, const Type& expected, std::string_view what);
-  void expect_arguments(const Values& args, std::span<const Type> expected, std::string_view callee);
+  void expect_arguments(const Values& args, std::span<const Type> expected, std::string_view callee,
+                        const Function* declared = nullptr);
   Type content_type(Value reference) const;
   Type join_results(const Type& so_far, const Block& next) const;
   void bind_pattern(Pattern& pattern, const Type& subject, Values& variables);
@@ -158,5 +163,8 @@ class Builder {
 
   std::unique_ptr<State> state_;
 };
+
+/// "argument 2 of @f", and its parameter's name if `declared` is given and has one.
+std::string argument_name(size_t index, std::string_view callee, const Function* declared = nullptr);
 
 }  // namespace relay::compiler

@@ -23,7 +23,10 @@ Attrs complete_attrs(const Op& op, const Attrs& given) {
   for (const auto& [name, value] : given.entries()) {
     if (attrs.find(name) == nullptr) {
       const std::string known = comma_separated(attrs.entries(), &Attrs::Entry::first);
-      fail("has no attribute {}\n{}", name, known.empty() ? "it takes none" : "it takes: " + known);
+      std::vector<std::string> names;
+      for (const Attrs::Entry& entry : attrs.entries()) names.push_back(entry.first);
+      fail("has no attribute {}{}\n{}", name, did_you_mean(name, names),
+           known.empty() ? "it takes none" : "it takes: " + known);
     }
     attrs.set(name, value);
   }
@@ -261,8 +264,10 @@ Value Builder::call(const Op& op, Values args, Attrs attrs) {
   try {
     expect_input_count(op, args.size());
     attrs = complete_attrs(op, attrs);
-    return op.is_primitive() ? call_primitive(op, std::move(args), std::move(attrs))
-                             : op.decomposition(*this, args, attrs);
+    if (!op.is_primitive()) return op.decomposition(*this, args, attrs);
+    const Value result = call_primitive(op, args, std::move(attrs));
+    if (constant_of(result)) name_after_weights(result, args);
+    return result;
   } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
@@ -311,6 +316,10 @@ Value Builder::call_tir(std::shared_ptr<const Kernel> kernel, Values args, std::
   }
   for (Requirement& requirement : checked.requirements) require(std::move(requirement));
   return state_->emit(node::CallTir{std::move(kernel), std::move(sizes)}, std::move(args), checked.result);
+}
+
+Value Builder::print(std::string label, Value value) {
+  return state_->emit(node::Print{std::move(label)}, {value}, TupleType{});
 }
 
 Value Builder::random_key() { return state_->emit(node::RandomKey{}, {}, TensorType{DType::UInt64, {}}); }

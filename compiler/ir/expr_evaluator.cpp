@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/error.h"
+#include "vm/failure_report.h"
 
 namespace relay::compiler {
 
@@ -102,7 +103,10 @@ const Scalar* ExprEvaluator::run(Handle handle, const Mask& active) {
     const Scalar* x = run(step.operands[0], active);
     if (step.kind == ExprKind::Check) {
       for (int lane = 0; lane < count_; ++lane) {
-        if (active[lane] != 0 && x[lane].bits == 0) fail("{}", step.node->text);
+        if (active[lane] == 0 || x[lane].bits != 0) continue;
+        if (step.operands.size() == 2) throw Error(step.node->text);
+        const int64_t index = run(step.operands[2], active)[lane].bits;
+        throw Error(relay::with_index(step.node->text, index, run(step.operands[3], active)[lane].bits));
       }
       std::copy_n(run(step.operands[1], active), count_, out);
     } else if (is_binary(step.kind)) {

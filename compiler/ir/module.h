@@ -71,11 +71,20 @@ struct Clause {
   Block body;
 };
 
+/// A literal without a suffix, which may take the element type of another operand.
+struct Literal {
+  /// As int64 or float64.
+  NDArray exact;
+  std::string spelling;
+};
+
 /// What a binding computes. The comments name its `args`.
 namespace node {
 
 struct Constant {
   NDArray value;
+  /// In a parsed module only.
+  std::shared_ptr<const Literal> literal = nullptr;
 };
 /// The operands. In a typed module all are tensors, and every attribute is present.
 struct OpCall {
@@ -158,14 +167,35 @@ struct Fail {
 struct RandomKey {};
 /// In a parsed module only: its argument, under the annotation of a `let`.
 struct Alias {};
+/// Any value. Shows it to the user, and gives ().
+struct Print {
+  std::string label;
+};
+/// In a parsed module only: a form that type inference spells out.
+struct Shorthand {
+  enum class Kind : uint8_t {
+    Spread,          ///< A tuple. Among arguments, the result stands for all its fields.
+    Unpack,          ///< A tuple, which must have `count` fields.
+    UnpackWithRest,  ///< A tuple of at least `count` fields. Gives a tuple of the others.
+    NamedOutput,     ///< A call's result. Gives the output called `name`, or a tuple of those that match it.
+    MapTuple,        ///< A function and a tuple. Gives a tuple of its results for each field.
+    And,             ///< The left side. If both are scalars, `right` runs only where it decides the result.
+    Or,
+  };
+
+  Kind kind;
+  size_t count = 0;
+  std::string name;
+  Block right;
+};
 
 }  // namespace node
 
-using Node =
-    std::variant<node::Constant, node::OpCall, node::Tuple, node::Project, node::Construct, node::Match,
-                 node::If, node::Call, node::Apply, node::FunctionRef, node::Lambda, node::RefNew,
-                 node::RefRead, node::RefWrite, node::Stream, node::StreamControls, node::CallTir,
-                 node::AxisLength, node::ScalarValue, node::Check, node::Fail, node::RandomKey, node::Alias>;
+using Node = std::variant<node::Constant, node::OpCall, node::Tuple, node::Project, node::Construct,
+                          node::Match, node::If, node::Call, node::Apply, node::FunctionRef, node::Lambda,
+                          node::RefNew, node::RefRead, node::RefWrite, node::Stream, node::StreamControls,
+                          node::CallTir, node::AxisLength, node::ScalarValue, node::Check, node::Fail,
+                          node::RandomKey, node::Alias, node::Print, node::Shorthand>;
 
 struct Binding {
   Value result;

@@ -72,6 +72,7 @@ Op& Op::attr(std::string_view attr_name) {
 
 Op& Op::elementwise(Operands operands, Elementwise meaning) {
   is_elementwise = true;
+  if (operands != Operands::Mixed) alike_from(0);
   return computes([operands, meaning = std::move(meaning)](TensorCall& call) -> Tensor {
     expect_operands(operands, call.inputs);
     std::vector<Shape> shapes;
@@ -111,6 +112,22 @@ Op& Op::evaluates(Evaluation plain) {
   return *this;
 }
 
+Op& Op::alike_from(int first_input) {
+  first_alike_input = first_input;
+  return *this;
+}
+
+Op& Op::describes(std::string_view input_names, std::string_view sentence) {
+  inputs = input_names;
+  summary = sentence;
+  return *this;
+}
+
+Op& Op::warns(std::string_view sentence) {
+  warning = sentence;
+  return *this;
+}
+
 struct OpTable::Entries {
   std::map<std::string, Op, std::less<>> by_name;
 };
@@ -136,6 +153,12 @@ const Op* find_op(std::string_view name) {
   const auto& ops = OpTable::instance().entries_->by_name;
   const auto found = ops.find(name);
   return found == ops.end() ? nullptr : &found->second;
+}
+
+std::vector<const Op*> all_ops() {
+  std::vector<const Op*> ops;
+  for (const auto& [name, op] : OpTable::instance().entries_->by_name) ops.push_back(&op);
+  return ops;
 }
 
 int normalize_axis(int64_t axis, int rank) {

@@ -62,6 +62,14 @@ struct Op {
   /// Plain C++ for a heavy operator, so that the interpreter and constant folding are quick enough.
   Op& evaluates(Evaluation plain);
 
+  /// The inputs from this one on must have one element type, which a literal among them then takes.
+  Op& alike_from(int first_input);
+
+  /// For the reference: the inputs' names, as in "data, weight[, bias]", and one sentence on the result.
+  Op& describes(std::string_view input_names, std::string_view sentence);
+  /// For the reference: what would surprise a reader who knows NumPy or ONNX.
+  Op& warns(std::string_view sentence);
+
   bool is_primitive() const { return !decomposition; }
 
   std::string name;
@@ -75,6 +83,10 @@ struct Op {
   Loops loop_nest;
   Decomposition decomposition;
   Evaluation evaluation;
+  std::optional<int> first_alike_input;
+  std::string inputs;
+  std::string summary;
+  std::string warning;
 };
 
 inline constexpr int kVariadic = 1 << 30;
@@ -86,6 +98,7 @@ class OpTable {
 
  private:
   friend const Op* find_op(std::string_view name);
+  friend std::vector<const Op*> all_ops();
   static const OpTable& instance();
 
   struct Entries;
@@ -97,6 +110,9 @@ class OpTable {
 
 /// Null if there is none.
 const Op* find_op(std::string_view name);
+
+/// In order of name.
+std::vector<const Op*> all_ops();
 
 /// The axis counted from the front, or an Error if `axis` is outside -rank to rank - 1.
 int normalize_axis(int64_t axis, int rank);

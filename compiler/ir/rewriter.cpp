@@ -143,6 +143,8 @@ Value Rewriter::copy(const Binding& binding, const Values& args) {
                              binding.result ? mapped(type()) : TupleType{});
           },
           [&](const node::RandomKey&) { return b.random_key(); },
+          [&](const node::Print& print) { return b.print(print.label, args[0]); },
+          [&](const node::Shorthand&) -> Value { internal_error("a module was not typed"); },
           [&](const node::Alias&) { return args[0]; }},
       binding.node);
 }

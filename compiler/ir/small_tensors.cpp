@@ -71,7 +71,10 @@ class Follower {
     if (expr->kind == ExprKind::Check) {
       const Dim* condition = operands[0].as_dim();
       if (condition == nullptr || *condition == 0) return {};
-      requirements_.push_back({*condition, Message("{}", expr->text)});
+      const bool has_index = operands.size() > 2 && operands[2].as_dim() && operands[3].as_dim();
+      requirements_.push_back(
+          {*condition, has_index ? index_message(expr->text, *operands[2].as_dim(), *operands[3].as_dim())
+                                 : Message("{}", expr->text)});
       return operands[1];
     }
     return operands.empty() ? expr : with_operands(expr, std::move(operands));

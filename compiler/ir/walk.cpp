@@ -14,6 +14,9 @@ void visit_blocks(BindingType& binding, const Visit& visit) {
     for (auto& clause : match->clauses) visit(clause.body);
   } else if (auto* lambda = std::get_if<node::Lambda>(&binding.node)) {
     visit(lambda->body);
+  } else if (auto* shorthand = std::get_if<node::Shorthand>(&binding.node)) {
+    if (shorthand->kind == node::Shorthand::Kind::And || shorthand->kind == node::Shorthand::Kind::Or)
+      visit(shorthand->right);
   }
 }
 

@@ -3,11 +3,26 @@
 #include "compiler/onnx/check_support.h"
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/model_function.h"
+#include "compiler/support/name_patterns.h"
 #include "runtime/file.h"
 
 namespace relay::compiler {
 namespace onnx {
 namespace {
+
+void add_outputs(Graph& graph, std::span<const std::string> patterns) {
+  if (patterns.empty()) return;
+  std::vector<std::string> names;
+  for (const GraphNode& node : graph.nodes) {
+    std::ranges::copy_if(node.outputs, std::back_inserter(names),
+                         [](const std::string& name) { return !name.empty(); });
+  }
+  for (const std::string& name : choose_names(patterns, names)) {
+    // Only an output lasts beyond the last node.
+    if (std::exchange(graph.last_use[name], graph.nodes.size()) != graph.nodes.size())
+      graph.outputs.push_back({name});
+  }
+}
 
 FunctionId add_model(Module& module, const std::string& name, const std::string& source,
                      const std::function<Model()>& read, const OnnxOptions& options) {
@@ -15,7 +30,8 @@ FunctionId add_model(Module& module, const std::string& name, const std::string&
   const Location location{std::make_shared<Source>(source.substr(source.rfind('/') + 1))};
   return at_place({std::make_shared<Source>(source)}, [&] {
     if (module.find_function(name)) fail("there is already a function @{}", name);
-    const Model model = read();
+    Model model = read();
+    add_outputs(model.graph, options.outputs);
     check_support(model);
     if (model.graph.outputs.empty()) fail("the graph has no outputs");
     return add_model_function(module, name, model, location, options);

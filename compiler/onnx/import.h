@@ -15,6 +15,8 @@ struct OnnxOptions {
   std::map<std::string, Shape> input_shapes;
   /// Values for named dimensions (`dim_param`).
   std::map<std::string, int64_t> dims;
+  /// Patterns for nodes' outputs to add to the model's; see name_patterns.h.
+  std::vector<std::string> outputs;
   /// Whether the host calls the model. If a Relay program does, that language's types hold: equal names are
   /// equal sizes, and an output whose rank depends on the run must have its declared rank, or else is a data
   /// type.

@@ -107,7 +107,7 @@ Values tensors_of(Builder& b, Value tuple) {
 Expr data_index(const Expr& index, const Dim& extent) {
   Expr position = to_int64(index);
   if (is_signed(index.dtype())) position = select(position < 0, position + extent, position);
-  return checked_index(position, extent, "an index is out of range");
+  return checked_index(position, extent, "an index is out of range", index);
 }
 
 Expr within(const Expr& index, const Dim& extent) { return index >= 0 && index < extent; }

@@ -17,7 +17,8 @@ bool has_effect(const Binding& binding) {
     inside = inside || std::ranges::any_of(block.bindings, has_effect);
   });
   return inside || binding.as<node::Call>() || binding.as<node::Apply>() || binding.as<node::RefWrite>() ||
-         binding.as<node::Check>() || binding.as<node::Fail>() || binding.as<node::RandomKey>();
+         binding.as<node::Check>() || binding.as<node::Fail>() || binding.as<node::RandomKey>() ||
+         binding.as<node::Print>();
 }
 
 class Sweeper {

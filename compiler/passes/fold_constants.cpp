@@ -162,7 +162,9 @@ class Folder : public Rewriter {
     const auto& moved = evaluations_.moved(*constant, std::get<node::OpCall>(move.node), shape);
     if (!moved) return {};
     b.set_origin(b.definition(move.args[0])->origin);
-    return build_narrow_constant(b, *moved);
+    const Value result = build_narrow_constant(b, *moved);
+    b.name_after_weights(result, b.definition(move.args[0])->args);
+    return result;
   }
 
   /// The call's arguments are constants, or deferred.
@@ -179,7 +181,8 @@ class Folder : public Rewriter {
 
   Value evaluated(const Binding& call) {
     Values results;
-    for (const NDArray& output : outputs_of(call)) results.push_back(b.constant(output));
+    for (const NDArray& output : outputs_of(call))
+      b.name_after_weights(results.emplace_back(b.constant(output)), call.args);
     return results.size() == 1 ? results[0] : b.tuple(std::move(results));
   }
 

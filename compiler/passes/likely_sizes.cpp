@@ -116,6 +116,11 @@ Value both_bodies(const Function& function, Solution solution, Builder& b, const
     return Rewriter(function, b).rewrite_body(exact);
   });
   Block general = b.block([&] { return FallbackChooser(function, b).rewrite_body(args); });
+  Location place = b.location();
+  place.remark =
+      "The body follows twice: first for when sizes that broadcast together are equal, which is faster, and "
+      "then for any sizes.";
+  b.set_location(place);
   return b.branch(test, std::move(likely), std::move(general));
 }
 

@@ -182,8 +182,12 @@ class ProductMerger : public Rewriter {
   Value build(const Family& family, const Product& first, const Op* origin) {
     const Merged& merged = *first.weights->merged;
     b.set_origin(first.binding->origin);
-    b.set_location(first.binding->location);
-    const Var sums(b, copy(*first.binding, {mapped(first.binding->args[0]), weights_value(merged)}));
+    std::vector<Location> places;
+    for (const Product* member : family.members) places.push_back(member->binding->location);
+    b.set_location(fused_with(first.binding->location, places));
+    const Value weights = weights_value(merged);
+    b.set_name(weights, joined_name(family));
+    const Var sums(b, copy(*first.binding, {mapped(first.binding->args[0]), weights}));
     b.set_origin(origin);
     if (std::ranges::none_of(family.members, [](const Product* member) { return bool(member->bias); }))
       return sums;
@@ -196,6 +200,17 @@ class ProductMerger : public Rewriter {
                   biases.data_as<float>() + member->weights->first_column);
     }
     return sums + sums.with(b.constant(std::move(biases)));
+  }
+
+  /// Nothing unless all the weights have names.
+  std::string joined_name(const Family& family) const {
+    std::string joined;
+    for (const Product* member : family.members) {
+      const std::string& name = source.values[member->binding->args[1].id].name;
+      if (name.empty()) return {};
+      joined += (joined.empty() ? "" : "+") + name;
+    }
+    return joined;
   }
 
   Value weights_value(const Merged& merged) {

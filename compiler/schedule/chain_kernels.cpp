@@ -127,8 +127,8 @@ class Chainer {
     args.insert(args.end(), second.args.begin() + 1, second.args.end());
     const Value both = function_.add_value(
         TupleType{{function_.type_of(second.result), function_.type_of(first.result)}}, {});
-    bindings.push_back(
-        {both, node::CallTir{chains[0], chains[0]->sizes}, std::move(args), first.location, first.origin});
+    bindings.push_back({both, node::CallTir{chains[0], chains[0]->sizes}, std::move(args),
+                        fused_with(first.location, {&second.location, 1}), first.origin});
     bindings.push_back({second.result, node::Project{0}, {both}, second.location});
     variants_.kernels.emplace(chains[0].get(), chains);
     return true;

@@ -35,6 +35,10 @@ std::string_view Message::append_until_placeholder(std::string_view format) {
   return format.substr(placeholder + 2);
 }
 
+Message index_message(std::string_view text, const Dim& index, const Dim& length) {
+  return Message("{}: it is {}, and the length is {}", text, index, length);
+}
+
 std::string to_string(const Message& message) {
   std::string text;
   for (const Message::Piece& piece : message.pieces) {

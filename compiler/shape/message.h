@@ -33,6 +33,9 @@ class Message {
   std::string_view append_until_placeholder(std::string_view format);
 };
 
+/// The message of a failed check of an index, with its figures, as the VM words it.
+Message index_message(std::string_view text, const Dim& index, const Dim& length);
+
 std::string to_string(const Message& message);
 Message substitute(const Message& message, const SymbolMap& replacement);
 

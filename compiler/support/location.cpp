@@ -7,6 +7,8 @@ namespace {
 
 /// Lines that TVM prints run to thousands of characters; an excerpt shows this many on each side.
 constexpr size_t kExcerptReach = 60;
+/// More would not help a reader.
+constexpr size_t kMaxFusedPlaces = 64;
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
@@ -74,6 +76,42 @@ std::string to_string(const Location& location) {
   if (!location.source) return {};
   if (location.line() == 0) return location.source->name;
   return fmt::format("{}:{}:{}", location.source->name, location.line(), location.column());
+}
+
+Location fused_with(Location first, std::span<const Location> others) {
+  std::vector<Location> all = first.fused ? *first.fused : std::vector<Location>();
+  const auto add = [&](const Location& place) {
+    const auto is_same = [&](const Location& other) {
+      return other.source == place.source && other.line() == place.line();
+    };
+    if (place.source && all.size() < kMaxFusedPlaces && !is_same(first) && std::ranges::none_of(all, is_same))
+      all.push_back({place.source, place.offset, place.length});
+  };
+  for (const Location& other : others) {
+    add(other);
+    if (other.fused) std::ranges::for_each(*other.fused, add);
+  }
+  if (!all.empty()) first.fused = std::make_shared<const std::vector<Location>>(std::move(all));
+  return first;
+}
+
+std::string line_text(const Location& location) {
+  const int line = location.line();
+  if (line == 0) return {};
+  std::string_view text =
+      std::string_view(location.source->text).substr(location.source->line_starts[line - 1]);
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  size_t end = std::min(text.size(), 2 * kExcerptReach);
+  if (const size_t line_end = text.substr(0, end + 1).find_first_of("\r\n");
+      line_end != std::string_view::npos)
+    return std::string(text.substr(0, line_end));
+  if (end == text.size()) return std::string(text);
+  while (end > 0 && continues_character(text[end])) --end;
+  return std::string(text.substr(0, end)) + "...";
+}
+
+std::string beside(const Source& text, const std::string& path) {
+  return path.starts_with('/') ? path : text.name.substr(0, text.name.rfind('/') + 1) + path;
 }
 
 LocatedError::LocatedError(const Location& location, std::string_view cause, bool blames_shapes)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,10 @@ struct Location {
   uint32_t length = 0;
   /// Set where the code has been moved out of its own function, so that a call stack can still show that.
   std::shared_ptr<const InlinedCall> inlined = nullptr;
+  /// The other places whose work is done here, once operators have been fused or merged.
+  std::shared_ptr<const std::vector<Location>> fused = nullptr;
+  /// On a branch that the compiler added: a sentence for listings, which says why.
+  const char* remark = nullptr;
 
   /// Both count from 1, and are 0 where there is no text.
   int line() const;
@@ -40,6 +45,15 @@ struct InlinedCall {
 
 /// "model.relay:14:9", or the source's name alone.
 std::string to_string(const Location& location);
+
+/// `first`, doing the work of `others` too. Each line or node counts once.
+Location fused_with(Location first, std::span<const Location> others);
+
+/// The line that the place is on, without its indentation, and cut short if it is very long.
+std::string line_text(const Location& location);
+
+/// The path of a file that a text names, which is relative to that text's own.
+std::string beside(const Source& text, const std::string& path);
 
 /// An error whose message already says where it is.
 class LocatedError : public Error {

@@ -4,6 +4,7 @@
 #include "compiler/ir/op.h"
 #include "compiler/text/function_parser.h"
 #include "compiler/text/literal.h"
+#include "compiler/text/tensor_literal.h"
 #include "compiler/tir/kernel.h"
 
 namespace relay::compiler::text {
@@ -19,11 +20,11 @@ struct InfixOperator {
 };
 
 constexpr InfixOperator kInfixOperators[] = {
-    {"==", "equal", 0},   {"!=", "not_equal", 0},     {"<", "less", 1}, {"<=", "less_equal", 1},
-    {">", "greater", 1},  {">=", "greater_equal", 1}, {"+", "add", 2},  {"-", "subtract", 2},
-    {"*", "multiply", 3}, {"/", "divide", 3},
+    {"||", "", 0},    {"&&", "", 1},           {"==", "equal", 2},   {"!=", "not_equal", 2},
+    {"<", "less", 3}, {"<=", "less_equal", 3}, {">", "greater", 3},  {">=", "greater_equal", 3},
+    {"+", "add", 4},  {"-", "subtract", 4},    {"*", "multiply", 5}, {"/", "divide", 5},
 };
-constexpr int kPrefixLevel = 4;
+constexpr int kPrefixLevel = 6;
 
 void expect_count(size_t given, size_t expected, std::string_view name, std::string_view noun,
                   const Location& location) {
@@ -43,9 +44,10 @@ Value FunctionParser::expression() { return infix(0); }
 Value FunctionParser::infix(int level) {
   const Lexer::Nesting nesting(lexer_);
   Value left;
-  if (lexer_.at("-") && !at_literal(lexer_)) {
-    const Location location = lexer_.location_of(lexer_.next());
-    left = add_operator("negative", {infix(kPrefixLevel)}, location);
+  if (lexer_.at("!") || (lexer_.at("-") && !at_literal(lexer_))) {
+    const Token sign = lexer_.next();
+    left = add_operator(sign.text == "!" ? "logical_not" : "negative", {infix(kPrefixLevel)},
+                        lexer_.location_of(sign));
   } else {
     left = postfix();
   }
@@ -53,7 +55,8 @@ Value FunctionParser::infix(int level) {
     const auto* op = std::ranges::find(kInfixOperators, lexer_.peek().text, &InfixOperator::symbol);
     if (op == std::end(kInfixOperators) || op->level < level) break;
     const Location location = lexer_.location_of(lexer_.next());
-    left = add_operator(op->name, {left, infix(op->level + 1)}, location);
+    left = op->name.empty() ? logic(left, op->symbol == "&&", op->level, location)
+                            : add_operator(op->name, {left, infix(op->level + 1)}, location);
   }
   return left;
 }
@@ -69,6 +72,7 @@ Value FunctionParser::postfix() {
   Value value = primary();
   while (true) {
     if (lexer_.at("(")) {
+      refuse_in_constant();
       std::vector<Value> args = arguments();
       args.insert(args.begin(), value);
       value = add(node::Apply{}, std::move(args), start);
@@ -76,9 +80,16 @@ Value FunctionParser::postfix() {
       // In `%t.0.1` the next token is the number 0.1.
       const std::string_view text = lexer_.peek().text;
       const Location location = lexer_.location();
+      if (lexer_.at(Kind::Identifier) || lexer_.at(Kind::String)) {
+        std::string name = lexer_.next().kind == Kind::String ? unquote(text) : std::string(text);
+        value = add(node::Shorthand{.kind = node::Shorthand::Kind::NamedOutput, .name = std::move(name)},
+                    {value}, location);
+        continue;
+      }
       int index = 0;
       const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), index);
-      if (!lexer_.at(Kind::Number) || error != std::errc()) lexer_.fail_expecting("the number of a field");
+      if (!lexer_.at(Kind::Number) || error != std::errc())
+        lexer_.fail_expecting("the number of a field, or an output's name");
       lexer_.take_prefix(end - text.data());
       value = add(node::Project{index}, {value}, location);
     } else {
@@ -87,19 +98,20 @@ Value FunctionParser::postfix() {
   }
 }
 
-std::vector<Value> FunctionParser::arguments() {
+std::vector<Value> FunctionParser::arguments(bool may_spread) {
   std::vector<Value> args;
   lexer_.expect("(");
-  lexer_.list_until(")", [&] { args.push_back(expression()); });
+  lexer_.list_until(")", [&] { args.push_back(may_spread ? item() : expression()); });
   return args;
 }
 
 Value FunctionParser::primary() {
+  if (lexer_.at(Kind::Local) || lexer_.at("fn") || lexer_.at("{")) refuse_in_constant();
   if (lexer_.at(Kind::Local)) return variable();
   if (lexer_.at(Kind::Global)) return global();
-  if (at_literal(lexer_)) {
+  if (at_literal(lexer_) || lexer_.at("[")) {
     const Location location = lexer_.location();
-    return add(node::Constant{parse_literal(lexer_)}, {}, location);
+    return add(parse_constant(lexer_), {}, location);
   }
   if (lexer_.at("(")) return parenthesised();
   if (lexer_.at("fn")) return lambda({});
@@ -107,7 +119,8 @@ Value FunctionParser::primary() {
   if (lexer_.at("match")) return match();
   if (lexer_.at("meta")) {
     const MetaReference reference = parse_meta_reference(lexer_);
-    return add(node::Constant{linker_.metadata().constant(reference)}, {}, reference.location);
+    return add(node::Constant{linker_.metadata(reference.location).constant(reference)}, {},
+               reference.location);
   }
   if (lexer_.at("{") || lexer_.at("let")) {
     const Location location = lexer_.location();
@@ -125,11 +138,13 @@ Value FunctionParser::sequence(Body body, const Location& location) {
 Value FunctionParser::parenthesised() {
   const Location location = lexer_.location_of(lexer_.next());
   if (lexer_.accept(")")) return add(node::Tuple{}, {}, location);
-  const Value first = sequence(body(), location);
-  if (lexer_.accept(")")) return first;
-  if (!lexer_.accept(",")) lexer_.fail_expecting("',' or ')'");
-  std::vector<Value> fields = {first};
-  lexer_.list_until(")", [&] { fields.push_back(expression()); });
+  std::vector<Value> fields;
+  if (!lexer_.at("...")) {
+    fields.push_back(sequence(body(), location));
+    if (lexer_.accept(")")) return fields[0];
+    if (!lexer_.accept(",")) lexer_.fail_expecting("',' or ')'");
+  }
+  lexer_.list_until(")", [&] { fields.push_back(item()); });
   return add(node::Tuple{}, std::move(fields), location);
 }
 
@@ -217,6 +232,11 @@ Pattern FunctionParser::variable_pattern(Body& body) {
 
 Value FunctionParser::global() {
   const Location location = lexer_.location();
+  if (const Declaration* declared = linker_.find_constant(name_of(lexer_.peek()), location)) {
+    lexer_.next();
+    return constant(*declared);
+  }
+  refuse_in_constant();
   const FunctionId function = linker_.function(name_of(lexer_.next()), location);
   if (!lexer_.at("(")) return add(node::FunctionRef{function}, {}, location);
   return add(node::Call{function}, arguments(), location);
@@ -239,9 +259,18 @@ Value FunctionParser::identifier() {
   return operator_call(nullptr, location);
 }
 
+std::vector<std::string> built_in_names() {
+  return {"ref",         "ref_read",   "ref_write",     "stream",     "stream_controls",
+          "copy_stream", "cut_stream", "stream_length", "random_key", "call_tir",
+          "fail",        "print",      "map_tuple"};
+}
+
 std::optional<Value> FunctionParser::built_in(std::string_view name, const Location& location) {
+  static const std::vector<std::string> kNames = built_in_names();
+  if (std::ranges::count(kNames, name) == 0) return std::nullopt;
+  refuse_in_constant();
   const auto call = [&](Node node, size_t count) {
-    std::vector<Value> args = arguments();
+    std::vector<Value> args = arguments(false);
     expect_count(args.size(), count, name, "argument", location);
     return add(std::move(node), std::move(args), location);
   };
@@ -251,7 +280,7 @@ std::optional<Value> FunctionParser::built_in(std::string_view name, const Locat
   if (name == "stream") return call(node::Stream{}, 2);
   if (name == "stream_controls") return call(node::StreamControls{}, 1);
   if (const auto* control = std::ranges::find(kStreamControls, name); control != std::end(kStreamControls)) {
-    std::vector<Value> args = arguments();
+    std::vector<Value> args = arguments(false);
     expect_count(args.size(), name == "cut_stream" ? 2 : 1, name, "argument", location);
     const Value controls = add(node::StreamControls{}, {args[0]}, location);
     args[0] =
@@ -262,7 +291,8 @@ std::optional<Value> FunctionParser::built_in(std::string_view name, const Locat
   }
   if (name == "random_key") return call(node::RandomKey{}, 0);
   if (name == "call_tir") return call_tir(location);
-  if (name != "fail") return std::nullopt;
+  if (name == "print") return print(location);
+  if (name == "map_tuple") return call(node::Shorthand{node::Shorthand::Kind::MapTuple}, 2);
   lexer_.expect("(");
   return add(node::Fail{message_until_close()}, {}, location);
 }
@@ -271,7 +301,9 @@ Value FunctionParser::construction(ConstructorId constructor, const Location& lo
   const size_t count = linker_.module().constructor(constructor).fields.size();
   if (!lexer_.at("(") && count > 0) return as_function(node::Construct{constructor}, count, location);
   std::vector<Value> fields = lexer_.at("(") ? arguments() : std::vector<Value>();
-  expect_count(fields.size(), count, linker_.module().constructor(constructor).name, "field", location);
+  const auto is_spread = [&](Value field) { return spreads_.contains(field.id); };
+  if (std::ranges::none_of(fields, is_spread))
+    expect_count(fields.size(), count, linker_.module().constructor(constructor).name, "field", location);
   return add(node::Construct{constructor}, std::move(fields), location);
 }
 
@@ -306,12 +338,12 @@ Value FunctionParser::operator_call(const Op* op, const Location& location) {
     if (lexer_.at("meta")) {
       Lexer ahead = lexer_;
       if (const MetaReference reference = parse_meta_reference(ahead); reference.kind.ends_with("Attrs")) {
-        const Attrs attrs = linker_.metadata().attributes(reference);
+        const Attrs attrs = linker_.metadata(reference.location).attributes(reference);
         for (const auto& [name, value] : attrs.entries()) set(name, value);
         return lexer_.jump_to(ahead.peek().offset);
       }
     }
-    args.push_back(expression());
+    args.push_back(item());
   });
   return add(std::move(call), std::move(args), location);
 }

@@ -126,10 +126,12 @@ Value FunctionParser::annotated(Value value, const Type& annotation, const std::
 }
 
 void FunctionParser::let(Body& body) {
+  refuse_in_constant();
   if (std::vector<std::string> names = functions_ahead(); !names.empty()) {
     return let_functions(body, std::move(names));
   }
   lexer_.next();
+  if (lexer_.at("(") || lexer_.at("_")) return let_tuple(body);
   const Location location = lexer_.location();
   const auto [name, annotation] = new_variable();
   lexer_.expect("=");

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,13 +14,15 @@
 
 namespace relay::compiler::text {
 
-/// Reads one global function. function_parser.cpp has signatures and statements; expression_parser.cpp the
-/// rest.
+/// Reads one global function. function_parser.cpp has signatures and statements; expression_parser.cpp
+/// expressions; shorthand_parser.cpp the rest.
 class FunctionParser {
  public:
   FunctionParser(Linker& linker, const Outline& outline, const Declaration& declaration);
 
   Function parse() &&;
+  /// The value of a top-level constant.
+  Value constant(const Declaration& declaration);
 
  private:
   using Body = Graph::Body;
@@ -33,6 +38,16 @@ class FunctionParser {
     Value maker;
     int first = 0;
     int last = 0;
+  };
+
+  /// The left side of `let (%a, _, ...%rest) =`. A tuple's name is that of its rest.
+  struct LetPattern {
+    Location location;
+    std::string name;
+    Type annotation;
+    bool is_tuple = false;
+    bool has_rest = false;
+    std::vector<LetPattern> fields;
   };
 
   // Signatures, statements and scopes.
@@ -72,9 +87,20 @@ class FunctionParser {
   Value construction(ConstructorId constructor, const Location& location);
   Value operator_call(const Op* op, const Location& location);
   Value call_tir(const Location& location);
-  std::vector<Value> arguments();
+  std::vector<Value> arguments(bool may_spread = true);
   /// A closure that passes its `count` parameters to `node`.
   Value as_function(Node node, size_t count, const Location& location);
+  // Shorthands.
+  /// An argument or a field, which may be a spread.
+  Value item();
+  LetPattern let_pattern(std::unordered_set<std::string>& seen);
+  void bind_pattern(const LetPattern& pattern, Value value, Body& body);
+  void let_tuple(Body& body);
+  /// The right side of `&&` or `||`, and the whole.
+  Value logic(Value left, bool is_and, int level, const Location& location);
+  Value print(const Location& location);
+  void refuse_in_constant() const;
+
   Value add(Node node, std::vector<Value> args, const Location& location, std::vector<Body> bodies = {});
   Value add_operator(std::string_view name, std::vector<Value> args, const Location& location);
 
@@ -86,6 +112,12 @@ class FunctionParser {
   Graph graph_;
   LocalNames names_;
   std::vector<Run> runs_;
+  std::unordered_map<const Declaration*, Value> constants_;
+  std::unordered_set<int> spreads_;
+  bool is_in_constant_ = false;
 };
+
+/// The names that are called as operators are, and mean something else.
+std::vector<std::string> built_in_names();
 
 }  // namespace relay::compiler::text

@@ -61,6 +61,7 @@ size_t end_of_number(const std::string& text, size_t i) {
 }
 
 size_t end_of_symbol(const std::string& text, size_t i) {
+  if (text[i] == '.' && text.compare(i, 3, "...") == 0) return i + 3;
   const std::string_view rest = std::string_view(text).substr(i, 2);
   for (const std::string_view pair :
        {"->", "=>", "==", "!=", "<=", ">=", "&&", "||", "+=", "-=", "*=", "#["}) {
@@ -130,6 +131,17 @@ Lexer::Nesting::Nesting(Lexer& lexer) : lexer_(lexer) {
     fail_at(lexer.location(), "this is nested more than {} deep\nname the inner parts with let", kMaxNesting);
   }
   ++lexer.depth_;
+}
+
+Lexer::Detour::Detour(Lexer& lexer, std::shared_ptr<const Source> source, uint32_t offset)
+    : nesting_(lexer), lexer_(lexer), source_(lexer.source_), token_(lexer.token_) {
+  lexer.token_ = Lexer(source, offset).token_;
+  lexer.source_ = std::move(source);
+}
+
+Lexer::Detour::~Detour() {
+  lexer_.source_ = std::move(source_);
+  lexer_.token_ = token_;
 }
 
 Token Lexer::scan(size_t position) const {

@@ -74,6 +74,21 @@ class Lexer {
     Lexer& lexer_;
   };
 
+  /// Reads elsewhere for as long as it lives, as one more level of nesting.
+  class Detour {
+   public:
+    Detour(Lexer& lexer, std::shared_ptr<const Source> source, uint32_t offset);
+    Detour(const Detour&) = delete;
+    Detour& operator=(const Detour&) = delete;
+    ~Detour();
+
+   private:
+    Nesting nesting_;
+    Lexer& lexer_;
+    std::shared_ptr<const Source> source_;
+    Token token_;
+  };
+
  private:
   Token scan(size_t position) const;
   size_t skip_space(size_t position) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/op.h"
 #include "compiler/text/function_parser.h"
 #include "compiler/text/kernel_parser.h"
 #include "compiler/text/prelude.h"
@@ -13,17 +14,16 @@ namespace {
 
 using Declared = Declaration::Kind;
 
-std::string beside(const std::string& file, const std::string& path) {
-  return path.starts_with('/') ? path : file.substr(0, file.rfind('/') + 1) + path;
-}
+constexpr size_t kMaxCharactersReread = size_t{1} << 24;
 
 }  // namespace
 
-Linker::Linker(std::shared_ptr<const Source> source) : text_(std::move(source)), metadata_(text_.end) {}
+Linker::Linker(std::shared_ptr<const Source> source) : texts_(std::move(source)) {}
 
 Module Linker::link(const ParseOptions& options) && {
   import_models(options);
-  declare_text();
+  declare_texts();
+  check_unused_definitions();
   for (; !pending_.empty(); pending_.pop_front()) {
     const PendingFunction next = pending_.front();
     Function function = at_place(next.declaration->location, [&] {
@@ -31,8 +31,9 @@ Module Linker::link(const ParseOptions& options) && {
     });
     function.name = module_.functions[next.id].name;
     // A file that TVM printed may carry hundreds of tensor array functions, which are not the user's.
-    if (next.outline != &text_ || tensor_array_dtype(function.name)) function.exported = false;
-    if (next.outline != &text_) function.list_access = list_access_of(next.declaration->name);
+    if (next.outline != &texts_.first() || tensor_array_dtype(function.name)) function.exported = false;
+    if (!texts_.holding(next.declaration->location))
+      function.list_access = list_access_of(next.declaration->name);
     module_.functions[next.id] = std::move(function);
   }
   report_unknown_operators();
@@ -40,11 +41,12 @@ Module Linker::link(const ParseOptions& options) && {
 }
 
 void Linker::import_models(const ParseOptions& options) {
-  for (const Declaration& declaration : text_.declarations) {
+  for (const Texts::Entry& entry : texts_.entries()) {
+    const Declaration& declaration = *entry.declaration;
     if (declaration.kind != Declared::Import) continue;
     if (!options.import_model) fail_at(declaration.location, "models cannot be imported here");
     try {
-      const std::string path = beside(text_.source->name, declaration.import_path);
+      const std::string path = beside(*declaration.location.source, declaration.import_path);
       for (const FunctionId id : options.import_model(module_, path, declaration.name, declaration.state))
         functions_[module_.functions[id].name] = id;
     } catch (const Error& error) {
@@ -53,14 +55,14 @@ void Linker::import_models(const ParseOptions& options) {
   }
   for (Function& function : module_.functions) {
     function.exported = false;
-    const Declaration* rival = text_.find_global(function.name);
+    const Declaration* rival = texts_.find_global(function.name);
     if (rival && rival->kind != Declared::Import) {
       fail_at(rival->location, "an imported model already has a function named @{}", function.name);
     }
   }
   for (int type = 0; type < std::ssize(module_.types); ++type) {
     const TypeDefinition& definition = module_.types[type];
-    if (const Declaration* rival = text_.find_type(definition.name)) {
+    if (const Declaration* rival = texts_.find_type(definition.name)) {
       fail_at(rival->location, "an imported model already has a type named {}", definition.name);
     }
     types_[definition.name] = type;
@@ -70,15 +72,16 @@ void Linker::import_models(const ParseOptions& options) {
   }
 }
 
-void Linker::declare_text() {
-  for (const Declaration& declaration : text_.declarations) {
+void Linker::declare_texts() {
+  for (const Texts::Entry& entry : texts_.entries()) {
+    const Declaration& declaration = *entry.declaration;
     if (declaration.kind == Declared::Function) {
-      functions_[declaration.name] = declare_function(text_, declaration, declaration.name);
+      functions_[declaration.name] = declare_function(*entry.outline, declaration, declaration.name);
     } else if (declaration.kind == Declared::Kernel) {
       module_.kernels.push_back(
           at_place(declaration.location, [&] { return parse_kernel(*this, declaration); }));
       kernels_[declaration.name] = module_.kernels.back();
-    } else if (declaration.kind != Declared::Import) {
+    } else if (declaration.kind == Declared::Type || declaration.kind == Declared::ExternType) {
       const int type = declare_type(declaration);
       for (int i = 0; i < std::ssize(declaration.constructors); ++i) {
         std::vector<ConstructorId>& meanings = constructors_[declaration.constructors[i]];
@@ -90,16 +93,54 @@ void Linker::declare_text() {
       }
     }
   }
-  for (const Declaration& declaration : text_.declarations) {
+  for (const Texts::Entry& entry : texts_.entries()) {
+    const Declaration& declaration = *entry.declaration;
+    if (declaration.is_type() && (declaration.name == "Tensor" || parse_dtype(declaration.name)))
+      fail_at(declaration.location, "{} is a built-in type", declaration.name);
     if (declaration.kind != Declared::Type) continue;
     at_place(declaration.location, [&] { define_type(types_.at(declaration.name), declaration); });
   }
 }
 
-int Linker::declare_type(const Declaration& declaration) {
-  if (declaration.name == "Tensor" || parse_dtype(declaration.name)) {
-    fail_at(declaration.location, "{} is a built-in type", declaration.name);
+/// Constants and aliases are read where they are used, which may be nowhere.
+void Linker::check_unused_definitions() {
+  for (const auto& [outline, declaration] : texts_.entries()) {
+    if (declaration->kind == Declared::Constant)
+      FunctionParser(*this, *outline, *declaration).constant(*declaration);
+    if (declaration->kind != Declared::TypeAlias) continue;
+    Lexer lexer(outline->source);
+    TypeParser(lexer, *this).aliased_type(*declaration);
   }
+}
+
+const Declaration* Linker::find_constant(std::string_view name, const Location& user) {
+  const Declaration* found = texts_.find_global(name);
+  return found && found->kind == Declared::Constant && texts_.holding(user) ? found : nullptr;
+}
+
+const Declaration* Linker::find_alias(std::string_view name, const Location& user) {
+  const Declaration* found = texts_.find_type(name);
+  return found && found->kind == Declared::TypeAlias && texts_.holding(user) ? found : nullptr;
+}
+
+void Linker::note_reading(const Declaration& definition) {
+  characters_reread_ += definition.end - definition.rest;
+  if (characters_reread_ > kMaxCharactersReread)
+    fail_at(definition.location, "the uses of constants and aliases stand for over {} characters",
+            kMaxCharactersReread);
+}
+
+std::vector<std::string> Linker::type_names() {
+  std::vector<std::string> names = {"Tensor"};
+  for (int dtype = 0; dtype < kDTypeCount; ++dtype) names.emplace_back(to_string(static_cast<DType>(dtype)));
+  for (const auto& [name, place] : prelude_for("").types) names.push_back(name);
+  for (const Texts::Entry& entry : texts_.entries()) {
+    if (entry.declaration->is_type()) names.push_back(entry.declaration->name);
+  }
+  return names;
+}
+
+int Linker::declare_type(const Declaration& declaration) {
   module_.types.push_back(
       {declaration.name, declaration.type_parameters, {}, declaration.kind == Declared::ExternType});
   return types_[declaration.name] = static_cast<int>(module_.types.size()) - 1;
@@ -128,7 +169,7 @@ FunctionId Linker::declare_function(const Outline& outline, const Declaration& d
 }
 
 FunctionId Linker::function(const std::string& name, const Location& user) {
-  if (user.source == text_.source) {
+  if (texts_.holding(user)) {
     if (const auto own = functions_.find(name); own != functions_.end()) return own->second;
     if (kernels_.contains(name)) {
       fail_at(user, "@{0} is a kernel\ncall it with call_tir(@{0}, (inputs...))", name);
@@ -139,9 +180,18 @@ FunctionId Linker::function(const std::string& name, const Location& user) {
   }
   const Outline& prelude = prelude_for(name);
   const Declaration* declaration = prelude.find_global(name);
-  if (!declaration) fail_at(user, "there is no function named @{}", name);
+  if (!declaration) {
+    std::vector<std::string> known;
+    for (const auto& [other, place] : prelude.globals) known.push_back(other);
+    for (const Texts::Entry& entry : texts_.entries()) {
+      if (!entry.declaration->is_type()) known.push_back(entry.declaration->name);
+    }
+    fail_at(user, "there is no function named @{}{}", name,
+            find_op(name) ? fmt::format("\nthe operator {} is written without @", name)
+                          : did_you_mean(name, known, "@"));
+  }
   std::string unique = name;
-  while (text_.find_global(unique) || module_.find_function(unique)) unique.insert(0, "prelude_");
+  while (texts_.find_global(unique) || module_.find_function(unique)) unique.insert(0, "prelude_");
   return prelude_functions_[name] = declare_function(prelude, *declaration, unique);
 }
 
@@ -172,7 +222,7 @@ std::optional<ConstructorId> Linker::find_in_type(std::string_view type, std::st
 }
 
 std::optional<ConstructorId> Linker::find_constructor(std::string_view name, const Location& user) {
-  const bool in_text = user.source == text_.source;
+  const bool in_text = texts_.holding(user) != nullptr;
   if (const auto own = constructors_.find(name); in_text && own != constructors_.end()) {
     const std::vector<ConstructorId>& meanings = own->second;
     if (meanings.size() == 1) return meanings[0];
@@ -185,7 +235,7 @@ std::optional<ConstructorId> Linker::find_constructor(std::string_view name, con
   for (const Declaration& declaration : prelude_for(name).declarations) {
     if (std::ranges::count(declaration.constructors, name) == 0) continue;
     const std::optional<ConstructorId> found = find_in_type(declaration.name, name);
-    const Declaration* own = text_.find_type(declaration.name);
+    const Declaration* own = texts_.find_type(declaration.name);
     if (!found && own && !in_text) {
       fail_at(own->location,
               "the prelude functions in use need {} to have the constructor {}\nrename this type", own->name,
@@ -215,8 +265,15 @@ void Linker::report_unknown_operators() const {
   if (unknown_operators_.empty()) return;
   const auto first =
       std::ranges::min_element(unknown_operators_, {}, [](const auto& entry) { return entry.second.offset; });
-  fail_at(first->second, "unknown or unsupported operator{}: {}", unknown_operators_.size() > 1 ? "s" : "",
-          comma_separated(unknown_operators_, [](const auto& entry) { return entry.first; }));
+  std::vector<std::string> known = built_in_names();
+  for (const Op* op : all_ops()) {
+    if (!op->name.starts_with("core.") && !op->name.starts_with("prim.")) known.push_back(op->name);
+  }
+  for (const auto& [name, id] : functions_) known.push_back("@" + name);
+  for (const auto& [name, meanings] : constructors_) known.push_back(name);
+  fail_at(first->second, "unknown or unsupported operator{}: {}{}", unknown_operators_.size() > 1 ? "s" : "",
+          comma_separated(unknown_operators_, [](const auto& entry) { return entry.first; }),
+          did_you_mean(first->first, known));
 }
 
 }  // namespace relay::compiler::text

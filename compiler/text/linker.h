@@ -6,14 +6,13 @@
 #include <string>
 
 #include "compiler/ir/module.h"
-#include "compiler/text/metadata.h"
-#include "compiler/text/outline.h"
 #include "compiler/text/parse.h"
+#include "compiler/text/texts.h"
 
 namespace relay::compiler::text {
 
-/// Builds a module from a text, and tells the parsers what its global names mean. A name that the text does
-/// not define is looked for in the prelude, and joins the module then.
+/// Builds a module from a text and those that it imports, and tells the parsers what its global names mean. A
+/// name that the text does not define is looked for in the prelude, and joins the module then.
 ///
 /// The prelude's functions call only each other, whatever the text defines, but they work on the text's own
 /// `List`, `Option` or `Tree` if it has one. `user` below is the text in which a name stands.
@@ -24,7 +23,15 @@ class Linker {
   Module link(const ParseOptions& options) &&;
 
   const Module& module() const { return module_; }
-  Metadata& metadata() { return metadata_; }
+  Metadata& metadata(const Location& user) { return texts_.holding(user)->metadata; }
+
+  /// These two give null if the name means no such thing.
+  const Declaration* find_constant(std::string_view name, const Location& user);
+  const Declaration* find_alias(std::string_view name, const Location& user);
+  /// Counts another reading of a constant or an alias. Nested ones could otherwise take exponential time.
+  void note_reading(const Declaration& definition);
+  /// For hints.
+  std::vector<std::string> type_names();
 
   /// These two throw if there is none.
   FunctionId function(const std::string& name, const Location& user);
@@ -47,7 +54,8 @@ class Linker {
   };
 
   void import_models(const ParseOptions& options);
-  void declare_text();
+  void declare_texts();
+  void check_unused_definitions();
   int declare_type(const Declaration& declaration);
   void define_type(int type, const Declaration& declaration);
   FunctionId declare_function(const Outline& outline, const Declaration& declaration, std::string name);
@@ -59,8 +67,8 @@ class Linker {
   template <typename T>
   using ByName = std::map<std::string, T, std::less<>>;
 
-  Outline text_;
-  Metadata metadata_;
+  Texts texts_;
+  size_t characters_reread_ = 0;
   Module module_;
   std::map<std::optional<DType>, Outline> prelude_;
   ByName<FunctionId> functions_;

@@ -122,9 +122,25 @@ bool at_literal(const Lexer& lexer) {
 
 NDArray parse_literal(Lexer& lexer) {
   if (lexer.at("True") || lexer.at("False")) return scalar(DType::Bool, lexer.next().text == "True");
+  Lexer ahead = lexer;
+  const Number number(ahead);
+  const bool is_narrow = !number.spelling.dtype && number.fits(DType::Int64) && number.fits(DType::Int32);
+  return parse_literal(lexer, is_narrow ? DType::Int32 : number.spelling.dtype.value_or(DType::Int64));
+}
+
+std::optional<DType> written_dtype(const Token& literal) {
+  if (!is_number(literal)) return DType::Bool;
+  return has_suffix(literal) ? split_suffix(literal.text).dtype : std::nullopt;
+}
+
+NDArray parse_literal(Lexer& lexer, DType dtype) {
+  if (dtype == DType::Bool) {
+    if (!lexer.at("True") && !lexer.at("False")) lexer.fail_expecting("True or False");
+    return parse_literal(lexer);
+  }
   const Number number(lexer);
-  DType dtype = number.spelling.dtype.value_or(DType::Int64);
-  if (!number.spelling.dtype && number.fits(DType::Int64) && number.fits(DType::Int32)) dtype = DType::Int32;
+  if (is_integer(dtype) && is_float(number.spelling.dtype.value_or(dtype)))
+    fail_at(number.location, "expected an integer, but found a float");
   if (is_integer(dtype)) return scalar(dtype, number.bits(dtype));
   if (dtype == DType::Float32) return scalar(dtype, number.real<float>(dtype));
   if (dtype == DType::Float64) return scalar(dtype, number.real<double>(dtype));

@@ -19,6 +19,10 @@ bool at_literal(const Lexer& lexer);
 
 /// Reads what `at_literal` found, as a scalar of the type that its suffix gives.
 NDArray parse_literal(Lexer& lexer);
+/// The same at another type, which must be able to hold that kind of literal.
+NDArray parse_literal(Lexer& lexer, DType dtype);
+/// The type of a number with a suffix, or of `True` or `False`.
+std::optional<DType> written_dtype(const Token& literal);
 /// Reads a number, perhaps after a minus sign, at full precision whatever its suffix.
 double parse_double(Lexer& lexer);
 int64_t parse_integer(Lexer& lexer);

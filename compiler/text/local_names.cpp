@@ -1,5 +1,7 @@
 #include "compiler/text/local_names.h"
 
+#include "runtime/wording.h"
+
 namespace relay::compiler::text {
 
 LocalNames::Entries& LocalNames::entries_for(const std::string& name) {
@@ -65,7 +67,12 @@ LocalNames::Meaning LocalNames::parse_use(Lexer& lexer) const {
       return *meaning;
     }
   }
-  fail_at(lexer.location(), "there is no variable named {} here", token.text);
+  std::vector<std::string> in_scope;
+  for (const auto& [name, entries] : names_) {
+    if (find(name) && !is_digit(name[0])) in_scope.push_back(name);
+  }
+  fail_at(lexer.location(), "there is no variable named {} here{}", token.text,
+          did_you_mean(name_of(token), in_scope, "%"));
 }
 
 std::string LocalNames::parse_definition(Lexer& lexer) {

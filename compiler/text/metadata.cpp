@@ -133,6 +133,12 @@ Metadata::Metadata(const Location& end) {
   } catch (const Error& error) {
     fail_at(end, "the metadata is damaged or cut short\ncounting lines from here: {}", error.what());
   }
+  if (const auto* file = document_->root().get_if<std::string_view>()) {
+    from_file_.emplace();
+    for (NamedTensor& named :
+         at_place(end, [&] { return read_tensors(beside(*end.source, std::string(*file))); }))
+      from_file_->emplace(named.name, std::move(named.tensor));
+  }
 }
 
 template <typename Read>
@@ -140,7 +146,7 @@ auto Metadata::resolve(const MetaReference& reference, const Read& read) {
   if (!document_) {
     fail_at(reference.location,
             "this refers to metadata, but the text has no #[metadata] section\n"
-            "print the module with module.astext(show_meta_data=True)");
+            "list it with relayc's -o or --with-weights, or with TVM's module.astext(show_meta_data=True)");
   }
   try {
     const JsonValue& root = node(document_->root().at("root").integer());
@@ -162,6 +168,12 @@ const JsonValue& Metadata::node(int64_t index) const {
 NDArray Metadata::constant(const MetaReference& reference) {
   if (reference.kind != "relay.Constant") {
     fail_at(reference.location, "only a relay.Constant from the metadata can stand as a value");
+  }
+  if (from_file_) {
+    const auto found = from_file_->find(std::to_string(reference.index));
+    if (found == from_file_->end())
+      fail_at(reference.location, "the file of weights has no tensor {}", reference.index);
+    return found->second;
   }
   return resolve(reference, [&](int64_t index) {
     const auto data = number_in<int64_t>(field_of(node(index), "data"));
@@ -245,6 +257,13 @@ Dim Metadata::dim_of(const JsonValue& object, std::string_view field, int depth)
   const Attr value = value_of(number_in<int64_t>(field_of(object, field)), depth);
   const Dim* dim = std::get_if<Dim>(&value.value);
   return dim ? *dim : Dim::any();
+}
+
+void append_metadata_file(std::string& text, std::span<const NDArray> constants, const std::string& path) {
+  std::vector<NamedTensor> named;
+  for (const NDArray& constant : constants) named.push_back({std::to_string(named.size()), constant});
+  write_npz(path, named);
+  text.append(kHeading).append(" ").append(json_quote(path.substr(path.rfind('/') + 1))).append("\n");
 }
 
 void append_metadata(std::string& text, std::span<const NDArray> constants) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// The `#[metadata]` section: TVM's JSON graph of the objects that its text cannot spell.
+// The `#[metadata]` section: TVM's JSON graph of the objects that its text cannot spell, or the name of
+// a .npz file that holds the constants.
 
 #include <memory>
 #include <span>
@@ -46,9 +47,13 @@ class Metadata {
   std::unordered_map<int64_t, NDArray> tensors_;
   std::unordered_map<int64_t, Dim> dims_;
   int64_t values_read_ = 0;
+  /// By their index, if the section names a file.
+  std::optional<std::unordered_map<std::string, NDArray>> from_file_;
 };
 
 /// Appends a section in which `meta[relay.Constant][i]` is `constants[i]`.
 void append_metadata(std::string& text, std::span<const NDArray> constants);
+/// The same, with the constants in a .npz file, which this writes.
+void append_metadata_file(std::string& text, std::span<const NDArray> constants, const std::string& path);
 
 }  // namespace relay::compiler::text

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/file.h"
+
 namespace relay::compiler::text {
 namespace {
 
@@ -47,13 +49,23 @@ void skip_definition(Lexer& lexer, Outline& outline) {
 }
 
 Declaration named(Declared kind, Lexer& lexer) {
-  const bool is_type = kind == Declared::Type || kind == Declared::ExternType;
+  const bool is_type = Declaration{kind}.is_type();
   const Token name = is_type ? lexer.expect(Token::Kind::Identifier, "the type's name")
                              : lexer.expect(Token::Kind::Global, "a name such as @main");
   Declaration declaration{kind, is_type ? std::string(name.text) : name_of(name), lexer.location_of(name)};
   if (is_type) declaration.type_parameters = parse_type_parameters(lexer);
   declaration.rest = lexer.peek().offset;
   return declaration;
+}
+
+/// Skips from `=` to a `;`, or to the next declaration.
+void skip_right_side(Lexer& lexer, Declaration& declaration) {
+  lexer.expect("=");
+  declaration.rest = lexer.peek().offset;
+  constexpr std::string_view kEnds[] = {";", "def", "kernel", "const", "import", "extern", "type"};
+  while (!lexer.at(Token::Kind::End) && std::ranges::count(kEnds, lexer.peek().text) == 0) lexer.next();
+  declaration.end = lexer.peek().offset;
+  lexer.accept(";");
 }
 
 Declaration next_declaration(Lexer& lexer, Outline& outline) {
@@ -70,8 +82,21 @@ Declaration next_declaration(Lexer& lexer, Outline& outline) {
     skip_definition(lexer, outline);
     return declaration;
   }
+  if (lexer.accept("const")) {
+    Declaration declaration = named(Declared::Constant, lexer);
+    skip_right_side(lexer, declaration);
+    return declaration;
+  }
   if (lexer.accept("import")) {
-    const Token path = lexer.expect(Token::Kind::String, "the path of an ONNX file, in quotes");
+    const Token path = lexer.expect(Token::Kind::String, "the path of an ONNX or Relay file, in quotes");
+    if (has_extension(unquote(path.text), ".relay") && lexer.at("as"))
+      fail_at(lexer.location(), "a Relay file is imported without `as`, and its names stay as they are");
+    if (!lexer.at("as") && !has_extension(unquote(path.text), ".onnx")) {
+      lexer.accept(";");
+      return {.kind = Declared::ImportText,
+              .location = lexer.location_of(path),
+              .import_path = unquote(path.text)};
+    }
     lexer.expect("as");
     Declaration declaration = named(Declared::Import, lexer);
     declaration.import_path = unquote(path.text);
@@ -89,8 +114,13 @@ Declaration next_declaration(Lexer& lexer, Outline& outline) {
     lexer.expect("type");
     return named(Declared::ExternType, lexer);
   }
-  if (!lexer.accept("type")) lexer.fail_expecting("def, type, kernel or import");
+  if (!lexer.accept("type")) lexer.fail_expecting("def, type, const, kernel or import");
   Declaration declaration = named(Declared::Type, lexer);
+  if (lexer.at("=")) {
+    declaration.kind = Declared::TypeAlias;
+    skip_right_side(lexer, declaration);
+    return declaration;
+  }
   lexer.expect("{");
   lexer.list_until("}", [&] {
     declaration.constructors.emplace_back(lexer.expect(Token::Kind::Identifier, "a constructor's name").text);
@@ -106,9 +136,9 @@ Outline::Outline(std::shared_ptr<const Source> text) : source(std::move(text)) {
   skip_version(lexer);
   while (!lexer.at(Token::Kind::End)) {
     Declaration declaration = next_declaration(lexer, *this);
-    const bool is_type = declaration.kind == Declared::Type || declaration.kind == Declared::ExternType;
+    const bool is_type = declaration.is_type();
     const auto [entry, is_new] = (is_type ? types : globals).emplace(declaration.name, declarations.size());
-    if (!is_new) {
+    if (!is_new && declaration.kind != Declared::ImportText) {
       fail_at(declaration.location, "{}{} is already defined, at line {}", is_type ? "the type " : "@",
               declaration.name, declarations[entry->second].location.line());
     }

@@ -11,7 +11,9 @@ namespace relay::compiler::text {
 
 /// Something at the top level of a text.
 struct Declaration {
-  enum class Kind : uint8_t { Function, Kernel, Import, Type, ExternType };
+  enum class Kind : uint8_t { Function, Kernel, Constant, Import, ImportText, Type, ExternType, TypeAlias };
+
+  bool is_type() const { return kind >= Kind::Type; }
 
   Kind kind;
   std::string name;
@@ -19,6 +21,8 @@ struct Declaration {
   Location location;
   /// Where to go on reading: after the name, and after a type's parameters.
   uint32_t rest = 0;
+  /// Of a constant or an alias, whose `rest` is after the `=`: where its definition ends.
+  uint32_t end = 0;
   std::string import_path;
   /// Of an import, as --state has them.
   std::vector<std::string> state;

@@ -35,18 +35,31 @@ def @tl[A](%list: List[A]) -> List[A] {
 
 // The VM has instructions that must do just what @nth and @update do.
 def @nth[A](%list: List[A], %index: int32) -> A {
-  match (%list) {
-    Cons(%head, %tail) => if (%index == 0) { %head } else { @nth(%tail, %index - 1) },
-    Nil => fail("the index is outside the list"),
-  }
+  let %walk = fn(%rest: List[A], %left: int32) -> A {
+    match (%rest) {
+      Cons(%head, %tail) => if (%left == 0) { %head } else { %walk(%tail, %left - 1) },
+      Nil => {
+        dim index = integer_from(%index);
+        dim length = integer_from(%index - %left);
+        fail("the index is outside the list: it is ", index, ", and the length is ", length)
+      },
+    }
+  };
+  %walk(%list, %index)
 }
 
 def @update[A](%list: List[A], %index: int32, %value: A) -> List[A] {
-  match (%list) {
-    Cons(%head, %tail) =>
-      if (%index == 0) { Cons(%value, %tail) } else { Cons(%head, @update(%tail, %index - 1, %value)) },
-    Nil => fail("the index is outside the list"),
-  }
+  let %walk = fn(%rest: List[A], %left: int32) -> List[A] {
+    match (%rest) {
+      Cons(%head, %tail) => if (%left == 0) { Cons(%value, %tail) } else { Cons(%head, %walk(%tail, %left - 1)) },
+      Nil => {
+        dim index = integer_from(%index);
+        dim length = integer_from(%index - %left);
+        fail("the index is outside the list: it is ", index, ", and the length is ", length)
+      },
+    }
+  };
+  %walk(%list, %index)
 }
 
 def @length[A](%list: List[A]) -> int32 { @_count_onto(0, %list) }

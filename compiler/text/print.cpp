@@ -9,6 +9,7 @@
 #include "compiler/text/literal.h"
 #include "compiler/text/metadata.h"
 #include "compiler/text/print_names.h"
+#include "compiler/text/tensor_literal.h"
 #include "compiler/tir/kernel.h"
 #include "runtime/wording.h"
 
@@ -178,11 +179,31 @@ class FunctionPrinter {
            shown->shape[length->axis] == length->symbol;
   }
 
+  /// Deals with the shorthands that are no `let` of one variable.
+  bool is_written_apart(const node::Shorthand& shorthand, const Binding& binding) {
+    using enum node::Shorthand::Kind;
+    if (shorthand.kind == Spread) {
+      literals_[binding.result.id] = "..." + text_of(binding.args[0]);
+      return true;
+    }
+    if (shorthand.kind != Unpack && shorthand.kind != UnpackWithRest) return false;
+    Strings fields(shorthand.count, "_");
+    if (shorthand.kind == UnpackWithRest) fields.push_back("..." + names_.value(binding.result));
+    start_line();
+    out_ += fmt::format("let {} = {};", tuple_text(fields), text_of(binding.args[0]));
+    return true;
+  }
+
   void statement(const Binding& binding) {
     if (const auto* constant = binding.as<node::Constant>()) {
-      literals_[binding.result.id] = format_literal(constant->value).value_or("");
+      const bool has_spelling = constant->literal && constant->value.rank() == 0;
+      literals_[binding.result.id] =
+          has_spelling ? constant->literal->spelling : format_literal(constant->value).value_or("");
       if (!literals_[binding.result.id].empty()) return;
     }
+    if (const auto* shorthand = binding.as<node::Shorthand>();
+        shorthand && is_written_apart(*shorthand, binding))
+      return;
     if (is_implied(binding)) return;
     start_line();
     if (binding.result) {
@@ -197,7 +218,27 @@ class FunctionPrinter {
     out_ += call_text(callee, text_of(binding.args));
   }
 
-  void write(const node::Constant& constant, const Binding&) { out_ += shared_.constant(constant.value); }
+  void write(const node::Constant& constant, const Binding&) {
+    const auto literal =
+        constant.literal ? constant.literal->spelling : format_tensor_literal(constant.value);
+    out_ += literal ? *literal : shared_.constant(constant.value);
+  }
+
+  void write(const node::Print& print, const Binding& binding) {
+    out_ += call_text("print", {quote(print.label), text_of(binding.args[0])});
+  }
+
+  void write(const node::Shorthand& shorthand, const Binding& binding) {
+    using enum node::Shorthand::Kind;
+    if (shorthand.kind == MapTuple) return write_call("map_tuple", binding);
+    if (shorthand.kind == NamedOutput) {
+      out_ += fmt::format("({}).{}", text_of(binding.args[0]), quote(shorthand.name));
+      return;
+    }
+    out_ += text_of(binding.args[0]) + (shorthand.kind == And ? " && " : " || ");
+    block(shorthand.right);
+  }
+
   void write(const node::Tuple&, const Binding& binding) { out_ += tuple_text(text_of(binding.args)); }
   void write(const node::Alias&, const Binding& binding) { out_ += text_of(binding.args[0]); }
   void write(const node::RefNew&, const Binding& binding) { write_call("ref", binding); }
@@ -306,6 +347,17 @@ class FunctionPrinter {
   size_t depth_ = 0;
 };
 
+void append_weights(std::string& text, std::span<const NDArray> constants, const ListedWeights& weights) {
+  constexpr size_t kAlwaysInTextBytes = size_t{64} << 10;
+  size_t bytes = 0;
+  for (const NDArray& constant : constants) bytes += constant.bytes();
+  if (weights.place == ListedWeights::Place::InText || bytes <= kAlwaysInTextBytes)
+    return append_metadata(text, constants);
+  if (weights.place == ListedWeights::Place::SideFile)
+    return append_metadata_file(text, constants, weights.side_file);
+  text += fmt::format("// {} bytes of weights are left out.\n", bytes);
+}
+
 std::string type_definition_text(const TypeDefinition& type) {
   const std::string head = "type " + type.name + type_parameters_text(type.type_parameters);
   if (type.is_extern) return "extern " + head + "\n";
@@ -319,9 +371,7 @@ std::string type_definition_text(const TypeDefinition& type) {
 
 }  // namespace
 
-std::string print_module(const Module& module) { return print_module(module, describe); }
-
-std::string print_module(const Module& module,
+std::string print_module(const Module& module, const ListedWeights& weights,
                          const std::function<std::string(const Kernel&)>& describe_kernel) {
   ModuleText shared{module};
   std::string out = "#[version = \"0.0.5\"]\n";
@@ -337,11 +387,12 @@ std::string print_module(const Module& module,
     FunctionPrinter(shared, function, out).print();
   }
   for (const Kernel* kernel : shared.generated) {
-    const std::string description = describe_kernel(*kernel);
+    const std::string description = describe_kernel ? describe_kernel(*kernel) : describe(*kernel);
     out += fmt::format("\ngenerated kernel {}:\n{}{}", shared.kernel(*kernel), description,
                        description.ends_with('\n') ? "" : "\n");
   }
-  if (shared.generated.empty() && !shared.constants.empty()) append_metadata(out += '\n', shared.constants);
+  if (shared.generated.empty() && !shared.constants.empty())
+    append_weights(out += '\n', shared.constants, weights);
   return out;
 }
 

@@ -5,6 +5,8 @@
 #include "compiler/support/limits.h"
 #include "compiler/text/linker.h"
 #include "compiler/text/literal.h"
+#include "compiler/types/terms.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler::text {
 namespace {
@@ -78,16 +80,50 @@ Type TypeParser::named_type() {
   std::string name(lexer_.expect(Token::Kind::Identifier, "a type").text);
   if (std::ranges::count(variables, name) > 0) return TypeVariable{std::move(name)};
   if (const std::optional<DType> scalar = parse_dtype(name)) return TensorType{*scalar, {}};
-  const std::optional<int> place = linker_.find_type(name);
-  if (!place) fail_at(location, "there is no type named {}", name);
+  const Declaration* alias = linker_.find_alias(name, location);
+  const std::optional<int> place = alias ? std::nullopt : linker_.find_type(name);
+  if (!alias && !place)
+    fail_at(location, "there is no type named {}{}", name, did_you_mean(name, linker_.type_names()));
   std::vector<Type> arguments;
   if (lexer_.accept("[")) arguments = types_until("]");
-  const size_t expected = linker_.module().types[*place].type_parameters.size();
+  const size_t expected =
+      (alias ? alias->type_parameters : linker_.module().types[*place].type_parameters).size();
   if (arguments.size() != expected) {
     fail_at(location, "{} takes {} type argument{}, but is given {}", name, expected,
             expected == 1 ? "" : "s", arguments.size());
   }
-  return erase_symbols(DataType{std::move(name), std::move(arguments)});
+  if (!alias) return erase_symbols(DataType{std::move(name), std::move(arguments)});
+  const Type meant = instantiate(aliased_type(*alias), alias->type_parameters, arguments);
+  at_place(location, [&] { types::check_size(meant); });
+  return meant;
+}
+
+Type TypeParser::aliased_type(const Declaration& alias) {
+  std::vector<std::string> outer = std::exchange(variables, alias.type_parameters);
+  Type meant;
+  read_definition(alias, [&] { meant = type(); });
+  variables = std::move(outer);
+  return meant;
+}
+
+void TypeParser::read_definition(const Declaration& definition, const std::function<void()>& read) {
+  if (std::ranges::count(being_read_, &definition) != 0)
+    fail_at(definition.location, "{}{} is defined in terms of itself", definition.is_type() ? "" : "@",
+            definition.name);
+  linker_.note_reading(definition);
+  const Lexer::Detour detour(lexer_, definition.location.source, definition.rest);
+  being_read_.push_back(&definition);
+  read();
+  being_read_.pop_back();
+  if (lexer_.peek().offset != definition.end) lexer_.fail_expecting("';'");
+}
+
+const Declaration& TypeParser::constant() {
+  const Location location = lexer_.location();
+  const std::string name = name_of(lexer_.next());
+  const Declaration* found = linker_.find_constant(name, location);
+  if (!found) fail_at(location, "there is no constant named @{0}\ndeclare it as in: const @{0} = 4;", name);
+  return *found;
 }
 
 TensorType TypeParser::tensor_arguments() {
@@ -162,9 +198,20 @@ Dim TypeParser::factor(bool may_name) {
     lexer_.expect(")");
     return inner;
   }
+  if (lexer_.at(Token::Kind::Global)) {
+    Dim value;
+    read_definition(constant(), [&] { value = sum(false); });
+    return value;
+  }
+  if (lexer_.at(Token::Kind::Local)) {
+    fail_at(lexer_.location(),
+            "expected a size or a constant, but found the variable {0}\n"
+            "name its value first, with `dim n = size_from({0});`, and write n here",
+            lexer_.peek().text);
+  }
   if (lexer_.at("meta") && lexer_.peek_second().text == "[") {
     const MetaReference reference = parse_meta_reference(lexer_);
-    const Attr value = linker_.metadata().attribute(reference);
+    const Attr value = linker_.metadata(reference.location).attribute(reference);
     if (const Dim* size = std::get_if<Dim>(&value.value)) return *size;
     fail_at(reference.location, "this is not a size");
   }
@@ -211,13 +258,22 @@ Attr TypeParser::attribute() {
   if (lexer_.at(Token::Kind::Identifier)) {
     const std::string_view name = lexer_.peek().text;
     const std::string_view second = lexer_.peek_second().text;
-    if (name == "meta" && second == "[") return linker_.metadata().attribute(parse_meta_reference(lexer_));
+    if (name == "meta" && second == "[") {
+      const MetaReference reference = parse_meta_reference(lexer_);
+      return linker_.metadata(reference.location).attribute(reference);
+    }
     if (parse_dtype(name)) return std::string(lexer_.next().text);
     if (name == "VirtualDevice" && second == "(") {
       lexer_.skip_item();
       return {};
     }
-  } else if (!lexer_.at(Token::Kind::Number) && !lexer_.at("-")) {
+  } else if (lexer_.at(Token::Kind::Global)) {
+    const std::string_view after = lexer_.peek_second().text;
+    if (after == "+" || after == "-" || after == "*") return sum(false);
+    Attr value;
+    read_definition(constant(), [&] { value = attribute(); });
+    return value;
+  } else if (!lexer_.at(Token::Kind::Number) && !lexer_.at(Token::Kind::Local) && !lexer_.at("-")) {
     lexer_.fail_expecting("an attribute's value: a number, text, a size, None or a list");
   }
   return sum(false);

@@ -212,18 +212,27 @@ Expr guard(const Expr& condition, const Expr& then, const Expr& otherwise) {
   return choice(ExprKind::Guard, condition, then, otherwise);
 }
 
-Expr check(const Expr& condition, const Expr& value, std::string message) {
-  const Expr test = as_bool(condition);
-  if (test.is_constant() && value_of(test).bits != 0) return value;
-  return make({.kind = ExprKind::Check,
-               .dtype = value.dtype(),
-               .operands = {test, value},
-               .text = std::move(message)});
+namespace {
+
+Expr check_of(std::vector<Expr> operands, std::string message) {
+  operands[0] = as_bool(operands[0]);
+  if (operands[0].is_constant() && value_of(operands[0]).bits != 0) return operands[1];
+  const DType dtype = operands[1].dtype();
+  return make(
+      {.kind = ExprKind::Check, .dtype = dtype, .operands = std::move(operands), .text = std::move(message)});
 }
 
-Expr checked_index(const Expr& index, const Dim& extent, std::string message) {
+}  // namespace
+
+Expr check(const Expr& condition, const Expr& value, std::string message) {
+  return check_of({condition, value}, std::move(message));
+}
+
+Expr checked_index(const Expr& index, const Dim& extent, std::string message, const Expr& written) {
   const Expr wide = cast(DType::Int64, index);
-  return check(wide >= 0 && wide < extent, wide, std::move(message));
+  return check_of(
+      {wide >= 0 && wide < extent, wide, written.defined() ? cast(DType::Int64, written) : wide, extent},
+      std::move(message));
 }
 
 Expr reduce(Reduction reduction, const Expr& extent, const std::function<Expr(const Expr& index)>& body) {
@@ -253,7 +262,7 @@ Expr with_operands(const Expr& expr, std::vector<Expr> operands) {
     case ExprKind::Bitcast: return bitcast(expr.dtype(), operands[0]);
     case ExprKind::Select:
     case ExprKind::Guard: return choice(expr->kind, operands[0], operands[1], operands[2]);
-    case ExprKind::Check: return check(operands[0], operands[1], expr->text);
+    case ExprKind::Check: return check_of(std::move(operands), expr->text);
     case ExprKind::Reduce:
       if (operands[0].is_constant() && value_of(operands[0]).bits <= 0)
         return identity_of(expr->reduction, expr.dtype());

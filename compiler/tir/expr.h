@@ -86,7 +86,8 @@ Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
 Expr guard(const Expr& condition, const Expr& then, const Expr& otherwise);
 Expr check(const Expr& condition, const Expr& value, std::string message);
 /// `index` as an int64, or a failure if it is outside 0 to `extent` - 1.
-Expr checked_index(const Expr& index, const Dim& extent, std::string message);
+/// The message shows `written` in its place, if that is given.
+Expr checked_index(const Expr& index, const Dim& extent, std::string message, const Expr& written = {});
 Expr reduce(Reduction reduction, const Expr& extent, const std::function<Expr(const Expr& index)>& body);
 /// The value of a reduction over nothing.
 Expr identity_of(Reduction reduction, DType dtype);

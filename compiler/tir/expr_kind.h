@@ -23,7 +23,8 @@ enum class ExprKind : uint8_t {
   Bitcast,
   Select,  // condition, then, otherwise; both sides are safe to evaluate
   Guard,   // the same, but the side not taken must neither load nor fail a check
-  Check,   // condition, value: the value, or the run fails with `text` before anything uses it
+  Check,   // condition, value: the value, or the run fails with `text` before anything uses it. Two more
+           // operands, if present, are an index and a length for the message.
   Reduce,  // extent, body: `reduction` of the body, with the symbol `dim` running from 0 to extent - 1
 
   // One operand.

@@ -5,6 +5,8 @@
 #include "compiler/types/coverage.h"
 #include "compiler/types/instance_builder.h"
 #include "compiler/types/kernel_call.h"
+#include "compiler/types/literals.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler::types {
 
@@ -18,12 +20,18 @@ std::optional<Values> InstanceBuilder::built_arguments(const Binding& binding) {
 }
 
 InstanceBuilder::Known InstanceBuilder::build(const Binding&, const node::Constant& constant) {
-  return {builder_.constant(constant.value)};
+  return {.value = builder_.constant(constant.value), .literal = constant.literal.get()};
 }
 
 InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::OpCall& call) {
   std::optional<Values> args = built_arguments(binding);
   if (!args) return {};
+  if (const std::optional<int> first = call.op->first_alike_input; first && *first < std::ssize(*args)) {
+    std::vector<const Literal*> literals;
+    for (const Value arg : std::span(binding.args).subspan(*first))
+      literals.push_back(values_[arg.id].literal);
+    give_literals_one_type(builder_, std::span(*args).subspan(*first), literals);
+  }
   return {builder_.call(*call.op, std::move(*args), substitute(call.attrs, sizes_in_scope()))};
 }
 
@@ -84,6 +92,9 @@ InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node
   const std::vector<Term>& arguments = holes(binding, definition.type_parameters.size());
   const Term term = terms_.compound(Kind::Data, arguments, definition.name);
   const std::string& name = module.constructor(construct.constructor).name;
+  if (const size_t count = module.constructor(construct.constructor).fields.size();
+      count != binding.args.size())
+    fail("{} takes {}, but is given {}", name, count_of(count, "field"), binding.args.size());
   std::optional<Values> fields =
       pass_arguments(binding.args, field_terms(construct.constructor, arguments), name, "field");
   const Type type = resolve(term);
@@ -279,6 +290,11 @@ InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node
 
 InstanceBuilder::Known InstanceBuilder::build(const Binding&, const node::RandomKey&) {
   return {builder_.random_key()};
+}
+
+InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::Print& print) {
+  const Value shown = use(binding.args[0]).value;
+  return shown ? Known{builder_.print(print.label, shown)} : known({}, terms_.compound(Kind::Tuple, {}));
 }
 
 InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::Alias&) {

@@ -36,7 +36,8 @@ InstanceBuilder::InstanceBuilder(Instances& instances, Instance& root)
       instance_(&root),
       number_(++instances.attempts),
       builder_(instances.typed),
-      values_(function_.values.size()) {}
+      values_(function_.values.size()),
+      is_spread_(values_.size()) {}
 
 bool InstanceBuilder::attempt(const Location& location, const std::function<void()>& step) {
   builder_.set_location(location);
@@ -202,7 +203,8 @@ InstanceBuilder::Known InstanceBuilder::block(const Block& body) {
   for (const Binding& binding : body.bindings) {
     Known result;
     attempt(binding.location, [&] {
-      result = std::visit([&](const auto& node) { return build(binding, node); }, binding.node);
+      if (const Binding* plain = without_spreads(binding))
+        result = std::visit([&](const auto& node) { return build(*plain, node); }, plain->node);
       if (!binding.result || result.generic) return;
       if (!result.value) return note_skipped();
       result.value = builder_.with_plain_sizes(result.value);

@@ -10,7 +10,8 @@
 namespace relay::compiler::types {
 
 /// One attempt to build an instance of a global function; see instances.h. instance_builder.cpp has the
-/// bookkeeping, instance_bindings.cpp data and control, and instance_functions.cpp definitions and calls.
+/// bookkeeping, instance_bindings.cpp data and control, instance_functions.cpp definitions and calls, and
+/// instance_shorthands.cpp the rest.
 class InstanceBuilder {
  public:
   InstanceBuilder(Instances& instances, Instance& root);
@@ -25,6 +26,9 @@ class InstanceBuilder {
     Term term = kNoTerm;
     /// Set, alone, for a function that gets its instance where it is used.
     Template* generic = nullptr;
+    const Literal* literal = nullptr;
+    /// Of the result of a call.
+    const std::vector<std::string>* output_names = nullptr;
   };
   /// Thrown where a size is needed whose tensor is not built yet.
   struct SizeIsPending {};
@@ -78,6 +82,7 @@ class InstanceBuilder {
   Known build(const Binding& binding, const node::Fail& failure);
   Known build(const Binding& binding, const node::RandomKey&);
   Known build(const Binding& binding, const node::Alias&);
+  Known build(const Binding& binding, const node::Print& print);
   /// The arguments, if all are built.
   std::optional<Values> built_arguments(const Binding& binding);
   /// Builds a branch or a clause, whose results all flow into `joined`. Clears `built` if it cannot.
@@ -85,6 +90,22 @@ class InstanceBuilder {
   std::vector<Term> field_terms(ConstructorId constructor, const std::vector<Term>& arguments);
   void type_pattern(const Pattern& pattern, Term subject, std::vector<std::pair<Value, Term>>& variables);
   Term content_of(const Known& reference);
+
+  // Shorthands.
+  Known build(const Binding& binding, const node::Shorthand& shorthand);
+  Known unpack(const Binding& binding, size_t count, bool has_rest);
+  Known named_output(const Binding& binding, const std::string& name);
+  Known map_tuple(const Binding& binding);
+  Known logic(const Binding& binding, const Block& right_side, bool is_and);
+  /// The binding with the fields in place of each spread. Null if their number is not known yet.
+  const Binding* without_spreads(const Binding& binding);
+  /// None if their number is not known yet.
+  std::optional<std::vector<Known>> fields_of(const Known& tuple);
+  Known tuple_of(const Binding& owner, std::span<const Known> fields);
+  /// A value that the parsed function lacks, for this attempt.
+  Value stand_in(const Known& known);
+  /// One of the bindings that stand for `owner`. It has the same address in every attempt.
+  const Binding& spelled_out(const Binding& owner, size_t number, Node node, const Values& args);
 
   // Functions.
   Known build(const Binding& binding, const node::Call& call);
@@ -98,7 +119,8 @@ class InstanceBuilder {
   /// Makes the callee's signature ready for a call. False if it is not known yet.
   bool prepare_global(Use& use, Template& source);
   std::optional<Values> pass_arguments(std::span<const Value> args, const std::vector<Term>& parameters,
-                                       const std::string& callee, std::string_view noun = "argument");
+                                       const std::string& callee, std::string_view noun = "argument",
+                                       const Function* declared = nullptr);
   /// The parameters' types, then the result's unless it is to be inferred. None where not known yet.
   std::vector<Type> declared_types(Instance& instance, bool with_result);
   Value closure(Instance& instance);
@@ -114,7 +136,8 @@ class InstanceBuilder {
   const int number_;
   Builder builder_;
   /// By parsed value.
-  std::vector<Known> values_;
+  std::deque<Known> values_;
+  std::vector<bool> is_spread_;
   /// What the parsed symbols in scope stand for: `?` while that is not known.
   SizeMap sizes_;
   std::vector<std::pair<Dim, std::optional<Dim>>> replaced_sizes_;

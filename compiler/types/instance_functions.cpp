@@ -3,6 +3,7 @@
 
 #include "compiler/types/convert.h"
 #include "compiler/types/instance_builder.h"
+#include "runtime/wording.h"
 
 namespace relay::compiler::types {
 namespace {
@@ -11,9 +12,13 @@ bool all_known(const std::vector<Type>& types) {
   return std::ranges::all_of(types, [](const Type& type) { return static_cast<bool>(type); });
 }
 
-void expect_count(size_t given, size_t expected, const std::string& callee) {
+void expect_count(size_t given, size_t expected, const std::string& callee,
+                  const Function* declared = nullptr) {
   if (given == expected) return;
-  fail("{} takes {} argument{}, but is given {}", callee, expected, expected == 1 ? "" : "s", given);
+  const auto name = [&](const Parameter& one) { return "%" + declared->values[one.value.id].name; };
+  const bool has_names = declared != nullptr && expected != 0;
+  fail("{} takes {}, but is given {}{}", callee, count_of(expected, "argument"), given,
+       has_names ? "\nits parameters are " + comma_separated(declared->parameters, name) : "");
 }
 
 /// The builder checks tensors against a signature itself, and knows its named sizes.
@@ -103,7 +108,8 @@ bool InstanceBuilder::prepare_global(Use& use, Template& source) {
 /// Functions go last: the other arguments fix the types that they are made for.
 std::optional<Values> InstanceBuilder::pass_arguments(std::span<const Value> args,
                                                       const std::vector<Term>& parameters,
-                                                      const std::string& callee, std::string_view noun) {
+                                                      const std::string& callee, std::string_view noun,
+                                                      const Function* declared) {
   Values values(args.size());
   for (const bool functions : {false, true}) {
     for (size_t i = 0; i < args.size(); ++i) {
@@ -111,6 +117,7 @@ std::optional<Values> InstanceBuilder::pass_arguments(std::span<const Value> arg
       const bool is_function = given.generic || (given.term != kNoTerm && terms_.is_function(given.term));
       if (values[i] || (is_function && !functions)) continue;
       const auto what = [&] {
+        if (declared != nullptr) return argument_name(i, callee, declared);
         return noun.empty() ? callee : fmt::format("{} {} of {}", noun, i + 1, callee);
       };
       expect(given.generic ? Known{{}, use_of(*given.generic, args[i]).signature.whole} : given,
@@ -124,16 +131,19 @@ std::optional<Values> InstanceBuilder::pass_arguments(std::span<const Value> arg
 
 InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::Call& call) {
   Template& source = instances_.global(call.function);
-  expect_count(binding.args.size(), source.parameters.size(), source.name);
+  expect_count(binding.args.size(), source.parameters.size(), source.name, source.function);
   Use& use = use_of(source, binding.result);
-  std::optional<Values> args = pass_arguments(binding.args, use.signature.parameters, source.name);
+  std::optional<Values> args =
+      pass_arguments(binding.args, use.signature.parameters, source.name, "argument", source.function);
   if (!prepare_global(use, source) || !args) return known({}, use.signature.result);
   const FunctionId callee = use.instance->id;
   for (size_t i = 0; i < args->size(); ++i) {
     const Type type = instances_.typed.functions[callee].parameters[i].type;
-    (*args)[i] = adapt(builder_, (*args)[i], type, fmt::format("argument {} of {}", i + 1, source.name));
+    (*args)[i] = adapt(builder_, (*args)[i], type, argument_name(i, source.name, source.function));
   }
-  return known(builder_.call_function(callee, std::move(*args)), use.signature.result);
+  Known result = known(builder_.call_function(callee, std::move(*args)), use.signature.result);
+  result.output_names = &source.function->output_names;
+  return result;
 }
 
 InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::Apply&) {

@@ -71,6 +71,8 @@ struct Instance {
   std::unordered_map<const void*, std::vector<Term>> holes;
   std::unordered_map<const void*, Use> uses;
   std::unordered_map<const void*, Template> locals;
+  /// The bindings that stand for a shorthand, or for a call with a spread.
+  std::unordered_map<const void*, std::deque<Binding>> spelled_out;
 
   // Of a global.
   FunctionId id = -1;

@@ -5,7 +5,7 @@
 #include "compiler/driver/compile.h"
 #include "compiler/interpreter/interpreter.h"
 #include "tests/programs/run_everywhere.h"
-#include "tools/cli/common/value_text.h"
+#include "vm/value_text.h"
 
 namespace relay::compiler {
 namespace {
@@ -80,7 +80,7 @@ TEST(References, ShowWritesThroughAnAliasABranchOrALoop) {
 }
 
 /// Far too little for a frame or an object to be left behind by each turn.
-constexpr RunOptions kTight = {.max_call_depth = 4, .max_memory = 1 << 20};
+const RunOptions kTight = {.max_call_depth = 4, .max_memory = 1 << 20};
 
 TEST(TailCalls, RunInConstantMemory) {
   EXPECT_EQ(run_everywhere(R"(

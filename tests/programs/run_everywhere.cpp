@@ -14,7 +14,7 @@
 #include "compiler/text/print.h"
 #include "compiler/tir/scalar.h"
 #include "runtime/adt.h"
-#include "tools/cli/common/value_text.h"
+#include "vm/value_text.h"
 
 namespace relay::compiler {
 namespace {

@@ -6,7 +6,7 @@
 #include "tools/cli/common/expect.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/json_input.h"
-#include "tools/cli/common/value_text.h"
+#include "vm/value_text.h"
 
 namespace relay::test {
 namespace {

@@ -8,13 +8,17 @@ namespace relay::c_api {
 namespace {
 
 thread_local std::string last_error;
+thread_local uint64_t reports = 0;
 
 /// Short enough for a std::string to hold without allocating.
 constexpr const char* kOutOfMemory = "out of memory";
 
 }  // namespace
 
+uint64_t report_count() noexcept { return reports; }
+
 RelayStatus report(RelayStatus status, const char* message) noexcept {
+  ++reports;
   try {
     last_error = message;
   } catch (const std::bad_alloc&) {
@@ -55,6 +59,10 @@ NDArray shared_tensor(RelayValue* value, const char* name) {
 }
 
 }  // namespace relay::c_api
+
+RelayStatus relay_fail(const char* message) {
+  return relay::c_api::report(RELAY_ERROR, message != nullptr ? message : "");
+}
 
 const char* relay_version() { return RELAY_VERSION; }
 

@@ -12,6 +12,8 @@ namespace relay::c_api {
 
 RelayStatus report(RelayStatus status, const char* message) noexcept;
 
+/// How often this thread has reported.
+uint64_t report_count() noexcept;
 /// Reports the exception that is being handled.
 RelayStatus report_exception() noexcept;
 

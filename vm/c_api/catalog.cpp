@@ -33,7 +33,7 @@ auto Catalog::keep_array(const Items& items, Convert convert) {
 
 Catalog::Catalog(Ref<Executable> executable)
     : executable_(std::move(executable)), types_(executable_->types().size()) {
-  for (TypeId id = 0; id < types_.size(); ++id) types_[id] = describe_type(id);
+  for (TypeId id = 0; id < types_.size(); ++id) types_[id] = {describe_type(id), executable_.get(), id};
   for (const FunctionInfo& function : executable_->program().functions) {
     if (function.exported) signatures_.push_back(describe_function(function));
   }

@@ -9,6 +9,12 @@
 
 namespace relay::c_api {
 
+/// What every RelayType is.
+struct CatalogType : RelayType {
+  Executable* executable;
+  TypeId id;
+};
+
 /// An executable's types and signatures as C structs, which live as long as the catalog.
 class Catalog {
  public:
@@ -33,7 +39,7 @@ class Catalog {
   RelaySignature describe_function(const FunctionInfo& function);
 
   Ref<Executable> executable_;
-  std::vector<RelayType> types_;
+  std::vector<CatalogType> types_;
   std::vector<RelaySignature> signatures_;
   std::vector<std::shared_ptr<const void>> kept_;
 };

@@ -162,6 +162,19 @@ RELAY_API RelayValue* relay_value_field(const RelayValue* value, size_t index);
 RELAY_API RelayStatus relay_reference_new(RelayValue* content, RelayValue** out);
 RELAY_API RelayStatus relay_reference_read(RelayValue* reference, RelayValue** out);
 
+/* A function of yours, which a program calls as it does a closure, on the thread that called the program. The
+ * arguments are borrowed. It gives its result away through `out`, which it may leave alone if that is (). Any
+ * other status than RELAY_OK ends the run, with the message of a failure since the call began. It cannot use
+ * the VM that is calling it. */
+typedef RelayStatus (*RelayHostFunction)(void* context, RelayValue* const* arguments, size_t num_arguments,
+                                         RelayValue** out);
+/* A value of a function `type` from a signature. `free_context`, unless it is NULL, runs once on whichever
+ * thread last uses the value, or at once if this fails. */
+RELAY_API RelayStatus relay_function_new(const RelayType* type, RelayHostFunction function, void* context,
+                                         void (*free_context)(void*), RelayValue** out);
+/* For a host function: sets this thread's message, and returns RELAY_ERROR. */
+RELAY_API RelayStatus relay_fail(const char* message);
+
 /* ---- Virtual machines ---- */
 
 typedef struct RelayVM RelayVM;

@@ -3,6 +3,9 @@
 #include "runtime/dlpack.h"
 #include "runtime/ownership.h"
 #include "vm/c_api/boundary.h"
+#include "vm/c_api/catalog.h"
+#include "vm/host_function.h"
+#include "vm/virtual_machine.h"
 
 using namespace relay;
 using namespace relay::c_api;
@@ -12,6 +15,18 @@ namespace {
 template <typename T>
 const T* value_as(const RelayValue* value) {
   return is_a<T>(object_of(value)) ? static_cast<const T*>(object_of(value)) : nullptr;
+}
+
+ObjectRef call_c_function(RelayHostFunction function, void* context, std::span<const ObjectRef> arguments) {
+  std::vector<RelayValue*> handles;
+  for (const ObjectRef& argument : arguments) handles.push_back(handle_of(argument.get()));
+  const uint64_t earlier_reports = report_count();
+  RelayValue* returned = nullptr;
+  const RelayStatus status = function(context, handles.data(), handles.size(), &returned);
+  if (status == RELAY_OK) return returned != nullptr ? ObjectRef::adopt(object_of(returned)) : ADT::tuple({});
+  const char* message = report_count() != earlier_reports ? relay_last_error() : "a host function failed";
+  if (status == RELAY_CANCELLED) throw Cancelled(message);
+  throw Error(message);
 }
 
 std::span<const RelayConstructor* const> constructors_of(const RelayType& type) {
@@ -99,6 +114,21 @@ size_t relay_value_num_fields(const RelayValue* value) {
 RelayValue* relay_value_field(const RelayValue* value, size_t index) {
   const auto* adt = value_as<ADT>(value);
   return adt != nullptr && index < adt->size() ? handle_of(adt->field(index).get()) : nullptr;
+}
+
+RelayStatus relay_function_new(const RelayType* type, RelayHostFunction function, void* context,
+                               void (*free_context)(void*), RelayValue** out) {
+  return guarded([&] {
+    const std::shared_ptr<void> owned(context, free_context != nullptr ? free_context : +[](void*) {});
+    const auto& known = static_cast<const CatalogType&>(*required(type, "type"));
+    required(function, "function");
+    required(out, "out");
+    const auto body = [function, owned, holds_types = Ref<Executable>::share(known.executable)](
+                          std::span<const ObjectRef> arguments) {
+      return call_c_function(function, owned.get(), arguments);
+    };
+    *out = handle_of(make_object<HostFunction>(known.executable->types(), known.id, body).detach());
+  });
 }
 
 RelayStatus relay_reference_new(RelayValue* content, RelayValue** out) {

@@ -203,7 +203,7 @@ std::vector<Value> choose_each(Value condition, const ValuesOfSide& then, const 
   return chosen;
 }
 
-void exit_if(Value condition, Value status) {
+void exit_if(Value condition, Value status, const Body& last_words) {
   if (condition.constant() == 0) return;
   const Unit& unit = Unit::current();
   LLVMBasicBlockRef exit = unit.new_block();
@@ -216,8 +216,31 @@ void exit_if(Value condition, Value status) {
   LLVMSetMetadata(branch, LLVMGetMDKindIDInContext(unit.context(), "prof", 4),
                   LLVMMetadataAsValue(unit.context(), LLVMMDNodeInContext2(unit.context(), weights, 3)));
   enter(exit);
+  if (last_words) last_words();
   LLVMBuildRet(builder(), cast(DType::Int32, status).raw());
   enter(after);
+}
+
+void report_index(Value fails, Value status, Value index, Value length) {
+  const Unit& unit = Unit::current();
+  LLVMValueRef slot = LLVMGetNamedGlobal(unit.module(), kIndexReportSymbol);
+  if (slot == nullptr) {
+    slot = LLVMAddGlobal(unit.module(), unit.pointer_type(), kIndexReportSymbol);
+    LLVMSetLinkage(slot, LLVMWeakAnyLinkage);  // Several units may define it.
+    LLVMSetInitializer(slot, LLVMConstNull(unit.pointer_type()));
+  }
+  const auto of_a_failing_lane = [&](Value x) {
+    if (x.lanes() == 1) return x;
+    const Value kept = select(fails, x, Value::integer(DType::Int64, INT64_MIN, x.lanes()));
+    return Value(unit.call_intrinsic("llvm.vector.reduce.smax", {LLVMTypeOf(kept.raw())}, {kept.raw()}),
+                 DType::Int64, 1);
+  };
+  const Pointer report = load_pointer(Pointer(slot, DType::Int64), DType::UInt8);
+  when(address_of(report) != 0, [&] {
+    unit.call(report.raw(), LLVMVoidTypeInContext(unit.context()),
+              {unit.function().context.raw(), cast(DType::Int32, status).raw(),
+               of_a_failing_lane(index).raw(), of_a_failing_lane(length).raw()});
+  });
 }
 
 void parallel_for(Value count, const std::function<void(Value task, Value worker)>& body) {

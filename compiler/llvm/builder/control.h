@@ -27,7 +27,10 @@ using ValuesOfSide = std::function<std::vector<Value>()>;
 std::vector<Value> choose_each(Value condition, const ValuesOfSide& then, const ValuesOfSide& otherwise);
 
 /// Returns `status` (a KernelStatus) from the kernel or task if `condition` holds, which it rarely does.
-void exit_if(Value condition, Value status);
+/// `last_words` runs just before.
+void exit_if(Value condition, Value status, const Body& last_words = {});
+/// Passes the VM's IndexReport the figures of one of the lanes that `fails`. All but `status` may be vectors.
+void report_index(Value fails, Value status, Value index, Value length);
 
 /// Runs tasks 0 to `count` - 1 on the pool, and exits with a failed one's status. The body becomes a function
 /// of its own; it may use any Value or Pointer made before it, but no outer Variable. A single task is called

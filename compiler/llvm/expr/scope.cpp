@@ -208,8 +208,13 @@ Value Scope::emit_node(const Expr& expr) {
     case ExprKind::Guard: return emit_guard(expr);
     case ExprKind::Reduce: return emit_shared_reduce(expr);
     case ExprKind::Check: {
-      const Value fails = ~operand(0);
-      exit_if(fails.lanes() == 1 ? fails : any_lane(both(mask_, fails)), code_.status_of(expr->text));
+      Value fails = ~operand(0);
+      if (fails.lanes() != 1) fails = both(mask_, fails);
+      const Value status = code_.status_of(expr->text);
+      Body report;
+      if (expr->operands.size() > 2)
+        report = [&, index = operand(2), length = operand(3)] { report_index(fails, status, index, length); };
+      exit_if(any_lane(fails), status, report);
       return operand(1);
     }
     default: break;

@@ -209,8 +209,8 @@ Tensor take(TensorCall& call) {
               index = mode == 1 ? index % cast(DType::UInt64, length) : min(index, INT64_MAX);
             index = cast(DType::Int64, index);
             if (mode == 2) {
-              index =
-                  checked_index(select(index < 0, index + length, index), length, "an index is out of range");
+              index = checked_index(select(index < 0, index + length, index), length,
+                                    "an index is out of range", index);
             } else {
               index = mode == 0 ? clamp(index, 0, length - 1) : floor_mod(index, length);
             }

@@ -118,7 +118,7 @@ void define_arithmetic(OpTable& ops) {
   // Unlike a square root, this is positive for -0 and for minus infinity.
   add_unary(ops, "prim.half_power", Operands::Float,
             [](const Expr& x) { return abs(select(x == Expr::lowest(x.dtype()), x, sqrt(x))); });
-  ops.add("power", 2).decomposes(power);
+  ops.add("power", 2).alike_from(0).decomposes(power);
 }
 
 void define_logic(OpTable& ops) {
@@ -148,7 +148,7 @@ void define_logic(OpTable& ops) {
   add_binary(ops, "left_shift", Operands::Integer, binary_of(ShiftLeft));
   add_binary(ops, "right_shift", Operands::Integer, binary_of(ShiftRight));
 
-  ops.add("where", 3).elementwise(Operands::Mixed, [](Scalars x, const Attrs&) {
+  ops.add("where", 3).alike_from(1).elementwise(Operands::Mixed, [](Scalars x, const Attrs&) {
     expect_same_type(x[1].dtype(), x[2].dtype(), "two choices");
     return select(x[0], x[1], x[2]);
   });

@@ -83,9 +83,14 @@ Binding call_of(const Graph& graph, Group group) {
   kernel->body = std::move(group.body);
   kernel->sizes = free_symbols(*kernel);
   const Binding& source = *graph[group.checked ? group.checked : group.members[0]].binding;
+  std::ranges::sort(group.members, {}, [&](Value member) { return graph[member].position; });
+  std::vector<Location> places;
+  for (const Value member : group.members) {
+    if (!graph.is_made_by(member, CoreOp::Reshape)) places.push_back(graph[member].binding->location);
+  }
   const std::vector<Dim> sizes = kernel->sizes;
-  return {group.result, node::CallTir{std::move(kernel), sizes}, std::move(args), source.location,
-          source.origin};
+  return {group.result, node::CallTir{std::move(kernel), sizes}, std::move(args),
+          fused_with(source.location, places), source.origin};
 }
 
 }  // namespace relay::compiler::fusion

@@ -6,7 +6,7 @@
 #include "runtime/memory.h"
 #include "tools/cli/common/inputs.h"
 #include "tools/cli/common/results.h"
-#include "tools/cli/common/value_text.h"
+#include "vm/value_text.h"
 
 namespace relay::fuzz {
 namespace {

@@ -10,7 +10,7 @@ namespace relay::fuzz {
 
 /// A valid input may ask for any amount of memory, or run for ever.
 inline constexpr size_t kMemoryLimit = size_t{64} << 20;
-inline constexpr RunOptions kRunLimits = {
+inline const RunOptions kRunLimits = {
     .max_call_depth = 10'000, .max_memory = kMemoryLimit, .timeout_seconds = 0.02};
 
 /// Writes a file in a folder of this process's own, and returns its path.

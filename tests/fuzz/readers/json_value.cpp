@@ -2,8 +2,8 @@
 #include "tests/fuzz/readers/common.h"
 #include "tests/fuzz/readers/readers.h"
 #include "tools/cli/common/json_input.h"
-#include "tools/cli/common/value_text.h"
 #include "vm/check_arguments.h"
+#include "vm/value_text.h"
 
 namespace relay::fuzz {
 namespace {

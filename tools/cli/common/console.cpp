@@ -1,8 +1,11 @@
 #include "tools/cli/common/console.h"
 
+#include <unistd.h>
 #include <cerrno>
+
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "runtime/error.h"
@@ -28,6 +31,11 @@ void print(std::string_view text) {
 void note(std::string_view text) {
   std::fflush(stdout);
   std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+bool is_terminal(std::FILE* stream) {
+  const char* kind = std::getenv("TERM");
+  return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 int report_errors(std::string_view program, const std::function<void()>& work) {

@@ -2,6 +2,7 @@
 
 // How both programs talk to their user: results on stdout, the rest on stderr.
 
+#include <cstdio>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,9 @@ void print(std::string_view text);
 
 /// Writes to stderr, after whatever has been printed.
 void note(std::string_view text);
+
+/// Whether the stream is a terminal that can move its cursor.
+bool is_terminal(std::FILE* stream);
 
 /// Runs a program's work and returns its exit code. What it throws is shown as "PROGRAM: error: ...", unless
 /// the message starts with a place and "error:" of its own.

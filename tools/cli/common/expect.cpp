@@ -7,9 +7,9 @@
 #include "runtime/adt.h"
 #include "runtime/error.h"
 #include "runtime/wording.h"
-#include "tools/cli/common/elements.h"
 #include "tools/cli/common/inputs.h"
-#include "tools/cli/common/value_walk.h"
+#include "vm/elements.h"
+#include "vm/value_walk.h"
 
 namespace relay {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "runtime/adt.h"
 #include "runtime/error.h"
-#include "tools/cli/common/elements.h"
+#include "vm/elements.h"
 #include "vm/random_key.h"
 
 namespace relay {

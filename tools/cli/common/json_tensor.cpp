@@ -6,7 +6,7 @@
 
 #include "runtime/error.h"
 #include "runtime/tensor_file.h"
-#include "tools/cli/common/elements.h"
+#include "vm/elements.h"
 
 namespace relay {
 namespace {

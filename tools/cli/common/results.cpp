@@ -6,9 +6,9 @@
 #include "runtime/file.h"
 #include "tools/cli/common/console.h"
 #include "tools/cli/common/expect.h"
-#include "tools/cli/common/value_text.h"
-#include "tools/cli/common/value_walk.h"
 #include "vm/outputs.h"
+#include "vm/value_text.h"
+#include "vm/value_walk.h"
 
 namespace relay {
 namespace {

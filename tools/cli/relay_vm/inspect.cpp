@@ -106,9 +106,9 @@ void print_text(const Executable& executable, const std::vector<const FunctionIn
     print("this CPU cannot run the file: compile it with another --target\n");
   print("\n");
   for (const FunctionInfo* function : exported) {
-    print(fmt::format("@{}{}\n", function->name, to_string(program.types, function->signature)));
+    print(printable("@" + function->name + to_string(program.types, function->signature)) + "\n");
     if (!function->signature.output_names.empty())
-      print(fmt::format("  outputs: {}\n", comma_separated(function->signature.output_names)));
+      print(fmt::format("  outputs: {}\n", printable(comma_separated(function->signature.output_names))));
   }
 }
 
@@ -126,13 +126,16 @@ void info_command(const std::string& path, bool json) {
 void disasm_command(const std::string& path, const std::string& function) {
   const Ref<Executable> executable = Executable::load(path);
   const Program& program = executable->program();
-  if (function.empty()) return print(disassemble(program));
+  const char* no_colour = std::getenv("NO_COLOR");
+  const ListingStyle style = {true, is_terminal(stdout) && (no_colour == nullptr || *no_colour == 0)};
+  if (function.empty()) return print(disassemble(program, style));
   // Unlike a call, a listing may be of a function that is not exported.
   const auto found = std::ranges::find(program.functions, function.substr(function.starts_with('@') ? 1 : 0),
                                        &FunctionInfo::name);
-  print(disassemble(program, found != program.functions.end()
-                                 ? *found
-                                 : executable->function(executable->find_function(function))));
+  print(disassemble(
+      program,
+      found != program.functions.end() ? *found : executable->function(executable->find_function(function)),
+      style));
 }
 
 }  // namespace relay

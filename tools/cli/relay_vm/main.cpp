@@ -1,6 +1,8 @@
 // relay-vm's command line.
 
+#include "runtime/file.h"
 #include "runtime/thread_pool.h"
+#include "runtime/wording.h"
 #include "tools/cli/common/flags.h"
 #include "tools/cli/common/interrupt.h"
 #include "tools/cli/relay_vm/commands.h"
@@ -24,6 +26,7 @@ class CommandLine {
   }
 
   int run(int argc, char** argv) {
+    if (argc > 1 && argv[1][0] != '-' && !actions_.contains(argv[1])) return refuse_command(argv[1]);
     if (const std::optional<int> code = parse_flags(app_, argc, argv)) return *code;
     if (app_.get_subcommands().empty()) {
       note(app_.help());
@@ -33,6 +36,18 @@ class CommandLine {
   }
 
  private:
+  int refuse_command(const std::string& word) const {
+    std::vector<std::string> names;
+    for (const auto& [name, action] : actions_) names.push_back(name);
+    std::string hint = "the commands are " + comma_separated(names);
+    if (const auto meant = closest_name(word, names)) hint = fmt::format("did you mean {}?", *meant);
+    if (has_extension(word, ".rvm")) hint = fmt::format("did you mean `relay-vm run {}`?", word);
+    if (word == "compile" || word == "build") hint = "relayc compiles models";
+    note(fmt::format("relay-vm: error: there is no command '{}'\n  {}\n  see `relay-vm --help`\n", word,
+                     hint));
+    return kExitBadUsage;
+  }
+
   CLI::App& add_command(const std::string& name, const std::string& summary, std::function<void()> action) {
     actions_.emplace(name, std::move(action));
     return *app_.add_subcommand(name, summary);
@@ -86,6 +101,12 @@ class CommandLine {
         ->check(result_path())
         ->type_name("FILE");
     add_expect_flags(command, results_);
+    const auto add_check = [&](const char* flag, NumberCheck check, const char* help) {
+      return command.add_flag_callback(flag, [this, check] { call_.vm.run.number_check = check; }, help);
+    };
+    add_check("--check-finite", NumberCheck::Finite,
+              "Stop at the first kernel that makes a NaN or an infinity")
+        ->excludes(add_check("--check-nan", NumberCheck::Nan, "The same, but let infinities pass"));
   }
 
   void add_disasm() {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "runtime/file.h"
@@ -7,6 +8,7 @@
 #include "tools/cli/relay_vm/commands.h"
 #include "tools/cli/relay_vm/json_report.h"
 #include "tools/cli/relay_vm/prepared_call.h"
+#include "vm/kernel_sites.h"
 #include "vm/linked_program.h"
 
 namespace relay {
@@ -36,10 +38,11 @@ class Report {
                       "GFLOP/s", "GB/s", "type"));
     for (const size_t index : slowest_first_) {
       const KernelProfile& kernel = profile_.kernels[index];
-      print(fmt::format("{} {:>8.7g} {:>8.1f} {:>7.1f}  {:<8}  {}{}\n", time_columns(kernel.nanoseconds),
+      print(fmt::format("{} {:>8.7g} {:>8.1f} {:>7.1f}  {:<8}  k{} {}\n", time_columns(kernel.nanoseconds),
                         per_run(kernel.calls), rate(kernel.flops, kernel), rate(kernel.bytes, kernel),
-                        arithmetic_[index], program_.kernels[index].name,
-                        operator_list(program_.kernels[index])));
+                        arithmetic_[index], index,
+                        printable(program_.kernels[index].name + operator_list(program_.kernels[index]) +
+                                  slowest_site(kernel))));
     }
     print(fmt::format("\n{}  all kernels\n", time_columns(kernel_nanoseconds_)));
     print(fmt::format("{}  VM, {:.0f} instructions\n", time_columns(profile_.vm_nanoseconds),
@@ -54,14 +57,20 @@ class Report {
   void print_json(int threads) const {
     const auto kernel_json = [this](size_t index) -> Json {
       const KernelProfile& kernel = profile_.kernels[index];
-      return {{"name", program_.kernels[index].name},
+      return {{"number", index},
+              {"name", program_.kernels[index].name},
               {"operators", program_.kernels[index].operators},
               {"arithmetic", arithmetic_[index]},
               {"calls", json_mean_count(per_run(kernel.calls))},
               {"time_ms", json_figure(milliseconds(kernel.nanoseconds))},
               {"share", json_figure(share(kernel.nanoseconds))},
               {"gflop_per_s", json_figure(rate(kernel.flops, kernel))},
-              {"gb_per_s", json_figure(rate(kernel.bytes, kernel))}};
+              {"gb_per_s", json_figure(rate(kernel.bytes, kernel))},
+              {"sites", json_list(kernel.sites, [this](const KernelSite& site) {
+                 Json json = site_json(site);
+                 json["time_ms"] = json_figure(milliseconds(site.nanoseconds));
+                 return json;
+               })}};
     };
     print_json_line({{"runs", profile_.runs},
                      {"threads", threads},
@@ -89,11 +98,16 @@ class Report {
               {"name", kernel.name},
               {"args", {{"operators", kernel.operators}}}};
     });
+    std::map<const KernelSite*, Json> sites;
     // One document of a million events would take about a gigabyte, so they are written one at a time.
     OutputFile file(path);
     std::string text = R"({"traceEvents": [)" + json_line(process);
     for (const TraceEvent& event : profile_.trace) {
       Json& call = calls.at(event.kernel);
+      const KernelSite& site = profile_.kernels[event.kernel].sites[event.site];
+      const auto [described, is_new] = sites.try_emplace(&site);
+      if (is_new) described->second = site_json(site);
+      call["args"].update(described->second);
       call["ts"] = static_cast<double>(event.start_nanoseconds) / 1e3;
       call["dur"] = static_cast<double>(event.nanoseconds) / 1e3;
       text += ",\n" + json_line(call);
@@ -122,6 +136,22 @@ class Report {
 
   std::string time_columns(int64_t nanoseconds) const {
     return fmt::format("{:>10.4f} {:>5.1f}%", milliseconds(nanoseconds), 100 * share(nanoseconds));
+  }
+
+  Json site_json(const KernelSite& site) const {
+    const SiteDescription description = describe(program_, site);
+    return {{"source", description.place},
+            {"fused_sources", description.fused_places},
+            {"shapes", description.shapes}};
+  }
+
+  /// Equal layers share a kernel, so it may be called from many places.
+  std::string slowest_site(const KernelProfile& kernel) const {
+    const SiteDescription site =
+        describe(program_, *std::ranges::max_element(kernel.sites, {}, &KernelSite::nanoseconds));
+    std::string text = site.shapes.empty() ? "" : "  " + site.shapes;
+    if (!site.place.empty()) text += "  at " + site.place;
+    return kernel.sites.size() == 1 ? text : fmt::format("{} and {} more", text, kernel.sites.size() - 1);
   }
 
   /// Empty if the kernel's name already shows them all.

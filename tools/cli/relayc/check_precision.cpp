@@ -7,8 +7,8 @@
 
 #include "compiler/tir/scalar.h"
 #include "tools/cli/common/console.h"
-#include "tools/cli/common/value_walk.h"
 #include "tools/cli/relayc/commands.h"
+#include "vm/value_walk.h"
 
 namespace relay {
 namespace {

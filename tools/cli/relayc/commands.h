@@ -25,6 +25,8 @@ struct BuildOptions {
   std::string output;
   /// relay, optimized, lowered, llvm or asm; empty for a .rvm file.
   std::string emit;
+  /// Whether the listing itself holds the weights.
+  bool with_weights = false;
   std::vector<std::string> print_ir_after;
   bool time_passes = false;
   bool list_tasks = false;

@@ -67,6 +67,9 @@ class CommandLine {
         },
         "Fix a named dimension")
         ->type_name("NAME=SIZE");
+    app_.add_option("--outputs", model_.load.outputs, "Add the values with such names to the results")
+        ->type_name("PATTERN")
+        ->allow_extra_args(false);
     CLI::Option* state = app_.add_option("--state", model_.state,
                                          "Add streams, which keep these outputs as the next call's inputs")
                              ->type_name("INPUT=OUTPUT")
@@ -110,6 +113,8 @@ class CommandLine {
         ->check(CLI::IsMember({"relay", "optimized", "lowered", "llvm", "asm"}).description(""))
         ->type_name("relay|optimized|lowered|llvm|asm")
         ->excludes(interpret);
+    group.add_flag("--with-weights", build_.with_weights, "Put the weights in the listing itself")
+        ->needs("--emit");
     const std::vector<std::string_view> names = compiler::pass_names();
     const std::vector<std::string> passes(names.begin(), names.end());
     group.add_option("--print-ir-after", build_.print_ir_after, "Show the program after a pass")

@@ -43,11 +43,7 @@ class InterpreterEngine final : public Engine {
 
   ObjectRef call_closure(const ObjectRef& closure, TypeId type,
                          std::span<const ObjectRef> arguments) override {
-    const std::vector<TypeId>& parts = types_[type].parts;
-    Signature signature{.result = parts.back()};
-    for (size_t i = 0; i + 1 < parts.size(); ++i)
-      signature.parameters.push_back({fmt::format("p{}", i), parts[i]});
-    check_arguments(types_, signature, "the closure", arguments);
+    check_arguments(types_, signature_of(types_, type), "the closure", arguments);
     return interpreter_.call_closure(closure, arguments);
   }
 
@@ -65,6 +61,8 @@ class InterpreterEngine final : public Engine {
 /// Lets one thread end another's work in the compiler.
 struct Cancellation {
   std::atomic<bool> requested = false;
+  /// The pass that is running, for that thread to show. Their names are literals.
+  std::atomic<const char*> pass = "";
 };
 
 /// Work that needs no GIL, and may be cancelled.
@@ -79,8 +77,8 @@ class CompilerWork {
 
 /// `form` says what `source` holds: a "path", Relay "text", or an "onnx" model.
 Module load(const std::string& form, const nb::bytes& source, const std::string& input_shapes,
-            const nb::dict& dims, const Cancellation& cancellation) {
-  compiler::LoadOptions options;
+            const nb::dict& dims, const std::vector<std::string>& outputs, const Cancellation& cancellation) {
+  compiler::LoadOptions options{.outputs = outputs};
   compiler::parse_input_shapes(input_shapes, options.input_shapes);
   for (const auto [name, size] : dims) options.dims[nb::cast<std::string>(name)] = nb::cast<int64_t>(size);
   const std::string_view bytes(source.c_str(), source.size());
@@ -150,7 +148,8 @@ void tune(const Module& module, CompileOptions& options, double seconds, const n
   compiler::tune(module, options, {seconds, save, compiler::is_cancelled});
 }
 
-Ref<Executable> compile(Module& module, const CompileOptions& options, const Cancellation& cancellation) {
+Ref<Executable> compile(Module& module, CompileOptions options, Cancellation& cancellation) {
+  options.before_pass = [&](std::string_view pass) { cancellation.pass = pass.data(); };
   if (std::ranges::none_of(module.functions, &compiler::Function::exported))
     fail(
         "the model defines no function that could be called\n  define @main, with a type for each parameter");
@@ -158,12 +157,15 @@ Ref<Executable> compile(Module& module, const CompileOptions& options, const Can
   return Executable::from_program(compiler::compile(std::move(module), options));
 }
 
-nb::object listing(Module& module, const std::string& stage, const CompileOptions& options,
-                   const Cancellation& cancellation) {
+nb::object listing(Module& module, const std::string& stage, const CompileOptions& options, bool with_weights,
+                   const nb::bytes& side_file, const Cancellation& cancellation) {
+  using Place = compiler::ListedWeights::Place;
+  const Place elsewhere = side_file.size() != 0 ? Place::SideFile : Place::LeftOut;
+  const compiler::ListedWeights weights = {with_weights ? Place::InText : elsewhere, from_bytes(side_file)};
   std::string listed;
   {
     const CompilerWork work(cancellation);
-    listed = compiler::listing(std::move(module), stage, options);
+    listed = compiler::listing(std::move(module), stage, options, weights);
   }
   return text(listed);
 }
@@ -173,9 +175,10 @@ nb::object listing(Module& module, const std::string& stage, const CompileOption
 NB_MODULE(_compiler, module) {
   const nb::capsule collector = nb::module_::import_("relay_vm._runtime").attr("CYCLE_COLLECTOR");
   CycleCollector::use_instance(*static_cast<CycleCollector*>(collector.data()));
-  nb::class_<Cancellation>(module, "Cancellation").def(nb::init<>()).def("request", [](Cancellation& self) {
-    self.requested = true;
-  });
+  nb::class_<Cancellation>(module, "Cancellation")
+      .def(nb::init<>())
+      .def("request", [](Cancellation& self) { self.requested = true; })
+      .def("running_pass", [](const Cancellation& self) { return self.pass.load(); });
   module.attr("PASS_NAMES") = list_of(compiler::pass_names(), text);
   nb::class_<CompileOptions>(module, "Options")
       .def_static("make", compile_options)

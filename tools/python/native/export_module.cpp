@@ -112,6 +112,8 @@ class FunctionExporter {
   nb::tuple describe(const node::ScalarValue& one) { return tagged("integer", convert(one.symbol)); }
   nb::tuple describe(const node::Fail& one) { return tagged("fail", all(one.message.pieces)); }
   nb::tuple describe(const node::RandomKey&) { return tagged("random_key"); }
+  nb::tuple describe(const node::Print& one) { return tagged("print", text(one.label)); }
+  nb::tuple describe(const node::Shorthand&) { internal_error("a typed module holds a shorthand"); }
   nb::tuple describe(const node::Alias&) { internal_error("a typed module holds an alias"); }
 
   nb::tuple describe(const node::Construct& one) {

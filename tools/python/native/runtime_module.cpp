@@ -116,7 +116,10 @@ void bind_executable(nb::module_& module) {
       });
   nb::class_<Handle>(module, "Executable")
       .def("interface", interface_of, nb::keep_alive<0, 1>())
-      .def("disassemble", [](const Handle& executable) { return text(disassemble(executable->program())); })
+      .def("disassemble",
+           [](const Handle& executable) {
+             return text(disassemble(executable->program(), {.with_source = true}));
+           })
       .def("to_bytes",
            [](const Handle& executable) {
              return nb::bytes(executable->bytes().data(), executable->bytes().size());
@@ -138,9 +141,22 @@ void bind_executable(nb::module_& module) {
   });
 }
 
+/// Python's, so that a notebook shows it.
+void write_to_stderr(std::string_view line) {
+  const WithGil acquired;
+  const nb::object stream = nb::module_::import_("sys").attr("stderr");
+  if (!stream.is_none()) stream.attr("write")(text(line));
+}
+
 void bind_engine(nb::module_& module) {
   using Arguments = std::vector<ObjectRef>;
-  nb::class_<RunOptions>(module, "RunOptions").def(nb::init<int64_t, size_t, double, uint64_t>());
+  nb::class_<RunOptions>(module, "RunOptions")
+      .def("__init__", [](RunOptions* self, int64_t max_depth, size_t max_memory, double timeout,
+                          uint64_t seed, bool check_finite) {
+        new (self) RunOptions{
+            max_depth,      max_memory, timeout, seed, check_finite ? NumberCheck::Finite : NumberCheck::None,
+            write_to_stderr};
+      });
   module.attr("MAX_DEPTH") = RunOptions::kDefaultMaxCallDepth;
   nb::class_<Engine>(module, "Engine")
       .def("call",

@@ -6,6 +6,8 @@
 #include "runtime/dlpack.h"
 #include "runtime/ownership.h"
 #include "tools/python/native/bindings.h"
+#include "tools/python/native/gil.h"
+#include "vm/host_function.h"
 
 namespace relay::python {
 namespace {
@@ -53,6 +55,21 @@ ObjectRef make_adt(uint32_t tag, const nb::list& fields) {
   return adt;
 }
 
+/// `function` takes a list of handles, and gives one.
+ObjectRef make_host_function(const nb::object& interface, TypeId type, const nb::callable& function) {
+  // The interface holds the types. A run may be the last to let go of both.
+  const std::shared_ptr<nb::tuple> held(new nb::tuple(nb::make_tuple(function, interface)),
+                                        [](nb::tuple* pair) {
+                                          const WithGil acquired;
+                                          delete pair;
+                                        });
+  const auto body = [held](std::span<const ObjectRef> arguments) {
+    const WithGil acquired;
+    return nb::cast<ObjectRef>((*held)[0](list_of(arguments, [](ObjectRef argument) { return argument; })));
+  };
+  return make_object<HostFunction>(*nb::cast<const Interface&>(interface).types, type, body);
+}
+
 }  // namespace
 
 void bind_values(nb::module_& module) {
@@ -71,6 +88,7 @@ void bind_values(nb::module_& module) {
   module.def("tensor", [](nb::handle source) { return borrow_tensor(source, false); });
   module.def("bfloat16_tensor", [](nb::handle bits) { return borrow_tensor(bits, true); });
   module.def("adt", make_adt);
+  module.def("host_function", make_host_function);
   module.def("empty_reference", []() -> ObjectRef { return make_object<Reference>(nullptr); });
 }
 

@@ -1,10 +1,12 @@
 """Everything that needs the compiler. Its extension, which maps LLVM, is imported on first use."""
 
+import json
 import operator
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol, TypedDict, Unpack, get_args, overload
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, get_args, overload
 
 from ._executable import Executable
 from ._interruptible import interruptibly
@@ -33,6 +35,7 @@ class ModelOptions(TypedDict, total=False):
     params: Params | Sequence[Params]
     input_shapes: Shapes
     dims: Mapping[str, int]
+    outputs: str | Sequence[str]
     state: str | Sequence[str]
     cache: Cache
 
@@ -82,6 +85,7 @@ def _load(
     params: Params | Sequence[Params] = (),
     input_shapes: Shapes = "",
     dims: Mapping[str, int] | None = None,
+    outputs: str | Sequence[str] = (),
     state: str | Sequence[str] = (),
     cache: Cache = "float32",
 ) -> "_compiler.Module":
@@ -100,7 +104,9 @@ def _load(
 
     def load(cancellation: _compiler.Cancellation) -> tuple[_compiler.Module, list[str]]:
         tensors = _gather(params)
-        module = _compiler.Module.load(*_source_of(model), input_shapes, sizes, cancellation)
+        module = _compiler.Module.load(
+            *_source_of(model), input_shapes, sizes, _as_list(outputs), cancellation
+        )
         unused = module.bind(tensors, copy_params, cancellation)
         module.add_stream(_as_list(state), cache, cancellation)
         return module, unused
@@ -122,13 +128,24 @@ def compile(
     model: Model, *, emit: None = None, **options: Unpack[CompileOptions]
 ) -> Executable: ...
 @overload
-def compile(model: Model, *, emit: Stage, **options: Unpack[CompileOptions]) -> str: ...
 def compile(
-    model: Model, *, emit: Stage | None = None, **options: Unpack[CompileOptions]
+    model: Model,
+    *,
+    emit: Stage,
+    with_weights: bool | StrPath = False,
+    **options: Unpack[CompileOptions],
+) -> str: ...
+def compile(
+    model: Model,
+    *,
+    emit: Stage | None = None,
+    with_weights: bool | StrPath = False,
+    **options: Unpack[CompileOptions],
 ) -> Executable | str:
     """Compiles a path, Relay text, or an ONNX ModelProto or its bytes, with relayc's options.
 
-    With `emit`, returns a listing instead.
+    With `emit`, returns a listing instead. `with_weights` puts the weights in it, or names a .npz
+    file for them, beside which the listing can be saved and compiled again.
     """
     from . import _compiler
 
@@ -162,7 +179,8 @@ def compile(
         if seconds:
             module.tune(native, seconds, records, cancellation)
         if emit:
-            return module.listing(emit, native, cancellation)
+            side_file = b"" if isinstance(with_weights, bool) else os.fsencode(with_weights)
+            return module.listing(emit, native, with_weights is True, side_file, cancellation)
         return Executable(module.compile(native, cancellation))
 
     return interruptibly(build)
@@ -174,6 +192,7 @@ def interpreter(
     params: Params | Sequence[Params] = (),
     input_shapes: Shapes = "",
     dims: Mapping[str, int] | None = None,
+    outputs: str | Sequence[str] = (),
     state: str | Sequence[str] = (),
     cache: Cache = "float32",
     **limits: Unpack[Limits],
@@ -182,14 +201,47 @@ def interpreter(
     from . import _compiler
 
     module = _load(
-        model, True, params=params, input_shapes=input_shapes, dims=dims, state=state, cache=cache
+        model,
+        True,
+        params=params,
+        input_shapes=input_shapes,
+        dims=dims,
+        outputs=outputs,
+        state=state,
+        cache=cache,
     )
     engine = module.interpreter(run_options(**limits))
     return Interpreter(Interface(_compiler.interface_of(engine)), engine)
 
 
-def to_python(model: Model, *, seed: int = 0, **options: Unpack[ModelOptions]) -> str:
-    """The source of a Python module that computes what the model does, one operator at a time."""
+def to_python(
+    model: Model,
+    *,
+    seed: int = 0,
+    with_weights: bool | StrPath = False,
+    **options: Unpack[ModelOptions],
+) -> str:
+    """The source of a Python module that computes what the model does, one operator at a time.
+
+    `with_weights` puts the weights in the source, or names a file to write them to. Otherwise the
+    module reads them from the model's own file.
+    """
+    from ._listed_weights import ListedWeights
     from ._to_python import write_module
 
-    return write_module(_load(model, **options).export(), operator.index(seed))
+    functions = _load(model, **options).export()
+    weights = ListedWeights(functions, with_weights, _arguments_to_reload(model, options))
+    return write_module(functions, operator.index(seed), weights)
+
+
+def _arguments_to_reload(model: Model, options: ModelOptions) -> tuple[str, Any] | None:
+    """None unless the model and its params are files, and its options can be written as literals."""
+    params = options.get("params", ())
+    files = [params] if isinstance(params, str | os.PathLike | Mapping) else params
+    if not all(isinstance(file, str | os.PathLike) and Path(file).is_file() for file in files):
+        return None
+    if not isinstance(model, str | os.PathLike) or _source_of(model)[0] != "path":
+        return None
+    paths = [str(Path(file).absolute()) for file in files if not isinstance(file, Mapping)]
+    plain = json.loads(json.dumps({**options, "params": paths}, default=operator.index))
+    return str(Path(model).absolute()), plain

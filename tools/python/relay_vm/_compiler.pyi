@@ -6,6 +6,7 @@ PASS_NAMES: list[str]
 
 class Cancellation:
     def request(self) -> None: ...
+    def running_pass(self) -> str: ...
 
 class Options:
     @staticmethod
@@ -28,6 +29,7 @@ class Module:
         source: bytes,
         input_shapes: str,
         dims: dict[str, int],
+        outputs: list[str],
         cancellation: Cancellation,
         /,
     ) -> Module: ...
@@ -39,7 +41,15 @@ class Module:
         self, options: Options, seconds: float, records: bytes, cancellation: Cancellation, /
     ) -> None: ...
     def compile(self, options: Options, cancellation: Cancellation, /) -> Executable: ...
-    def listing(self, stage: str, options: Options, cancellation: Cancellation, /) -> str: ...
+    def listing(
+        self,
+        stage: str,
+        options: Options,
+        with_weights: bool,
+        side_file: bytes,
+        cancellation: Cancellation,
+        /,
+    ) -> str: ...
     def export(self) -> list[Any]: ...
     def interpreter(self, options: RunOptions, /) -> Engine: ...
 

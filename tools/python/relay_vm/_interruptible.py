@@ -8,6 +8,7 @@ import atexit
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 # A signal that another thread received does not wake the main one.
 WAIT_SECONDS = 0.05
+# Work that takes longer shows its progress on a terminal.
+QUIET_SECONDS = 2
 
 # The linker inside the compiler has global state.
 _compiling = threading.RLock()
@@ -32,6 +35,26 @@ def _await_cancelled_work() -> None:
     if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
         with _compiling:
             pass
+
+
+def _wait_showing_progress(outcome: Future[T], cancellation: "Cancellation") -> None:
+    start = time.monotonic()
+    is_terminal = (
+        sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    )
+    shown = ""
+    try:
+        while not outcome.done():
+            wait([outcome], WAIT_SECONDS)
+            taken = time.monotonic() - start
+            line = (
+                f"relay_vm: compiling: {cancellation.running_pass() or 'reading'} ({taken:.0f} s)"
+            )
+            if is_terminal and taken >= QUIET_SECONDS and line != shown:
+                print(f"\r{(shown := line)}\x1b[K", end="", file=sys.stderr, flush=True)
+    finally:
+        if shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def interruptibly(work: Callable[["Cancellation"], T]) -> T:
@@ -55,8 +78,7 @@ def interruptibly(work: Callable[["Cancellation"], T]) -> T:
             threading.Thread(target=do_work, name="relay-compile", daemon=True).start()
         except RuntimeError:  # The process may have no more threads.
             do_work()
-        while not outcome.done():
-            wait([outcome], WAIT_SECONDS)
+        _wait_showing_progress(outcome, cancellation)
     except BaseException:
         cancellation.request()
         atexit.unregister(_await_cancelled_work)

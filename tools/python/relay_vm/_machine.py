@@ -21,13 +21,18 @@ class Limits(TypedDict, total=False):
 
 
 def run_options(
-    *, timeout: float = 0, max_memory: int = 0, max_depth: int = _runtime.MAX_DEPTH, seed: int = 0
+    *,
+    timeout: float = 0,
+    max_memory: int = 0,
+    max_depth: int = _runtime.MAX_DEPTH,
+    seed: int = 0,
+    check_finite: bool = False,
 ) -> _runtime.RunOptions:
     if not (timeout >= 0 and max_memory >= 0 and seed >= 0 and max_depth >= 1):
         raise Error("timeout, max_memory and seed must be 0 or more, and max_depth at least 1")
     if max(max_memory, seed) >= 2**64 or max_depth >= 2**63:
         raise Error("max_memory, max_depth and seed must fit in 64 bits")
-    return _runtime.RunOptions(max_depth, max_memory, timeout, seed)
+    return _runtime.RunOptions(max_depth, max_memory, timeout, seed, bool(check_finite))
 
 
 def _in_order(
@@ -124,7 +129,7 @@ class Stream:
 
 class VirtualMachine(Machine):
     """Runs an executable. `threads` counts the caller; 0 means one for each of `cpus`, or for each
-    CPU available."""
+    CPU available. With `check_finite`, a run fails where it first makes a NaN or an infinity."""
 
     def __init__(
         self,
@@ -132,13 +137,14 @@ class VirtualMachine(Machine):
         threads: int = 0,
         *,
         cpus: Sequence[int] = (),
+        check_finite: bool = False,
         **limits: Unpack[Limits],
     ) -> None:
         if not isinstance(executable, Executable):
             raise TypeError("expected an Executable, from relay_vm.compile or relay_vm.load")
         if threads < 0:
             raise Error(f"threads must be 0 or more, not {threads}")
-        options = run_options(**limits)
+        options = run_options(**limits, check_finite=check_finite)
         engine = _runtime.virtual_machine(executable._native, threads, list(cpus), options)
         super().__init__(executable._interface, engine)
         self.executable = executable

@@ -3,7 +3,6 @@
 Every value is assigned once, and there are no loops, so Python's closures capture as Relay's do.
 """
 
-import base64
 import keyword
 import math
 import re
@@ -15,11 +14,22 @@ from typing import Any
 import numpy as np
 
 from . import stepping
+from ._listed_weights import ListedWeights
 from ._runtime import Error
 from ._tensors import Array
 
 CLASSES = ["ADT", "Error", "Reference"]
-RESERVED = {*keyword.kwlist, *CLASSES, *stepping.__all__, "float", "int", "max", "min", "str"}
+RESERVED = {
+    *keyword.kwlist,
+    *CLASSES,
+    *stepping.__all__,
+    "float",
+    "int",
+    "max",
+    "min",
+    "str",
+    "_weights",
+}
 MAX_LISTED_ELEMENTS = 64
 # Python refuses 100 levels of indentation.
 MAX_INDENT = 98
@@ -59,11 +69,12 @@ def literal(array: Array) -> str | None:
 
 
 class ModuleWriter:
-    def __init__(self, functions: list[Any], seed: int) -> None:
+    def __init__(self, functions: list[Any], seed: int, weights: ListedWeights) -> None:
         self.seed = seed
+        self.weights = weights
         self.names = Names()
         self.bodies = [self.names.take(function[0], "f", "_") for function in functions]
-        self.definitions: list[str] = []
+        self.definitions = [f"_weights = {weights.source}"] if weights.source else []
         self.defined: dict[object, str] = {}
 
     def define(self, key: object, name: str, text: str) -> str:
@@ -197,8 +208,9 @@ class FunctionWriter:
     def constant(self, value: int, address: int, array: Array) -> None:
         text = literal(array)
         if text is None:
-            data = base64.b64encode(array.tobytes()).decode()
-            encoded = f"decode({array.dtype.name!r}, {array.shape}, {data!r})"
+            encoded = (
+                f"decode({array.dtype.name!r}, {array.shape}, {self.module.weights.data(array)})"
+            )
             self.values[value] = self.module.define(address, self.source_names[value], encoded)
         elif array.ndim == 0:
             self.values[value] = text
@@ -240,6 +252,8 @@ class FunctionWriter:
                 return self.call("Reference", arguments)
             case ("stream" | "stream_controls" as helper,):
                 return self.call(helper, arguments)
+            case "print", label:
+                return self.call("show", [repr(label), *arguments])
             case ("ref_read",):
                 return f"{arguments[0]}.value"
             case ("random_key",):
@@ -248,8 +262,8 @@ class FunctionWriter:
         raise AssertionError(f"unknown node {node[0]}")
 
 
-def write_module(functions: list[Any], seed: int) -> str:
-    module = ModuleWriter(functions, seed)
+def write_module(functions: list[Any], seed: int, weights: ListedWeights) -> str:
+    module = ModuleWriter(functions, seed, weights)
     bodies, entries = [], []
     for own_name, function in zip(module.bodies, functions, strict=True):
         name, exported, values, sizes, parameters, types, body = function

@@ -1,6 +1,6 @@
 """Values other than tensors, and their way in and out of the runtime."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -195,6 +195,17 @@ class Boundary:
                 reference._value, reference._cell = None, cell
         return handles
 
+    def host_function(self, function: Callable[..., Any], type: Type) -> Handle:
+        *parameters, result = type.parts
+
+        def call(arguments: list[Handle]) -> Handle:
+            returned = function(*map(self.unpack, arguments, parameters))
+            is_ignored = result.kind == "tuple" and not result.parts
+            ports = [Port("result", result)]
+            return self.pack("the program", ports, [() if is_ignored else returned])[0]
+
+        return _runtime.host_function(self.interface.native, type._id, call)
+
     def unpack(self, handle: Handle, type: Type) -> Any:
         if type.kind == "tensor":
             return handle.numpy()
@@ -249,6 +260,8 @@ class _Packer:
             case "function", Closure():
                 self.check_origin("closure", value._boundary, value.type, wanted)
                 return value._handle
+            case "function", _ if callable(value):
+                return self.boundary.host_function(value, wanted)
             case "reference", Reference():
                 return (yield from self.pack_reference(value, wanted.parts[0]))
         raise Error(f"it has a value of type {type(value).__name__} in place of {wanted}")

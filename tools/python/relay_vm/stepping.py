@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from . import ADT, Error, Reference, VirtualMachine, compile
+from ._compile import _load
+from ._listed_weights import bytes_of, checksum, constants_in
 from ._runtime import MAX_DEPTH
 from ._tensors import Array, numpy_dtype, to_tensor
 
@@ -29,9 +31,13 @@ __all__ = [
     "random_key",
     "random_keys",
     "select",
+    "show",
     "stream",
     "stream_controls",
     "tensor",
+    "weights_in_file",
+    "weights_in_model",
+    "weights_left_out",
 ]
 
 # Each compiled operator holds a machine and its memory.
@@ -42,9 +48,32 @@ def tensor(values: Any, dtype: str) -> Array:
     return np.array(values, numpy_dtype(dtype))
 
 
-def decode(dtype: str, shape: tuple[int, ...], data: str) -> Array:
-    """A tensor from its bytes in base 64."""
-    return np.frombuffer(base64.b64decode(data), numpy_dtype(dtype)).reshape(shape)
+def decode(dtype: str, shape: tuple[int, ...], data: str | Array) -> Array:
+    """A tensor from its bytes, which may be in base 64."""
+    raw = base64.b64decode(data) if isinstance(data, str) else data
+    return np.frombuffer(raw, numpy_dtype(dtype)).reshape(shape)
+
+
+def weights_in_file(path: str) -> list[Array]:
+    with np.load(path) as archive:
+        return list(archive.values())
+
+
+def weights_in_model(path: str, options: Any, expected_checksum: int) -> list[Array]:
+    arrays = list(constants_in(_load(path, **options).export()))
+    if checksum(arrays) != expected_checksum:
+        raise Error(f"the weights of {path} have changed since this module was written")
+    return [bytes_of(array) for array in arrays]
+
+
+def weights_left_out() -> list[Array]:
+    raise Error("this module was written without its weights: give to_python a with_weights")
+
+
+def show(label: str, value: object) -> tuple[()]:
+    """Relay's `print`."""
+    print(f"{label}: {value}" if label else value, file=sys.stderr)
+    return ()
 
 
 @functools.lru_cache(KEPT_OPERATORS)

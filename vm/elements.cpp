@@ -1,4 +1,4 @@
-#include "tools/cli/common/elements.h"
+#include "vm/elements.h"
 
 #include <charconv>
 #include <cmath>

@@ -20,4 +20,8 @@ void write_json_value(const ObjectRef& value, const TypeTable& types, const Text
 /// has a line for its type and one for each row.
 void write_readable_value(const ObjectRef& value, const TypeTable& types, const TextSink& sink);
 
+/// Writes the line of a program's `print` to `sink`, or if that is empty, to stderr.
+void print_labelled(std::string_view label, const ObjectRef& value, const TypeTable& types,
+                    const TextSink& sink);
+
 }  // namespace relay

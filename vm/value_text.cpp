@@ -1,13 +1,14 @@
-#include "tools/cli/common/value_text.h"
+#include "vm/value_text.h"
 
+#include <cstdio>
 #include <unordered_map>
 
 #include "runtime/adt.h"
 #include "runtime/error.h"
 #include "runtime/json.h"
 #include "runtime/wording.h"
-#include "tools/cli/common/elements.h"
-#include "tools/cli/common/value_walk.h"
+#include "vm/elements.h"
+#include "vm/value_walk.h"
 
 namespace relay {
 namespace {
@@ -165,6 +166,15 @@ void write_json_value(const ObjectRef& value, const TypeTable& types, const Text
 
 void write_readable_value(const ObjectRef& value, const TypeTable& types, const TextSink& sink) {
   ReadableWriter(types, sink, value.is<NDArray>()).write(value);
+}
+
+void print_labelled(std::string_view label, const ObjectRef& value, const TypeTable& types,
+                    const TextSink& sink) {
+  std::string line = std::string(label) + (label.empty() ? "" : ": ");
+  const TextSink append = [&](std::string_view text) { line += text; };
+  ReadableWriter(types, append, false).write(value);
+  if (sink) return sink(line);
+  std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
 }  // namespace relay

@@ -1,4 +1,4 @@
-#include "tools/cli/common/value_walk.h"
+#include "vm/value_walk.h"
 
 #include <forward_list>
 #include <unordered_set>
@@ -6,6 +6,7 @@
 
 #include "runtime/adt.h"
 #include "runtime/closure.h"
+#include "runtime/indexed_list.h"
 #include "runtime/reference.h"
 
 namespace relay {
@@ -18,12 +19,14 @@ void walk_value(const ObjectRef& value, ValueVisitor& visitor) {
   };
   std::vector<Frame> stack;
   std::forward_list<ObjectRef> contents;  // Of references, at lasting addresses.
+  std::forward_list<std::array<ObjectRef, 2>> plain_cells;
   std::unordered_set<const Object*> open_references;
 
   const auto enter = [&](const ObjectRef& item) {
     if (const auto* adt = item.as<ADT>()) {
       visitor.open(item);
-      stack.push_back({&item, adt->fields()});
+      stack.push_back(
+          {&item, adt->is_indexed() ? plain_cells.emplace_front(head_and_tail(*adt)) : adt->fields()});
     } else if (const auto* reference = item.as<Reference>()) {
       if (!open_references.insert(reference).second) return visitor.cycle();
       visitor.open(item);
