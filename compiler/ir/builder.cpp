@@ -46,8 +46,11 @@ void bind_symbols(const Type& declared, const Type& actual, std::unordered_map<D
 }  // namespace
 
 std::string argument_name(size_t index, std::string_view callee, const Function* declared) {
-  const Value parameter = declared != nullptr ? declared->parameters[index].value : Value{};
-  const std::string name = parameter ? declared->values[parameter.id].name : "";
+  // A model's inputs are in no text that the user could look at.
+  const bool is_model = declared != nullptr && declared->location.source && declared->location.line() == 0;
+  const Value parameter = is_model ? declared->parameters[index].value : Value{};
+  const std::string name =
+      parameter && parameter.id < std::ssize(declared->values) ? declared->values[parameter.id].name : "";
   return fmt::format("argument {} of {}{}", index + 1, callee, name.empty() ? "" : " (%" + name + ")");
 }
 

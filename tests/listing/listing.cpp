@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "compiler/ir/walk.h"
-#include "compiler/text/literal.h"
+#include "compiler/text/tensor_literal.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
 #include "compiler/tir/scalar.h"
@@ -32,7 +32,7 @@ std::vector<NDArray> numbered_constants(const Module& module) {
   for (const Function& function : module.functions) {
     for_each_binding(function.body, [&](const Binding& binding) {
       const auto* constant = binding.as<node::Constant>();
-      if (constant == nullptr || text::format_literal(constant->value)) return;
+      if (constant == nullptr || text::format_tensor_literal(constant->value)) return;
       const auto is_same = [&](const NDArray& other) { return other.get() == constant->value.get(); };
       if (std::ranges::none_of(constants, is_same)) constants.push_back(constant->value);
     });
