@@ -43,8 +43,9 @@ std::optional<size_t> unlikeness(std::string_view wanted, std::string_view known
   const bool lacks_prefix = last_part(wanted) == wanted || last_part(known) == known;
   if (const size_t part = edit_distance(last_part(wanted), last_part(known)); lacks_prefix && part <= allowed)
     return 1 + (2 * part);
-  if (std::min(wanted.size(), known.size()) >= 4 && (known.starts_with(wanted) || wanted.starts_with(known)))
-    return 2 * kLongestCompared;
+  // One may be short for the other.
+  const auto shared = static_cast<size_t>(std::ranges::mismatch(wanted, known).in1 - wanted.begin());
+  if (shared >= 4 && shared + 1 >= std::min(wanted.size(), known.size())) return 2 * kLongestCompared;
   return std::nullopt;
 }
 

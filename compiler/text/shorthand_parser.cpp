@@ -67,7 +67,12 @@ void FunctionParser::let_tuple(Body& body) {
 
 Value FunctionParser::logic(Value left, bool is_and, int level, const Location& location) {
   std::vector<Body> right(1);
-  right[0].result = infix(level + 1);
+  // A listing writes the right side as a block, which reads back as that alone.
+  const auto is_whole_block = [&] {
+    return Lexer(outline_.source, outline_.closing_braces.at(lexer_.peek().offset) + 1).at(";");
+  };
+  right[0] = !is_in_constant_ && lexer_.at("{") && is_whole_block() ? braced_body()
+                                                                    : Body{.result = infix(level + 1)};
   return add(Shorthand{is_and ? Shorthand::Kind::And : Shorthand::Kind::Or}, {left}, location,
              std::move(right));
 }

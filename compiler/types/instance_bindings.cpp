@@ -26,13 +26,14 @@ InstanceBuilder::Known InstanceBuilder::build(const Binding&, const node::Consta
 InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::OpCall& call) {
   std::optional<Values> args = built_arguments(binding);
   if (!args) return {};
-  if (const std::optional<int> first = call.op->first_alike_input; first && *first < std::ssize(*args)) {
-    std::vector<const Literal*> literals;
-    for (const Value arg : std::span(binding.args).subspan(*first))
-      literals.push_back(values_[arg.id].literal);
-    give_literals_one_type(builder_, std::span(*args).subspan(*first), literals);
-  }
-  return {builder_.call(*call.op, std::move(*args), substitute(call.attrs, sizes_in_scope()))};
+  std::vector<const Literal*> literals;
+  for (const Value arg : binding.args) literals.push_back(values_[arg.id].literal);
+  if (const std::optional<int> first = call.op->first_alike_input; first && *first < std::ssize(*args))
+    give_literals_one_type(builder_, std::span(*args).subspan(*first), std::span(literals).subspan(*first));
+  Known result = {builder_.call(*call.op, std::move(*args), substitute(call.attrs, sizes_in_scope()))};
+  if (std::optional<Literal> combined = combine_literals(*call.op, literals))
+    result.literal = &combined_literals_.emplace_back(*std::move(combined));
+  return result;
 }
 
 InstanceBuilder::Known InstanceBuilder::build(const Binding& binding, const node::Tuple&) {

@@ -138,6 +138,7 @@ class InstanceBuilder {
   /// By parsed value.
   std::deque<Known> values_;
   std::vector<bool> is_spread_;
+  std::deque<Literal> combined_literals_;
   /// What the parsed symbols in scope stand for: `?` while that is not known.
   SizeMap sizes_;
   std::vector<std::pair<Dim, std::optional<Dim>>> replaced_sizes_;

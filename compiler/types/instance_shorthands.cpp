@@ -124,10 +124,12 @@ InstanceBuilder::Known InstanceBuilder::logic(const Binding& binding, const Bloc
   if (!left.value) return {};
   const bool left_is_scalar = builder_.type(left.value) == condition;
   if (!right.value) {
-    // The result of a recursive call is not known until this one is.
+    // Neither a recursive call nor `fail` has a type of its own yet.
     const bool is_open =
         left_is_scalar && right.term != kNoTerm && terms_.kind_of(right.term) == Terms::Kind::Hole;
-    return is_open ? known({}, terms_.from_type(condition)) : Known{};
+    if (!is_open) return {};
+    terms_.unify(right.term, terms_.from_type(condition));
+    return known({}, right.term);
   }
   if (!left_is_scalar || builder_.type(right.value) != condition)
     return {builder_.call(is_and ? "logical_and" : "logical_or",

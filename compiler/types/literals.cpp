@@ -1,7 +1,9 @@
 #include "compiler/types/literals.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/op.h"
 #include "compiler/tir/scalar.h"
 
 namespace relay::compiler::types {
@@ -42,6 +44,32 @@ void give_literals_one_type(Builder& b, std::span<Value> operands, std::span<con
     if (is_float(dtype) || !is_float(literals[i]->exact.dtype()))
       operands[i] = b.constant(literal_as(*literals[i], dtype));
   }
+}
+
+std::optional<Literal> combine_literals(const Op& op, std::span<const Literal* const> literals) {
+  constexpr std::pair<std::string_view, ExprKind> kArithmetic[] = {{"add", ExprKind::Add},
+                                                                   {"subtract", ExprKind::Subtract},
+                                                                   {"multiply", ExprKind::Multiply},
+                                                                   {"divide", ExprKind::Divide},
+                                                                   {"negative", ExprKind::Negate}};
+  const auto* found = std::ranges::find(kArithmetic, op.name, &std::pair<std::string_view, ExprKind>::first);
+  const auto is_scalar = [](const Literal* literal) {
+    return literal != nullptr && literal->exact.rank() == 0;
+  };
+  if (found == std::end(kArithmetic) || !std::ranges::all_of(literals, is_scalar)) return std::nullopt;
+
+  const DType dtype = std::max(literals.front()->exact.dtype(), literals.back()->exact.dtype());
+  if (found->second == ExprKind::Divide && !is_float(dtype)) return std::nullopt;
+  const auto operand = [&](const Literal* literal) {
+    return read_element(literal_as(*literal, dtype).data(), dtype, 0);
+  };
+  const Scalar result = literals.size() == 1
+                            ? apply_unary(found->second, dtype, operand(literals[0]))
+                            : apply_binary(found->second, dtype, operand(literals[0]), operand(literals[1]));
+  Literal combined = {NDArray::empty(dtype, {}),
+                      is_float(dtype) ? fmt::format("{}", result.number) : std::to_string(result.bits)};
+  write_element(combined.exact.data(), dtype, 0, result);
+  return combined;
 }
 
 }  // namespace relay::compiler::types

@@ -10,4 +10,8 @@ namespace relay::compiler::types {
 /// entry for each operand, which is null for any other value. Throws an Error if a number does not fit.
 void give_literals_one_type(Builder& b, std::span<Value> operands, std::span<const Literal* const> literals);
 
+/// The literal that arithmetic on scalar literals amounts to, as in `2 * @width`. None for any other call,
+/// and for a division of integers, whose result would depend on the type that they took.
+std::optional<Literal> combine_literals(const Op& op, std::span<const Literal* const> literals);
+
 }  // namespace relay::compiler::types

@@ -69,8 +69,8 @@ TEST_F(Building, FoldsSmallConstantsAtOnce) {
   const Value w = b.constant(counting({3}));
   EXPECT_EQ(listing_with_result(b.call("multiply", {w, w})), R"(
 def @main() -> Tensor[(3), float32] {
-  let %0: Tensor[(3), float32] = [1 2 3];
-  let %1: Tensor[(3), float32] = [1 4 9];
+  let %0: Tensor[(3), float32] = [1f, 2f, 3f];
+  let %1: Tensor[(3), float32] = [1f, 4f, 9f];
   %1
 }
 )");

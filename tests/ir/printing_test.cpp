@@ -75,7 +75,7 @@ def @main(%x: Tensor[(1, 4, 1), float32]) -> Tensor[(1, 4, 1), float32] {
 
 TEST(Printing, PutsTensorsInTheMetadataAsTvmDoes) {
   Module module = typed_module("def @main() { 0 }");
-  module.functions[0].body.bindings[0].node = node::Constant{floats({1}, {1})};
+  module.functions[0].body.bindings[0].node = node::Constant{floats({0}, {})};  // It has no literal.
   const std::string text = print_module(module);
   EXPECT_EQ("\n" + text.substr(text.find("#[metadata]")), R"(
 #[metadata]
@@ -108,7 +108,7 @@ TEST(Printing, PutsTensorsInTheMetadataAsTvmDoes) {
     }
   ],
   "b64ndarrays": [
-    "P6G0lvBAXt0AAAAAAAAAAAEAAAAAAAAAAQAAAAIgAQABAAAAAAAAAAQAAAAAAAAAAACAPw=="
+    "P6G0lvBAXt0AAAAAAAAAAAEAAAAAAAAAAQAAAAIgAQAAAAAAAAAAAAAAAAAAAAAA"
   ]
 }
 )");

@@ -15,9 +15,9 @@ TEST(FoldConstants, EvaluatesOperatorsOnWeights) {
                   {{"w", counting({3, 100})}}),
             R"(
 def @main(%x: Tensor[(100, 3), float32]) -> Tensor[(100, 3), float32] {
-  let %0: Tensor[(100, 3), float32] = [1 10201 40401 4 10404 40804 9 10609 41209 16 10816 41616 ...];
-  let %1: Tensor[(100, 3), float32] = add(%x, %0);
-  %1
+  let %w: Tensor[(100, 3), float32] = [1 10201 40401 4 10404 40804 9 10609 41209 16 10816 41616 ...];
+  let %0: Tensor[(100, 3), float32] = add(%x, %w);
+  %0
 }
 )");
 }
@@ -51,8 +51,8 @@ TEST(FoldConstants, TransposesNarrowWeightsBeforeTheyAreWidened) {
             R"(
 def @main() -> Tensor[(10, 200), float32] {
   let %0: Tensor[(10, 200), uint8] = [0 10 20 30 40 50 60 70 80 90 100 110 ...];
-  let %1: Tensor[(10, 200), float32] = cast(%0, dtype="float32");
-  %1
+  let %w: Tensor[(10, 200), float32] = cast(%0, dtype="float32");
+  %w
 }
 )");
 }

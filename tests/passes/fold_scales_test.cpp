@@ -13,8 +13,8 @@ TEST(FoldScales, ScalesTheColumnsAndMergesTheShifts) {
                   {{"w", counting({2, 2})}, {"scale", floats({2}, {10, 100})}}),
             R"(
 def @main(%x: Tensor[(3, 2), float32]) -> Tensor[(3, 2), float32] {
-  let %0: Tensor[(2, 2), float32] = [10 200 30 400];
-  let %1: Tensor[(2), float32] = [110 10100];
+  let %0: Tensor[(2, 2), float32] = [[10f, 200f], [30f, 400f]];
+  let %1: Tensor[(2), float32] = [110f, 10100f];
   let %2: Tensor[(3, 2), float32] = core.matmul(%x, %0, dtype="float32");
   let %3: Tensor[(3, 2), float32] = add(%2, %1);
   %3
@@ -31,7 +31,7 @@ TEST(FoldScales, ScalesTheFiltersOfAConvolution) {
                   {{"w", counting({2, 1, 1, 2})}, {"scale", floats({2}, {10, 100})}}),
             R"(
 def @main(%x: Tensor[(1, 3, 3, 2), float32]) -> Tensor[(1, 3, 3, 2), float32] {
-  let %0: Tensor[(2, 1, 1, 2), float32] = [10 20 300 400];
+  let %0: Tensor[(2, 1, 1, 2), float32] = [[[[10f, 20f]]], [[[300f, 400f]]]];
   let %1: Tensor[(1, 3, 3, 2), float32] = core.conv(%x, %0, strides=[1, 1], dilations=[1, 1], before=[0, 0], after=[0, 0], groups=1, dtype="float32");
   %1
 }
@@ -66,8 +66,8 @@ TEST(FoldScales, FoldsOneNumberThroughViewsIntoTrainedWeights) {
                   {{"w", floats({1, 2}, {0.1F, 0.3F})}}),
             R"(
 def @main(%x: Tensor[(3, 1), float32]) -> Tensor[(2, 3), float32] {
-  let %0: Tensor[(1, 2), float32] = [0.20000000298023224 0.6000000238418579];
-  let %1: Tensor[(2), float32] = [1 1];
+  let %0: Tensor[(1, 2), float32] = [[0.2f, 0.6f]];
+  let %1: Tensor[(2), float32] = [1f, 1f];
   let %2: Tensor[(3, 2), float32] = core.matmul(%x, %0, dtype="float32");
   let %3: Tensor[(3, 2), float32] = add(%2, %1);
   let %4: Tensor[(2, 3), float32] = core.transpose(%3, axes=[1, 0]);
@@ -85,7 +85,7 @@ TEST(FoldScales, MultipliesInsteadOfDividingBeforeTrainedWeights) {
                   {{"w", floats({1, 2}, {0.1F, 0.3F})}}),
             R"(
 def @main(%x: Tensor[(3, 1), float32]) -> Tensor[(3, 2), float32] {
-  let %w: Tensor[(1, 2), float32] = [0.10000000149011612 0.30000001192092896];
+  let %w: Tensor[(1, 2), float32] = [[0.1f, 0.3f]];
   let %0: Tensor[(3, 1), float32] = multiply(%x, 0.5f);
   let %1: Tensor[(3, 1), float32] = add(%0, 1f);
   let %2: Tensor[(3, 2), float32] = core.matmul(%1, %w, dtype="float32");

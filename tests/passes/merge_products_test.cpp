@@ -18,15 +18,15 @@ TEST(MergeProducts, JoinsWeightsAndBiasesSideBySide) {
                   weights),
             R"(
 def @main(%x: Tensor[(3, 2), float32]) -> Tensor[(3, 3), float32] {
-  let %0: Tensor[(2, 4), float32] = [1 2 10 20 3 4 30 40];
-  let %1: Tensor[(3, 4), float32] = core.matmul(%x, %0, dtype="float32");
-  let %2: Tensor[(4), float32] = [7 8 -0 -0];
-  let %3: Tensor[(3, 4), float32] = add(%1, %2);
-  let %4: Tensor[(3, 2), float32] = core.slice(%3, begin=[0, 0], step=[1, 1], shape=[3, 2]);
-  let %5: Tensor[(3, 2), float32] = core.slice(%3, begin=[0, 2], step=[1, 1], shape=[3, 2]);
-  let %6: Tensor[(2, 3), float32] = core.transpose(%5, axes=[1, 0]);
-  let %7: Tensor[(3, 3), float32] = core.matmul(%4, %6, dtype="float32");
-  %7
+  let %"wq+wk": Tensor[(2, 4), float32] = [[1f, 2f, 10f, 20f], [3f, 4f, 30f, 40f]];
+  let %0: Tensor[(3, 4), float32] = core.matmul(%x, %"wq+wk", dtype="float32");
+  let %1: Tensor[(4), float32] = [7f, 8f, -0f, -0f];
+  let %2: Tensor[(3, 4), float32] = add(%0, %1);
+  let %3: Tensor[(3, 2), float32] = core.slice(%2, begin=[0, 0], step=[1, 1], shape=[3, 2]);
+  let %4: Tensor[(3, 2), float32] = core.slice(%2, begin=[0, 2], step=[1, 1], shape=[3, 2]);
+  let %5: Tensor[(2, 3), float32] = core.transpose(%4, axes=[1, 0]);
+  let %6: Tensor[(3, 3), float32] = core.matmul(%3, %5, dtype="float32");
+  %6
 }
 )");
 }

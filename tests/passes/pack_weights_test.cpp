@@ -18,9 +18,9 @@ TEST(PackWeights, LaysConstantWeightsOutInPanels) {
                              {{"w", counting({32, 3})}}),
             R"(
 def @main(%x: Tensor[(12, 3), float32]) -> Tensor[(12, 32), float32] {
-  let %0: Tensor[(1, 2, 48), float32] = meta[relay.Constant][0];
-  let %1: Tensor[(12, 32), float32] = call_tir(@nn.dense, (%x, %0));
-  %1
+  let %w: Tensor[(1, 2, 48), float32] = meta[relay.Constant][0];
+  let %0: Tensor[(12, 32), float32] = call_tir(@nn.dense, (%x, %w));
+  %0
 }
 
 generated kernel @nn.dense:

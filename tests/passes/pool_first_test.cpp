@@ -19,7 +19,7 @@ constexpr const char* kHalving = R"(nn.avg_pool2d(%y, pool_size=[2, 2], strides=
 TEST(PoolFirst, ConvolvesThePooledPixels) {
   EXPECT_EQ(after(pool_before_convolving, pooled_by(kHalving), trained()), R"(
 def @main(%x: Tensor[(1, 4, 4, 2), float32], %bias: Tensor[(2), float32]) -> Tensor[(1, 2, 2, 2), float32] {
-  let %w: Tensor[(2, 1, 1, 2), float32] = [0.10000000149011612 0.30000001192092896 -0.699999988079071 0.8999999761581421];
+  let %w: Tensor[(2, 1, 1, 2), float32] = [[[[0.1f, 0.3f]]], [[[-0.7f, 0.9f]]]];
   let %0: Tensor[(1, 2, 2, 2), float32] = prim.pool(%x, kernel=[2, 2], strides=[2, 2], dilation=[1, 1], padding=[0, 0, 0, 0], lengths=[2, 2], kind="avg");
   let %1: Tensor[(1, 2, 2, 2), float32] = core.conv(%0, %w, strides=[1, 1], dilations=[1, 1], before=[0, 0], after=[0, 0], groups=1, dtype="float32");
   let %2: Tensor[(1, 2, 2, 2), float32] = add(%1, %bias);

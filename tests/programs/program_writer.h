@@ -67,7 +67,7 @@ class ProgramWriter {
   Type random_type(int depth, bool may_hold_code);
   void statement();
   std::string value(const Type& type);
-  std::string values(const std::vector<Type>& types);
+  std::string values(const std::vector<Type>& types, bool may_spread = false);
   std::string fresh_value(const Type& type);
   std::string integer();
   std::string condition();
@@ -81,6 +81,7 @@ class ProgramWriter {
   std::string global_call(const Type& type);
   std::string fold(const Type& type);
   std::string looked_up(const Type& type);
+  std::string unpacked(const Type& type);
 
   // Tensors.
   Sizes random_shape();

@@ -96,8 +96,14 @@ std::string ProgramWriter::annotation(const Type& type) {
 
 std::string ProgramWriter::parameter_list(const Variables& parameters) {
   std::string list;
-  for (const Variable& parameter : parameters)
-    append(list, parameter.name + ": " + annotation(parameter.type));
+  for (const Variable& parameter : parameters) {
+    std::string type = annotation(parameter.type);
+    if (one_in(8)) {
+      const std::string alias = fmt::format("T{}", names_++);
+      program_.text += fmt::format("type {} = {}\n", alias, std::exchange(type, alias));
+    }
+    append(list, parameter.name + ": " + type);
+  }
   return list;
 }
 
@@ -157,6 +163,9 @@ ProgramWriter::Type ProgramWriter::random_type(int depth, bool may_hold_code) {
 }
 
 void ProgramWriter::statement() {
+  if (const auto shown = find([](const Type& type) { return type.kind != Kind::Function; });
+      shown && one_in(6))
+    lines_ += fmt::format("print(\"{}\", {});\n", names_++, shown->name);
   const auto reference = find([](const Type& type) { return type.kind == Kind::Ref; });
   if (reference && one_in(2)) {
     const Type& held = reference->type.parts[0];
@@ -185,13 +194,15 @@ std::string ProgramWriter::value(const Type& type) {
     if (holder->type.kind == Kind::Tuple)
       return let(type, fmt::format("{}.{}", holder->name, parts.size() - 1)).name;
     --budget_;
-    return let(type, fmt::format("{}({})", holder->name, values({parts.begin(), parts.end() - 1}))).name;
+    return let(type, fmt::format("{}({})", holder->name, values({parts.begin(), parts.end() - 1}, true)))
+        .name;
   }
   if (budget_ > 0 && depth_ < kMaxDepth && !one_in(3)) {
     --budget_;
     static constexpr std::array kForms = {&ProgramWriter::branch,    &ProgramWriter::match,
                                           &ProgramWriter::recursion, &ProgramWriter::global_call,
-                                          &ProgramWriter::fold,      &ProgramWriter::looked_up};
+                                          &ProgramWriter::fold,      &ProgramWriter::looked_up,
+                                          &ProgramWriter::unpacked};
     return let(type, (this->*kForms[below(kForms.size())])(type)).name;
   }
   if (type.kind == Kind::Tensor)
@@ -201,17 +212,20 @@ std::string ProgramWriter::value(const Type& type) {
   return let(type, fresh_value(type)).name;
 }
 
-std::string ProgramWriter::values(const std::vector<Type>& types) {
+std::string ProgramWriter::values(const std::vector<Type>& types, bool may_spread) {
   std::string list;
   for (const Type& type : types) append(list, value(type));
-  return list;
+  const auto is_code = [](const Type& type) { return type.kind == Kind::Function; };
+  return may_spread && std::ranges::none_of(types, is_code) && one_in(3)
+             ? "..." + as_tuple(list, types.size())
+             : list;
 }
 
 std::string ProgramWriter::fresh_value(const Type& type) {
   switch (type.kind) {
     case Kind::Int: return integer();
     case Kind::Bool: return condition();
-    case Kind::Tuple: return as_tuple(values(type.parts), type.parts.size());
+    case Kind::Tuple: return as_tuple(values(type.parts, true), type.parts.size());
     case Kind::List: return list(type);
     case Kind::Option: return one_in(3) ? "None" : fmt::format("Some({})", values(type.parts));
     case Kind::Tree: {
@@ -234,6 +248,12 @@ std::string ProgramWriter::integer() {
       find([](const Type& type) { return type.kind == Kind::List || type.kind == Kind::Tree; });
   switch (below(8)) {
     case 0: return a;
+    case 4: {
+      const std::string name = fmt::format("@c{}", names_++);
+      const int64_t first = below(7);
+      program_.text += fmt::format("const {} = [{}, {}];\n", name, first, below(7));
+      return fmt::format("cast(sum(cast({}, dtype=\"int64\") * {}) - 1, dtype=\"int32\")", a, name);
+    }
     case 1:
       return fmt::format("{}({}, bitwise_or({}, 1))", one_of({"divide", "mod", "floor_divide", "floor_mod"}),
                          a, b);
@@ -251,6 +271,11 @@ std::string ProgramWriter::integer() {
 
 std::string ProgramWriter::condition() {
   if (one_in(8)) return one_of({"True", "False"});
+  if (one_in(4)) {
+    const std::string left = condition();
+    const std::string join = one_of({"&&", "||", "&& !", "|| !"});
+    return fmt::format("({}) {}({{ print(\"right\", {}); {} }})", left, join, below(9), condition());
+  }
   const std::string a = integer();
   const std::string comparison = one_of({"<", "<=", ">", ">=", "==", "!="});
   return fmt::format("{} {} {}", a, comparison, integer());
@@ -389,7 +414,7 @@ std::string ProgramWriter::recursion(const Type& type) {
     if (partner != name) define(partner, others, type, [&] { return turn(others, name); });
   }
   const std::string count = trip_count();
-  return fmt::format("{}({}, {})", name, count, values(types));
+  return fmt::format("{}({}, {})", name, count, values(types, true));
 }
 
 std::string ProgramWriter::global_call(const Type& type) {
@@ -401,7 +426,7 @@ std::string ProgramWriter::global_call(const Type& type) {
   define(name, parameters, type, [&] { return value(type); });
   globals_.push_back({name, {Kind::Function, {}, types}});
   globals_.back().type.parts.push_back(type);
-  return fmt::format("{}({})", name, values(types));
+  return fmt::format("{}({})", name, values(types, true));
 }
 
 std::string ProgramWriter::fold(const Type& type) {
@@ -410,6 +435,14 @@ std::string ProgramWriter::fold(const Type& type) {
   if (one_in(2))
     return fmt::format("@foldl({})", values({{Kind::Function, {}, {type, element, type}}, type, sequence}));
   return fmt::format("@foldr({})", values({{Kind::Function, {}, {element, type, type}}, type, sequence}));
+}
+
+std::string ProgramWriter::unpacked(const Type& type) {
+  const std::string tuple = value({Kind::Tuple, {}, {random_type(1, true), type, {Kind::Int}}});
+  const std::string name = fmt::format("%part{}", names_++);
+  const bool has_rest = one_in(2);
+  lines_ += fmt::format("let (_, {}) = {};\n", has_rest ? "..." + name : name + ", _", tuple);
+  return has_rest ? fmt::format("map_tuple(@id, {}).0", name) : name;
 }
 
 /// An element of one of three versions of a list. The lists are long, so other code is not told of them.

@@ -141,7 +141,15 @@ Module load_with_weights(const TestProgram& program) {
   return module;
 }
 
-std::string run_everywhere(const TestProgram& program, const RunOptions& options) {
+std::string run_everywhere(const TestProgram& program, const RunOptions& given) {
+  std::string printed;
+  bool passes_prints_on = false;
+  RunOptions options = given;
+  options.print = [&](std::string_view line) {
+    // Floats may differ in their last digits.
+    printed += line.find('.') == std::string_view::npos ? line : line.substr(0, line.find(':') + 1);
+    if (passes_prints_on && given.print) given.print(line);
+  };
   std::vector<std::string> names;
   const auto interpret = [&](const Module& module, bool with_weights) {
     names = constructor_names(module);
@@ -156,6 +164,7 @@ std::string run_everywhere(const TestProgram& program, const RunOptions& options
   const Module typed = load_relay_text(program.text, kName);
   const Outcome reference = attempt([&] { return interpret(typed, true); });
   const std::vector<std::string> reference_names = names;
+  const std::string reference_printed = printed;
 
   struct Engine {
     const char* name;
@@ -177,6 +186,8 @@ std::string run_everywhere(const TestProgram& program, const RunOptions& options
        }}};
   std::string mismatches;
   for (const Engine& engine : engines) {
+    printed.clear();
+    passes_prints_on = engine.name == std::string_view("-O3");
     const Outcome outcome = attempt(engine.run);
     std::string text;
     if (outcome.value && reference.value) {
@@ -187,6 +198,8 @@ std::string run_everywhere(const TestProgram& program, const RunOptions& options
       text = fmt::format("{}\nwhere the interpreter gives {}", outcome.value ? "a value" : outcome.error,
                          reference.value ? "a value" : reference.error);
     }
+    if (text.empty() && printed != reference_printed)
+      text = fmt::format("the prints\n{}instead of\n{}", printed, reference_printed);
     if (!text.empty()) mismatches += fmt::format("MISMATCH: {} gives {}\n", engine.name, text);
   }
   if (!mismatches.empty()) return mismatches;

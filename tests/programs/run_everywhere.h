@@ -28,6 +28,7 @@ NDArray floats(const std::vector<float>& values);
 ///
 /// It runs in the interpreter, at -O0, and at -O3 from a saved file; its parsed and its optimised form are
 /// also printed and read back. If one of these disagrees, the text starts with "MISMATCH" and tells how.
+/// They must all print the same lines, apart from floats. Those of the -O3 run go to `options.print`.
 std::string run_everywhere(const TestProgram& program, const RunOptions& options = {});
 std::string run_everywhere(const std::string& text, const std::vector<NDArray>& arguments = {},
                            const RunOptions& options = {});

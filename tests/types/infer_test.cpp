@@ -174,7 +174,7 @@ TEST(TypeErrors, SayWhatWasFoundAndWhatWouldFit) {
       {"def @main(%r: ref(Tensor[(3), int8])) -> ref(Tensor[(?), int8]) { %r }",
        "must be ref(Tensor[(?), int8])"},
       {"def @main() { let %r = ref(Nil); ref_write(%r, Cons(ref_read(%r), Nil)) }", "the new content is"},
-      {"def @f(%x) { %x + 1 }\ndef @main() { @f(1f) }", "in @f, as used at test.relay:2:15"},
+      {"def @f(%x) { %x + 1i8 }\ndef @main() { @f(1f) }", "in @f, as used at test.relay:2:15"},
       {"def @main() { let %f = fn[A](%x: A) { %0 = fn(%y: A) { %y }; %0 }; %0(1) }", "A is used outside"},
       {"kernel @k(out y: Buffer[(1), int8]) {} def @main() { call_tir(@k, (), fn[A](A) -> A) }",
        "A is used outside"},

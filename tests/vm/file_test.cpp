@@ -115,7 +115,7 @@ TEST(Files, WithDamagedTablesBehindARepairedChecksumAreRefusedOrUsable) {
     std::memcpy(file.data(), &header, sizeof header);
     try {
       const Ref<Executable> executable = Executable::from_bytes(file);
-      EXPECT_NO_THROW(disassemble(executable->program()));
+      EXPECT_NO_THROW(disassemble(executable->program(), {.with_source = true}));
     } catch (const Error&) {
       ++refused;
     }

@@ -105,7 +105,8 @@ TEST(Verifier, PassesOnlyCodeThatCannotCrashTheMachineOrLeak) {
     program.define("f", {kInt, kVector, kPair, kList}, kInt, NonsenseWriter::kRegisters,
                    [&](Assembler& code) { NonsenseWriter(seed).write(code); });
     try {
-      VirtualMachine vm(program.load(), {.threads = 1, .run = {.max_memory = 1 << 20}});
+      VirtualMachine vm(program.load(),
+                        {.threads = 1, .run = {.max_memory = 1 << 20, .print = [](std::string_view) {}}});
       disassemble(program);
       call(vm, "f", {int32(1), vector, pair, list});
       ++finished;

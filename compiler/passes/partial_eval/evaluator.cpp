@@ -177,7 +177,8 @@ Value Evaluator::call(const Callee& callee, Values args, bool is_tail) {
     args[i] = b.refine(args[i], erase_symbols(code.parameters[i].type),
                        fmt::format("argument {} of the function", i + 1));
   }
-  if (!callee.closure && (code.function->is_fallback || code.function->is_step))
+  if (!callee.closure && (code.function->is_fallback || code.function->is_step ||
+                          code.function->list_access != ListAccess::None))
     return call_plainly(callee, args);
   if (is_tail && !keeps_tail_calls(code)) return call_plainly(callee, args);
   if (code.is_recursive) return call_recursive(callee, args, is_tail);

@@ -33,7 +33,7 @@ void try_executable(std::string_view bytes) {
   repair(file);
   const Ref<Executable> executable = Executable::from_bytes(file);
   const Program& program = executable->program();
-  disassemble(program);
+  disassemble(program, {.with_source = true});
   for (const FunctionInfo& function : program.functions) outputs_of(program.types, function.signature);
 
   // Kernels are native code, which nothing can verify. Bytecode alone must be safe to run.

@@ -216,6 +216,78 @@ def gpt2(repository: str, path: Path) -> None:
     )
 
 
+def t5_slots(model: Any, prefix: str) -> list[str]:
+    layers = range(model.config.num_decoder_layers)
+    return [f"{prefix}.{layer}.{kind}" for layer in layers for kind in ("key", "value")]
+
+
+def t5_heads(model: Any, states: torch.Tensor) -> torch.Tensor:
+    return states.unflatten(2, (model.config.num_heads, model.config.d_kv)).transpose(1, 2)
+
+
+def t5_encoder(repository: str, path: Path) -> None:
+    """Gives the keys and values that each layer of the decoder attends to."""
+
+    def encode(model: Any, ids: torch.Tensor) -> Any:
+        states = model.encoder(ids).last_hidden_state
+        layers = [block.layer[1].EncDecAttention for block in model.decoder.block]
+        return tuple(t5_heads(model, part(states)) for one in layers for part in (one.k, one.v))
+
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+        repository, attn_implementation="eager"
+    )
+    outputs: Signature = {name: {2: "length"} for name in t5_slots(model, "input")}
+    ids = torch.ones(1, 5, dtype=torch.int64)
+    by_tracing(Wrapper(model, encode), [ids], {"input_ids": {1: "length"}}, outputs, path)
+
+
+def t5_step(repository: str, path: Path) -> None:
+    """One token for each beam. All beams share the encoder's keys and values."""
+
+    def attend(layer: Any, x: torch.Tensor, keys: Any, values: Any, bias: Any = 0) -> Any:
+        scores = t5_heads(model, layer.q(x)) @ keys.transpose(2, 3) + bias
+        return layer.o((scores.softmax(-1) @ values).transpose(1, 2).flatten(2))
+
+    def step(model: Any, ids: torch.Tensor, *caches: torch.Tensor) -> Any:
+        past, shared = caches[: len(caches) // 2], caches[len(caches) // 2 :]
+        first = model.decoder.block[0].layer[0].SelfAttention
+        distances = torch.arange(-past[0].shape[2], 1)
+        buckets = first._relative_position_bucket(
+            distances,
+            False,
+            first.relative_attention_num_buckets,
+            first.relative_attention_max_distance,
+        )
+        bias = first.relative_attention_bias(buckets).T[:, None]
+        x, present = model.shared(ids), []
+        for i, block in enumerate(model.decoder.block):
+            own, cross, feed_forward = block.layer
+            normed, attention = own.layer_norm(x), own.SelfAttention
+            for old, part in zip(past[2 * i : 2 * i + 2], (attention.k, attention.v), strict=True):
+                present.append(torch.cat([old, t5_heads(model, part(normed))], 2))
+            x = x + attend(attention, normed, present[-2], present[-1], bias)
+            x = x + attend(cross.EncDecAttention, cross.layer_norm(x), *shared[2 * i : 2 * i + 2])
+            x = feed_forward(x)
+        scaled = model.decoder.final_layer_norm(x)[:, 0] * model.config.d_model**-0.5
+        return model.lm_head(scaled), *present
+
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(repository)
+    heads, width = model.config.num_heads, model.config.d_kv
+    past, shared = t5_slots(model, "past"), t5_slots(model, "input")
+    by_tracing(
+        Wrapper(model, step),
+        [torch.ones(2, 1, dtype=torch.int64)]
+        + [torch.zeros(2, heads, 3, width) for _ in past]
+        + [torch.zeros(1, heads, 5, width) for _ in shared],
+        {"input_ids": {0: "beams"}}
+        | {name: {0: "beams", 2: "past"} for name in past}
+        | {name: {2: "length"} for name in shared},
+        {"logits": {0: "beams"}}
+        | {name: {0: "beams", 2: "total"} for name in t5_slots(model, "present")},
+        path,
+    )
+
+
 def whisper_encoder(repository: str, path: Path) -> None:
     model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(repository).model.encoder
     by_tracing(

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from . import _chat_command
+from . import _chat_command, _compare_command
 from ._runtime import Error
 
 
@@ -11,6 +11,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m relay_vm")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _chat_command.add_to(commands.add_parser("chat", help="talk to a language model"))
+    _compare_command.add_to(
+        commands.add_parser("compare", help="find the first node that departs from ONNX Runtime")
+    )
     options = parser.parse_args()
     try:
         return int(options.run(options))
