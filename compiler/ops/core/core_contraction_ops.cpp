@@ -199,12 +199,22 @@ Tensor picked_columns(TensorCall& call) {
 void define_core_contraction_ops(OpTable& ops) {
   // `rounds_rows` allows a kernel to round the left operand to int8 in blocks, or to bfloat16.
   ops.add("core.matmul", 2)
+      .describes("left, right",
+                 "Multiplies (..., m, k) by (..., k, n) in the type `dtype`, and broadcasts the leading "
+                 "axes; `rounds_rows` lets a kernel round `left` to a lower precision.")
       .attr("dtype")
       .attr("rounds_rows", false)
       .computes(matmul)
       .evaluates(evaluate_matmul);
-  ops.add("prim.columns", 2).computes(picked_columns);
+  ops.add("prim.columns", 2)
+      .describes("indices, matrix",
+                 "Gives the columns of a float32 matrix that the int64 indices name, as rows, and clamps "
+                 "each index.")
+      .computes(picked_columns);
   ops.add("core.conv", 2)
+      .describes("data, weight",
+                 "Convolves (batch, spatial..., channels) with (outputs, window..., channels / groups), "
+                 "after padding with `padding_level`.")
       .attr("strides")
       .attr("dilations")
       .attr("before")

@@ -263,19 +263,61 @@ bool evaluate_transpose(std::span<const NDArray> inputs, const Attrs& attrs, NDA
 }  // namespace
 
 void define_core_movement_ops(OpTable& ops) {
-  ops.add("core.reshape", 1).attr("shape").computes(reshape);
-  ops.add("core.transpose", 1).attr("axes").computes(transpose).evaluates(evaluate_transpose);
-  ops.add("core.broadcast", 1).attr("shape").computes(broadcast_to);
-  ops.add("core.slice", 1).attr("begin").attr("step").attr("shape").computes(slice);
-  ops.add("core.concat", 1, kVariadic).attr("axis").computes(concat);
-  ops.add("core.pad", 2).attr("before").attr("after").attr("mode").computes(pad);
-  ops.add("core.take", 2).attr("axis").attr("mode").computes(take);
-  ops.add("core.dims", 0).attr("values").computes(dims);
-  ops.add("core.iota", 0).attr("length").computes([](TensorCall& call) {
-    return Tensor{DType::Int64, {call.attrs.dim("length")}, [](const Indices& at) { return at[0]; }};
-  });
-  ops.add("cast", 1).attr("dtype").elementwise(
-      Operands::Any, [](Scalars x, const Attrs& attrs) { return cast(attrs.dtype("dtype"), x[0]); });
+  ops.add("core.reshape", 1)
+      .describes("data", "Gives the same elements in `shape`, whose entries are all plain lengths.")
+      .attr("shape")
+      .computes(reshape);
+  ops.add("core.transpose", 1)
+      .describes("data", "Reorders the axes, so that axis i of the result is axis `axes[i]` of `data`.")
+      .attr("axes")
+      .computes(transpose)
+      .evaluates(evaluate_transpose);
+  ops.add("core.broadcast", 1)
+      .describes("data", "Broadcasts `data` to `shape`.")
+      .attr("shape")
+      .computes(broadcast_to);
+  ops.add("core.slice", 1)
+      .describes("data",
+                 "Takes `shape[i]` elements along each axis i, from `begin[i]` in steps of `step[i]`.")
+      .attr("begin")
+      .attr("step")
+      .attr("shape")
+      .computes(slice);
+  ops.add("core.concat", 1, kVariadic)
+      .describes("tensors...", "Joins the tensors along `axis`.")
+      .attr("axis")
+      .computes(concat);
+  ops.add("core.pad", 2)
+      .describes("data, fill",
+                 "Pads each axis by `before` and `after`, in the mode \"constant\", \"edge\", \"reflect\", "
+                 "\"symmetric\" or \"wrap\".")
+      .attr("before")
+      .attr("after")
+      .attr("mode")
+      .computes(pad);
+  ops.add("core.take", 2)
+      .describes("data, indices",
+                 "Replaces `axis` by the slices that `indices` names; the mode for an index out of range is "
+                 "\"clip\", \"wrap\" or \"check\".")
+      .attr("axis")
+      .attr("mode")
+      .computes(take);
+  ops.add("core.dims", 0)
+      .describes("", "Gives a list of sizes as an int64 vector, or one size as a scalar.")
+      .attr("values")
+      .computes(dims);
+  ops.add("core.iota", 0)
+      .describes("", "Gives the int64 vector 0, 1, ..., `length` - 1.")
+      .attr("length")
+      .computes([](TensorCall& call) {
+        return Tensor{DType::Int64, {call.attrs.dim("length")}, [](const Indices& at) { return at[0]; }};
+      });
+  ops.add("cast", 1)
+      .describes("data",
+                 "Converts each element to `dtype`; a float that becomes an integer loses its fraction.")
+      .attr("dtype")
+      .elementwise(Operands::Any,
+                   [](Scalars x, const Attrs& attrs) { return cast(attrs.dtype("dtype"), x[0]); });
 }
 
 }  // namespace relay::compiler

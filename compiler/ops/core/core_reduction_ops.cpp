@@ -72,8 +72,18 @@ bool evaluate_softmax(std::span<const NDArray> inputs, const Attrs& attrs, NDArr
 }  // namespace
 
 void define_core_reduction_ops(OpTable& ops) {
-  ops.add("core.reduce", 1).attr("kind").attr("axes").computes(reduce_axes);
-  ops.add("core.softmax", 1).attr("axis").computes(softmax).evaluates(evaluate_softmax);
+  ops.add("core.reduce", 1)
+      .describes(
+          "data",
+          "Takes the \"sum\", \"prod\", \"min\", \"max\" or \"mean\" over `axes`, which stay with length 1.")
+      .attr("kind")
+      .attr("axes")
+      .computes(reduce_axes);
+  ops.add("core.softmax", 1)
+      .describes("data", "Gives `exp(data)` divided by its sum along `axis`.")
+      .attr("axis")
+      .computes(softmax)
+      .evaluates(evaluate_softmax);
 }
 
 }  // namespace relay::compiler

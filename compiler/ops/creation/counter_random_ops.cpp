@@ -28,12 +28,18 @@ Expr fraction(const Expr& bits, DType dtype) {
 
 void define_counter_random_ops(OpTable& ops) {
   ops.add("onnx.random_uniform", 2)
+      .describes("counter, key",
+                 "Hashes each integer counter with a uint64 key, such as `random_key()` gives, into a "
+                 "float32 or float64 that is uniform from 0 up to 1.")
       .attr("dtype")
       .elementwise(Operands::Mixed, [](Scalars x, const Attrs& attrs) {
         return fraction(split_mix(x[0], x[1]), attrs.dtype("dtype"));
       });
   // The Box-Muller transform.
   ops.add("onnx.random_normal", 2)
+      .describes("counter, key",
+                 "Hashes each integer counter with a uint64 key, such as `random_key()` gives, into a "
+                 "standard normal float32 or float64.")
       .attr("dtype")
       .elementwise(Operands::Mixed, [](Scalars x, const Attrs& attrs) {
         const Expr radius = fraction(split_mix(x[0] * 2, x[1]), attrs.dtype("dtype"));

@@ -148,15 +148,49 @@ Value multinomial(Builder& b, const Values& args, const Attrs& attrs) {
   return b.tuple({draw.next_key, b.call("searchsorted", {bounds, draw.units}, {{"right", true}})});
 }
 
+constexpr const char* kKeyWarning =
+    "A key is a Tensor[(10), uint64], not the scalar that `random_key()` gives, and one key always gives the "
+    "same result.";
+
 }  // namespace
 
 void define_random_ops(OpTable& ops) {
-  ops.add("prim.unit_interval", 1).attr("dtype").elementwise(Operands::Integer, unit_interval);
-  ops.add("random.threefry_generate", 1).attr("out_shape").loops(generate);
-  ops.add("random.threefry_split", 1).loops(split_key);
-  ops.add("random.uniform", 3).attr("out_shape").attr("out_dtype", "").decomposes(uniform);
-  ops.add("random.normal", 3).attr("out_shape").attr("out_dtype", "").decomposes(normal);
-  ops.add("random.multinomial", 2).attr("num_samples", 1).decomposes(multinomial);
+  ops.add("prim.unit_interval", 1)
+      .describes("bits", "Turns random integers into floats from 0 up to 1.")
+      .attr("dtype")
+      .elementwise(Operands::Integer, unit_interval);
+  ops.add("random.threefry_generate", 1)
+      .describes("key", "Gives (next key, random uint64 words in `out_shape`).")
+      .warns(kKeyWarning)
+      .attr("out_shape")
+      .loops(generate);
+  ops.add("random.threefry_split", 1)
+      .describes("key", "Gives a pair of keys whose numbers are independent of each other.")
+      .warns(kKeyWarning)
+      .loops(split_key);
+  ops.add("random.uniform", 3)
+      .describes("key, low, high",
+                 "Gives (next key, numbers in `out_shape` that are uniform from `low` up to `high`), in "
+                 "float32 or float64.")
+      .warns(kKeyWarning)
+      .attr("out_shape")
+      .attr("out_dtype", "")
+      .decomposes(uniform);
+  ops.add("random.normal", 3)
+      .describes("key, mean, deviation",
+                 "Gives (next key, normal numbers in `out_shape` with that mean and standard deviation), in "
+                 "float32 or float64.")
+      .warns(kKeyWarning)
+      .attr("out_shape")
+      .attr("out_dtype", "")
+      .decomposes(normal);
+  ops.add("random.multinomial", 2)
+      .describes("key, weights",
+                 "Gives (next key, `num_samples` int32 indices into the last axis of `weights`), drawn with "
+                 "replacement and in proportion to the weights.")
+      .warns(std::string("The weights are not logits: a negative one counts as 0. ") + kKeyWarning)
+      .attr("num_samples", 1)
+      .decomposes(multinomial);
 }
 
 }  // namespace relay::compiler

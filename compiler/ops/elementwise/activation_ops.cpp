@@ -87,41 +87,66 @@ Expr float_floor_mod(Scalars x, const Attrs&) {
 }  // namespace
 
 void define_activation_ops(OpTable& ops) {
-  add_activation(ops, "onnx.celu", [](const Expr& x, const Attrs& attrs) {
-    return max(x, 0.0) + min(expm1(x / attrs.number("alpha")) * attrs.number("alpha"), 0.0);
-  }).attr("alpha", 1.0);
-  add_activation(ops, "onnx.elu", [](const Expr& x, const Attrs& attrs) {
-    return select(x < 0.0, expm1(x) * attrs.number("alpha"), x);
-  }).attr("alpha", 1.0);
+  add_activation(ops, "onnx.celu",
+                 [](const Expr& x, const Attrs& attrs) {
+                   return max(x, 0.0) + min(expm1(x / attrs.number("alpha")) * attrs.number("alpha"), 0.0);
+                 })
+      .describes("x", "Gives `max(x, 0) + min(alpha * (exp(x / alpha) - 1), 0)`.")
+      .attr("alpha", 1.0);
+  add_activation(
+      ops, "onnx.elu",
+      [](const Expr& x, const Attrs& attrs) { return select(x < 0.0, expm1(x) * attrs.number("alpha"), x); })
+      .describes("x", "Gives `alpha * (exp(x) - 1)` where `x` is negative, and `x` elsewhere.")
+      .attr("alpha", 1.0);
   add_activation(ops, "onnx.selu",
                  [](const Expr& x, const Attrs& attrs) {
                    return select(x < 0.0, expm1(x) * attrs.number("alpha"), x) * attrs.number("gamma");
                  })
+      .describes("x", "Gives `gamma` times `onnx.elu(x)` with this `alpha`.")
       .attr("alpha", 1.67326319217681884765625)
       .attr("gamma", 1.05070102214813232421875);
   add_activation(ops, "onnx.hard_sigmoid",
                  [](const Expr& x, const Attrs& attrs) {
                    return clamp(x * attrs.number("alpha") + attrs.number("beta"), 0.0, 1.0);
                  })
+      .describes("x", "Gives `alpha * x + beta`, clipped to the range from 0 to 1.")
       .attr("alpha", 0.2)
       .attr("beta", 0.5);
-  add_activation(ops, "onnx.hard_swish",
-                 [](const Expr& x, const Attrs&) { return x * clamp(x * (1.0 / 6) + 0.5, 0.0, 1.0); });
-  add_activation(ops, "onnx.swish", [](const Expr& x, const Attrs& attrs) {
-    return x * sigmoid(x * attrs.number("alpha"));
-  }).attr("alpha", 1.0);
-  add_activation(ops, "onnx.thresholded_relu", [](const Expr& x, const Attrs& attrs) {
-    return select(x > attrs.number("alpha"), x, 0.0);
-  }).attr("alpha", 1.0);
-  add_activation(ops, "onnx.softplus", [](const Expr& x, const Attrs&) { return softplus(x); });
-  add_activation(ops, "onnx.softsign", [](const Expr& x, const Attrs&) { return x / (abs(x) + 1.0); });
-  add_activation(ops, "onnx.mish", [](const Expr& x, const Attrs&) { return x * tanh(softplus(x)); });
-  add_activation(ops, "onnx.gelu", gelu).attr("tanh", false);
-  add_activation(ops, "onnx.expm1", [](const Expr& x, const Attrs&) { return expm1(x); });
-  add_activation(ops, "onnx.log1p", [](const Expr& x, const Attrs&) { return unary(ExprKind::Log1p, x); });
-  add_activation(ops, "onnx.round", [](const Expr& x, const Attrs&) { return round_even(x); });
+  add_activation(ops, "onnx.hard_swish", [](const Expr& x, const Attrs&) {
+    return x * clamp(x * (1.0 / 6) + 0.5, 0.0, 1.0);
+  }).describes("x", "Gives `x` times `x / 6 + 0.5`, with that factor clipped to the range from 0 to 1.");
+  add_activation(ops, "onnx.swish",
+                 [](const Expr& x, const Attrs& attrs) { return x * sigmoid(x * attrs.number("alpha")); })
+      .describes("x", "Gives `x * sigmoid(alpha * x)`, which is SiLU when `alpha` is 1.")
+      .attr("alpha", 1.0);
+  add_activation(ops, "onnx.thresholded_relu",
+                 [](const Expr& x, const Attrs& attrs) { return select(x > attrs.number("alpha"), x, 0.0); })
+      .describes("x", "Gives `x` where it exceeds `alpha`, and 0 elsewhere.")
+      .attr("alpha", 1.0);
+  add_activation(ops, "onnx.softplus", [](const Expr& x, const Attrs&) {
+    return softplus(x);
+  }).describes("x", "Gives `log(1 + exp(x))`, without overflow.");
+  add_activation(ops, "onnx.softsign", [](const Expr& x, const Attrs&) {
+    return x / (abs(x) + 1.0);
+  }).describes("x", "Gives `x / (1 + abs(x))`.");
+  add_activation(ops, "onnx.mish", [](const Expr& x, const Attrs&) {
+    return x * tanh(softplus(x));
+  }).describes("x", "Gives `x * tanh(log(1 + exp(x)))`.");
+  add_activation(ops, "onnx.gelu", gelu)
+      .describes("x", "Gives `x * (1 + erf(x / sqrt(2))) / 2`, or with `tanh=True` its usual approximation.")
+      .attr("tanh", false);
+  add_activation(ops, "onnx.expm1", [](const Expr& x, const Attrs&) {
+    return expm1(x);
+  }).describes("x", "Gives `exp(x) - 1`, accurately near 0.");
+  add_activation(ops, "onnx.log1p", [](const Expr& x, const Attrs&) {
+    return unary(ExprKind::Log1p, x);
+  }).describes("x", "Gives `log(1 + x)`, accurately near 0.");
+  add_activation(ops, "onnx.round", [](const Expr& x, const Attrs&) {
+    return round_even(x);
+  }).describes("x", "Rounds to the nearest whole number, and a half to the even one.");
 
   ops.add("onnx.shrink", 1)
+      .describes("x", "Gives `x + bias` below `-lambd`, `x - bias` above `lambd`, and 0 between them.")
       .attr("bias", 0.0)
       .attr("lambd", 0.5)
       .elementwise(Operands::Numeric, [](Scalars x, const Attrs& attrs) {
@@ -135,15 +160,22 @@ void define_activation_ops(OpTable& ops) {
       });
   // NaN stays NaN.
   ops.add("onnx.is_infinite", 1)
+      .describes("x", "Tells which elements are infinite, with a sign that the attributes allow.")
       .attr("negative", true)
       .attr("positive", true)
       .elementwise(Operands::Float, [](Scalars x, const Attrs& attrs) {
         return (Expr(attrs.flag("negative")) && x[0] == Expr::lowest(x[0].dtype())) ||
                (Expr(attrs.flag("positive")) && x[0] == Expr::highest(x[0].dtype()));
       });
-  ops.add("onnx.floor_mod", 2).elementwise(Operands::Float, float_floor_mod);
+  ops.add("onnx.floor_mod", 2)
+      .describes("x, y", "Gives the exact remainder of two floats, with the sign of `y`.")
+      .elementwise(Operands::Float, float_floor_mod);
   // The exponent may have any type; the result has the base's.
-  ops.add("onnx.power", 2).elementwise(Operands::Mixed, mixed_power);
+  ops.add("onnx.power", 2)
+      .describes(
+          "base, exponent",
+          "Raises to a power, in the type of `base`; each operand may be of any integer or float type.")
+      .elementwise(Operands::Mixed, mixed_power);
 }
 
 }  // namespace relay::compiler

@@ -13,12 +13,12 @@ namespace {
 using Unary = std::function<Expr(const Expr&)>;
 using Binary = std::function<Expr(const Expr&, const Expr&)>;
 
-void add_unary(OpTable& ops, const char* name, Operands operands, const Unary& rule) {
-  ops.add(name, 1).elementwise(operands, [rule](Scalars x, const Attrs&) { return rule(x[0]); });
+Op& add_unary(OpTable& ops, const char* name, Operands operands, const Unary& rule) {
+  return ops.add(name, 1).elementwise(operands, [rule](Scalars x, const Attrs&) { return rule(x[0]); });
 }
 
-void add_binary(OpTable& ops, const char* name, Operands operands, const Binary& rule) {
-  ops.add(name, 2).elementwise(operands, [rule](Scalars x, const Attrs&) { return rule(x[0], x[1]); });
+Op& add_binary(OpTable& ops, const char* name, Operands operands, const Binary& rule) {
+  return ops.add(name, 2).elementwise(operands, [rule](Scalars x, const Attrs&) { return rule(x[0], x[1]); });
 }
 
 Unary unary_of(ExprKind kind) {
@@ -75,119 +75,207 @@ Value power(Builder& b, const Values& args, const Attrs&) {
 
 void define_functions(OpTable& ops) {
   using enum ExprKind;
-  const std::pair<const char*, ExprKind> functions[] = {
-      {"sqrt", Sqrt},    {"exp", Exp},         {"log", Log},     {"log2", Log2},   {"log10", Log10},
-      {"tanh", Tanh},    {"sigmoid", Sigmoid}, {"erf", Erf},     {"sin", Sin},     {"cos", Cos},
-      {"tan", Tan},      {"asin", Asin},       {"acos", Acos},   {"atan", Atan},   {"sinh", Sinh},
-      {"cosh", Cosh},    {"asinh", Asinh},     {"acosh", Acosh}, {"atanh", Atanh}, {"fast_exp", Exp},
-      {"fast_erf", Erf}, {"fast_tanh", Tanh}};
-  for (const auto& [name, kind] : functions) add_unary(ops, name, Operands::Float, unary_of(kind));
-  add_unary(ops, "rsqrt", Operands::Float, [](const Expr& x) { return 1.0 / sqrt(x); });
+  const auto function = [&](const char* name, ExprKind kind, std::string_view result) {
+    add_unary(ops, name, Operands::Float, unary_of(kind)).describes("x", fmt::format("Gives {}.", result));
+  };
+  function("sqrt", Sqrt, "the square root");
+  function("exp", Exp, "e to the power `x`");
+  function("log", Log, "the natural logarithm");
+  function("log2", Log2, "the logarithm to base 2");
+  function("log10", Log10, "the logarithm to base 10");
+  function("tanh", Tanh, "the hyperbolic tangent");
+  function("sigmoid", Sigmoid, "`1 / (1 + exp(-x))`");
+  function("erf", Erf, "the error function");
+  function("sin", Sin, "the sine of an angle in radians");
+  function("cos", Cos, "the cosine of an angle in radians");
+  function("tan", Tan, "the tangent of an angle in radians");
+  function("asin", Asin, "the inverse sine, in radians");
+  function("acos", Acos, "the inverse cosine, in radians");
+  function("atan", Atan, "the inverse tangent, in radians");
+  function("sinh", Sinh, "the hyperbolic sine");
+  function("cosh", Cosh, "the hyperbolic cosine");
+  function("asinh", Asinh, "the inverse hyperbolic sine");
+  function("acosh", Acosh, "the inverse hyperbolic cosine");
+  function("atanh", Atanh, "the inverse hyperbolic tangent");
+  function("fast_exp", Exp, "the same as `exp`");
+  function("fast_erf", Erf, "the same as `erf`");
+  function("fast_tanh", Tanh, "the same as `tanh`");
+  add_unary(ops, "rsqrt", Operands::Float, [](const Expr& x) {
+    return 1.0 / sqrt(x);
+  }).describes("x", "Gives `1 / sqrt(x)`.");
 
-  add_unary(ops, "floor", Operands::Any, rounding(unary_of(Floor)));
-  add_unary(ops, "ceil", Operands::Any, rounding(unary_of(Ceil)));
-  add_unary(ops, "trunc", Operands::Any, rounding(unary_of(Trunc)));
-  add_unary(ops, "round", Operands::Any, rounding(round_away));
+  add_unary(ops, "floor", Operands::Any, rounding(unary_of(Floor)))
+      .describes("x", "Rounds down to a whole number.");
+  add_unary(ops, "ceil", Operands::Any, rounding(unary_of(Ceil)))
+      .describes("x", "Rounds up to a whole number.");
+  add_unary(ops, "trunc", Operands::Any, rounding(unary_of(Trunc)))
+      .describes("x", "Rounds towards zero to a whole number.");
+  add_unary(ops, "round", Operands::Any, rounding(round_away))
+      .describes("x", "Rounds to the nearest whole number.")
+      .warns(
+          "A half goes away from zero, so 2.5 gives 3. `onnx.round` rounds it to even, as NumPy and ONNX "
+          "do.");
 
-  add_unary(ops, "negative", Operands::Numeric, unary_of(Negate));
-  add_unary(ops, "abs", Operands::Numeric, unary_of(Abs));
+  add_unary(ops, "negative", Operands::Numeric, unary_of(Negate)).describes("x", "Gives `-x`.");
+  add_unary(ops, "abs", Operands::Numeric, unary_of(Abs)).describes("x", "Gives the absolute value.");
   add_unary(ops, "sign", Operands::Numeric, [](const Expr& x) {
     return select(x > 0, Expr::integer(x.dtype(), 1), select(x < 0, Expr::integer(x.dtype(), -1), x));
-  });
+  }).describes("x", "Gives -1, 0 or 1 by the sign of `x`; NaN stays NaN.");
 }
 
 void define_arithmetic(OpTable& ops) {
   using enum ExprKind;
-  const auto numeric = [&](const char* name, const Binary& rule) {
-    add_binary(ops, name, Operands::Numeric, rule);
+  const auto numeric = [&](const char* name, const Binary& rule) -> Op& {
+    return add_binary(ops, name, Operands::Numeric, rule);
   };
-  numeric("add", binary_of(Add));
-  numeric("subtract", binary_of(Subtract));
-  add_binary(ops, "multiply", Operands::Any,
-             [](const Expr& x, const Expr& y) { return x.dtype() == DType::Bool ? x && y : x * y; });
-  numeric("divide", division(Divide, binary_of(Divide)));
-  numeric("mod", division(Remainder, binary_of(Remainder)));
-  numeric("trunc_divide", division(Divide, truncated_quotient));
+  numeric("add", binary_of(Add)).describes("x, y", "Gives `x + y`.");
+  numeric("subtract", binary_of(Subtract)).describes("x, y", "Gives `x - y`.");
+  add_binary(ops, "multiply", Operands::Any, [](const Expr& x, const Expr& y) {
+    return x.dtype() == DType::Bool ? x && y : x * y;
+  }).describes("x, y", "Gives `x * y`, which for bool is true where both are.");
+  numeric("divide", division(Divide, binary_of(Divide)))
+      .describes("x, y", "Gives `x / y`.")
+      .warns("Integers give an integer, rounded towards zero, so -7 / 2 is -3. `floor_divide` rounds down.");
+  numeric("mod", division(Remainder, binary_of(Remainder)))
+      .describes("x, y", "Gives the remainder of `x / y`, with the quotient rounded towards zero.")
+      .warns(
+          "The result has the sign of `x`, as in C. `floor_mod` gives that of `y`, as NumPy's `mod` does.");
+  numeric("trunc_divide", division(Divide, truncated_quotient))
+      .describes("x, y", "Gives `x / y`, rounded towards zero.");
   numeric("trunc_mod",
-          division(Remainder, [](const Expr& x, const Expr& y) { return x - truncated_quotient(x, y) * y; }));
-  numeric("floor_divide", division(FloorDiv, [](const Expr& x, const Expr& y) { return floor(x / y); }));
-  numeric("floor_mod", division(FloorMod, [](const Expr& x, const Expr& y) { return x - floor(x / y) * y; }));
-  add_binary(ops, "maximum", Operands::Any, binary_of(Max));
-  add_binary(ops, "minimum", Operands::Any, binary_of(Min));
-  add_binary(ops, "prim.power", Operands::Float, binary_of(Power));
+          division(Remainder, [](const Expr& x, const Expr& y) { return x - truncated_quotient(x, y) * y; }))
+      .describes("x, y", "Gives `x - trunc_divide(x, y) * y`.");
+  numeric("floor_divide", division(FloorDiv, [](const Expr& x, const Expr& y) { return floor(x / y); }))
+      .describes("x, y", "Gives `x / y`, rounded down.");
+  numeric("floor_mod", division(FloorMod, [](const Expr& x, const Expr& y) { return x - floor(x / y) * y; }))
+      .describes("x, y", "Gives `x - floor_divide(x, y) * y`, which has the sign of `y`.");
+  add_binary(ops, "maximum", Operands::Any, binary_of(Max))
+      .describes("x, y", "Gives the greater of each pair of elements.");
+  add_binary(ops, "minimum", Operands::Any, binary_of(Min))
+      .describes("x, y", "Gives the lesser of each pair of elements.");
+  add_binary(ops, "prim.power", Operands::Float, binary_of(Power))
+      .describes("base, exponent", "Raises floats to a power, with no shortcut for a constant exponent.");
   // Unlike a square root, this is positive for -0 and for minus infinity.
   add_unary(ops, "prim.half_power", Operands::Float,
-            [](const Expr& x) { return abs(select(x == Expr::lowest(x.dtype()), x, sqrt(x))); });
-  ops.add("power", 2).alike_from(0).decomposes(power);
+            [](const Expr& x) { return abs(select(x == Expr::lowest(x.dtype()), x, sqrt(x))); })
+      .describes("x",
+                 "Raises to the power 0.5, which unlike `sqrt` is positive for -0 and for minus infinity.");
+  ops.add("power", 2)
+      .describes("base, exponent", "Raises `base` to the power `exponent`.")
+      .warns("It takes only floats. `onnx.power` takes integers too.")
+      .alike_from(0)
+      .decomposes(power);
 }
 
 void define_logic(OpTable& ops) {
   using enum ExprKind;
-  add_binary(ops, "equal", Operands::Any, binary_of(Equal));
-  add_binary(ops, "not_equal", Operands::Any, binary_of(NotEqual));
-  add_binary(ops, "less", Operands::Any, binary_of(Less));
-  add_binary(ops, "less_equal", Operands::Any, binary_of(LessEqual));
-  add_binary(ops, "greater", Operands::Any, [](const Expr& x, const Expr& y) { return x > y; });
-  add_binary(ops, "greater_equal", Operands::Any, [](const Expr& x, const Expr& y) { return x >= y; });
+  add_binary(ops, "equal", Operands::Any, binary_of(Equal)).describes("x, y", "Gives `x == y`.");
+  add_binary(ops, "not_equal", Operands::Any, binary_of(NotEqual)).describes("x, y", "Gives `x != y`.");
+  add_binary(ops, "less", Operands::Any, binary_of(Less)).describes("x, y", "Gives `x < y`.");
+  add_binary(ops, "less_equal", Operands::Any, binary_of(LessEqual)).describes("x, y", "Gives `x <= y`.");
+  add_binary(ops, "greater", Operands::Any, [](const Expr& x, const Expr& y) {
+    return x > y;
+  }).describes("x, y", "Gives `x > y`.");
+  add_binary(ops, "greater_equal", Operands::Any, [](const Expr& x, const Expr& y) {
+    return x >= y;
+  }).describes("x, y", "Gives `x >= y`.");
 
   static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  add_unary(ops, "isnan", Operands::Any, is_nan);
-  add_unary(ops, "isinf", Operands::Any,
-            [](const Expr& x) { return is_float(x.dtype()) ? abs(x) == kInfinity : false; });
-  add_unary(ops, "isfinite", Operands::Any,
-            [](const Expr& x) { return is_float(x.dtype()) ? abs(x) < kInfinity : true; });
+  add_unary(ops, "isnan", Operands::Any, is_nan).describes("x", "Tells which elements are NaN.");
+  add_unary(ops, "isinf", Operands::Any, [](const Expr& x) {
+    return is_float(x.dtype()) ? abs(x) == kInfinity : false;
+  }).describes("x", "Tells which elements are infinite, of either sign.");
+  add_unary(ops, "isfinite", Operands::Any, [](const Expr& x) {
+    return is_float(x.dtype()) ? abs(x) < kInfinity : true;
+  }).describes("x", "Tells which elements are neither infinite nor NaN.");
 
-  add_unary(ops, "logical_not", Operands::Bool, unary_of(Not));
-  add_binary(ops, "logical_and", Operands::Bool, binary_of(And));
-  add_binary(ops, "logical_or", Operands::Bool, binary_of(Or));
-  add_binary(ops, "logical_xor", Operands::Bool, binary_of(Xor));
-  add_unary(ops, "bitwise_not", Operands::IntegerOrBool, unary_of(Not));
-  add_binary(ops, "bitwise_and", Operands::IntegerOrBool, binary_of(And));
-  add_binary(ops, "bitwise_or", Operands::IntegerOrBool, binary_of(Or));
-  add_binary(ops, "bitwise_xor", Operands::IntegerOrBool, binary_of(Xor));
-  add_binary(ops, "left_shift", Operands::Integer, binary_of(ShiftLeft));
-  add_binary(ops, "right_shift", Operands::Integer, binary_of(ShiftRight));
+  add_unary(ops, "logical_not", Operands::Bool, unary_of(Not))
+      .describes("x", "Is true where the bool `x` is false.");
+  add_binary(ops, "logical_and", Operands::Bool, binary_of(And))
+      .describes("x, y", "Is true where both bools are.");
+  add_binary(ops, "logical_or", Operands::Bool, binary_of(Or))
+      .describes("x, y", "Is true where at least one of the bools is.");
+  add_binary(ops, "logical_xor", Operands::Bool, binary_of(Xor))
+      .describes("x, y", "Is true where exactly one of the bools is.");
+  add_unary(ops, "bitwise_not", Operands::IntegerOrBool, unary_of(Not))
+      .describes("x", "Inverts each bit of an integer or a bool.");
+  add_binary(ops, "bitwise_and", Operands::IntegerOrBool, binary_of(And))
+      .describes("x, y", "Keeps the bits that are set in both operands.");
+  add_binary(ops, "bitwise_or", Operands::IntegerOrBool, binary_of(Or))
+      .describes("x, y", "Keeps the bits that are set in either operand.");
+  add_binary(ops, "bitwise_xor", Operands::IntegerOrBool, binary_of(Xor))
+      .describes("x, y", "Keeps the bits that are set in exactly one operand.");
+  add_binary(ops, "left_shift", Operands::Integer, binary_of(ShiftLeft))
+      .describes("x, places", "Shifts the bits of an integer to the left.");
+  add_binary(ops, "right_shift", Operands::Integer, binary_of(ShiftRight))
+      .describes("x, places", "Shifts the bits of an integer to the right; a signed one keeps its sign.");
 
-  ops.add("where", 3).alike_from(1).elementwise(Operands::Mixed, [](Scalars x, const Attrs&) {
-    expect_same_type(x[1].dtype(), x[2].dtype(), "two choices");
-    return select(x[0], x[1], x[2]);
-  });
+  ops.add("where", 3)
+      .describes("condition, x, y", "Gives `x` where `condition` is true, and `y` elsewhere.")
+      .alike_from(1)
+      .elementwise(Operands::Mixed, [](Scalars x, const Attrs&) {
+        expect_same_type(x[1].dtype(), x[2].dtype(), "two choices");
+        return select(x[0], x[1], x[2]);
+      });
 }
 
 void define_activations(OpTable& ops) {
-  add_unary(ops, "nn.relu", Operands::Numeric, [](const Expr& x) { return max(x, 0); });
-  add_unary(ops, "hardswish", Operands::Float, [](const Expr& x) { return x * clamp(x + 3, 0, 6) / 6; });
+  add_unary(ops, "nn.relu", Operands::Numeric, [](const Expr& x) {
+    return max(x, 0);
+  }).describes("x", "Gives `max(x, 0)`.");
+  add_unary(ops, "hardswish", Operands::Float, [](const Expr& x) {
+    return x * clamp(x + 3, 0, 6) / 6;
+  }).describes("x", "Gives `x * min(max(x + 3, 0), 6) / 6`.");
   ops.add("nn.leaky_relu", 1)
+      .describes("x", "Gives `x` where it is positive, and `alpha * x` elsewhere.")
+      .warns("`alpha` is 0.25 by default, where ONNX and PyTorch have 0.01.")
       .attr("alpha", 0.25)
       .elementwise(Operands::Float, [](Scalars x, const Attrs& attrs) {
         return select(x[0] > 0, x[0], x[0] * attrs.number("alpha"));
       });
-  ops.add("nn.prelu", 2).attr("axis", 1).decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
-    const Value x = args[0];
-    const Value slope = along_axis(b, args[1], b.shape(x), attrs.integer("axis"));
-    return b.call("where", {with_number(b, "greater", x, 0), x, b.call("multiply", {x, slope})});
-  });
-  ops.add("clip", 1).attr("a_min").attr("a_max").elementwise(Operands::Numeric, [](Scalars x,
-                                                                                   const Attrs& attrs) {
-    const DType dtype = x[0].dtype();
-    return max(min(x[0], saturated(dtype, attrs.number("a_max"))), saturated(dtype, attrs.number("a_min")));
-  });
+  ops.add("nn.prelu", 2)
+      .describes("x, slope",
+                 "Gives `x` where it is positive, and `slope * x` elsewhere, with one slope in all or one "
+                 "for each index of `axis`.")
+      .alike_from(0)
+      .attr("axis", 1)
+      .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
+        const Value x = args[0];
+        const Value slope = along_axis(b, args[1], b.shape(x), attrs.integer("axis"));
+        return b.call("where", {with_number(b, "greater", x, 0), x, b.call("multiply", {x, slope})});
+      });
+  ops.add("clip", 1)
+      .describes("x", "Limits each element to the range from `a_min` to `a_max`.")
+      .attr("a_min")
+      .attr("a_max")
+      .elementwise(Operands::Numeric, [](Scalars x, const Attrs& attrs) {
+        const DType dtype = x[0].dtype();
+        return max(min(x[0], saturated(dtype, attrs.number("a_max"))),
+                   saturated(dtype, attrs.number("a_min")));
+      });
 }
 
 void define_conversions(OpTable& ops) {
-  ops.add("cast_like", 2).decomposes([](Builder& b, const Values& args, const Attrs&) {
-    return core::cast(b, args[0], b.dtype(args[1]));
-  });
-  ops.add("reinterpret", 1).attr("dtype").elementwise(Operands::Numeric, [](Scalars x, const Attrs& attrs) {
-    const DType dtype = attrs.dtype("dtype");
-    if (dtype == DType::Bool || size_of(dtype) != size_of(x[0].dtype())) {
-      fail("cannot read the bits of {} as {}", to_string(x[0].dtype()), to_string(dtype));
-    }
-    return bitcast(dtype, x[0]);
-  });
+  ops.add("cast_like", 2)
+      .describes("data, like", "Converts `data` to the element type of `like`.")
+      .decomposes([](Builder& b, const Values& args, const Attrs&) {
+        return core::cast(b, args[0], b.dtype(args[1]));
+      });
+  ops.add("reinterpret", 1)
+      .describes("data", "Reads the bits of each element as `dtype`, which must have the same size.")
+      .attr("dtype")
+      .elementwise(Operands::Numeric, [](Scalars x, const Attrs& attrs) {
+        const DType dtype = attrs.dtype("dtype");
+        if (dtype == DType::Bool || size_of(dtype) != size_of(x[0].dtype())) {
+          fail("cannot read the bits of {} as {}", to_string(x[0].dtype()), to_string(dtype));
+        }
+        return bitcast(dtype, x[0]);
+      });
 
   const auto identity = [&](const char* name) -> Op& {
-    return ops.add(name, 1).decomposes([](Builder&, const Values& args, const Attrs&) { return args[0]; });
+    return ops.add(name, 1)
+        .describes("data", "Gives `data` unchanged.")
+        .decomposes([](Builder&, const Values& args, const Attrs&) { return args[0]; });
   };
   for (const char* name : {"copy", "annotation.stop_fusion", "annotation.checkpoint",
                            "annotation.bitpack_start", "annotation.bitpack_end", "annotation.with_funcid"}) {
@@ -201,9 +289,13 @@ void define_conversions(OpTable& ops) {
       .attr("virtual_device", std::nullopt)
       .attr("constrain_result", false)
       .attr("constrain_body", true);
-  ops.add("nn.dropout", 1).attr("rate", 0.5).decomposes([](Builder& b, const Values& args, const Attrs&) {
-    return b.tuple({args[0], core::full(b, b.dtype(args[0]), b.shape(args[0]), 1)});
-  });
+  ops.add("nn.dropout", 1)
+      .describes("data", "Gives (`data`, a mask of ones), since nothing is dropped in inference.")
+      .warns("The result is a pair: write `nn.dropout(%x).0`.")
+      .attr("rate", 0.5)
+      .decomposes([](Builder& b, const Values& args, const Attrs&) {
+        return b.tuple({args[0], core::full(b, b.dtype(args[0]), b.shape(args[0]), 1)});
+      });
 }
 
 }  // namespace

@@ -218,14 +218,27 @@ Value multibox_transform_loc(Builder& b, const Values& args, const Attrs& attrs)
 }  // namespace
 
 void define_detection_ops(OpTable& ops) {
-  ops.add("prim.decode_boxes", 2).attr("variances").computes(decode_boxes);
+  ops.add("prim.decode_boxes", 2)
+      .describes("predictions, anchors",
+                 "Moves and scales each anchor of (1, n, 4) by its four predictions in (images, 4 * n).")
+      .attr("variances")
+      .computes(decode_boxes);
 
   ops.add("vision.get_valid_counts", 2)
+      .describes("data, score_threshold",
+                 "Keeps the rows of (images, boxes, columns) whose score exceeds the threshold and whose "
+                 "class is not negative, and gives (counts, those rows, their indices), padded with -1.")
       .attr("score_threshold", std::nullopt)
       .attr("id_index", 0)
       .attr("score_index", 1)
       .decomposes(get_valid_counts);
   ops.add("vision.non_max_suppression", 5)
+      .describes("data, valid_counts, indices, max_output_size, iou_threshold",
+                 "Drops each box that overlaps a better one of its class, from what "
+                 "`vision.get_valid_counts` gives.")
+      .warns(
+          "By default the result is (indices padded with -1, counts). `return_indices=False` gives the rows "
+          "by falling score, with -1 in those dropped.")
       .attr("force_suppress", false)
       .attr("top_k", -1)
       .attr("coord_start", 2)
@@ -235,9 +248,18 @@ void define_detection_ops(OpTable& ops) {
       .attr("invalid_to_bottom", false)
       .decomposes(non_max_suppression);
   ops.add("vision.all_class_non_max_suppression", 5)
+      .describes("boxes, scores, max_per_class, iou_threshold, score_threshold",
+                 "Suppresses overlapping boxes of (images, n, 4) for each class of (images, classes, n), and "
+                 "gives (rows of image, class and box, their count), or with \"tensorflow\" (pairs of class "
+                 "and box, scores, counts) for each image.")
+      .warns("The results are padded with zeros: only the counted rows are detections.")
       .attr("output_format", "onnx")
       .decomposes(all_class_suppression);
   ops.add("vision.regular_non_max_suppression", 2)
+      .describes(
+          "boxes, scores",
+          "Suppresses overlapping boxes of (images, n, 4) for the last `num_classes` classes of (images, n, "
+          "classes), and gives each image's best as (boxes, classes, scores, counts), padded with zeros.")
       .attr("max_detections_per_class")
       .attr("max_detections")
       .attr("num_classes")
@@ -245,6 +267,9 @@ void define_detection_ops(OpTable& ops) {
       .attr("score_threshold")
       .decomposes(regular_suppression);
   ops.add("vision.multibox_transform_loc", 3)
+      .describes("class_probabilities, predictions, anchors",
+                 "Decodes an SSD detector's predictions against its anchors, and gives (rows of class, score "
+                 "and box, how many are valid in each image).")
       .attr("clip", true)
       .attr("threshold", 0.01)
       .attr("variances", list({0.1, 0.1, 0.2, 0.2}))

@@ -153,6 +153,8 @@ Value general_resize(Builder& b, const Values& args, const Attrs& attrs) {
 
 void define_general_resize_ops(OpTable& ops) {
   ops.add("image.resize", 1, 3)
+      .describes("data[, scales, region]",
+                 "Resizes any `axes` as ONNX's Resize does, by a float vector of `scales` or to `size`.")
       .attr("axes", std::nullopt)
       .attr("size", std::nullopt)
       .attr("aspect", "stretch")

@@ -335,35 +335,67 @@ Value resize(Builder& b, Value x, const std::vector<ResizedAxis>& axes, const Re
 
 void define_resize_ops(OpTable& ops) {
   ops.add("prim.source_coordinates", 2, 3)
+      .describes("crop_begin, crop_end[, scale]",
+                 "Gives the place, in an axis of length `from`, of each element of that axis resized to the "
+                 "length `to`.")
       .attr("mode")
       .attr("from")
       .attr("to")
       .attr("rounds_ratio", false)
       .computes(source_coordinates);
   ops.add("prim.tap_weights", 2)
+      .describes(
+          "coordinates, scale",
+          "Gives the \"linear\" or \"cubic\" weights of the 2 * `reach` elements around each coordinate.")
       .attr("reach")
       .attr("length")
       .attr("method")
       .attr("alpha")
       .attr("exclude_outside")
       .computes(tap_weights);
-  ops.add("prim.enlarge", 1).attr("axis").attr("factor").computes(enlarge_axis);
-  ops.add("prim.mix_taps", 3).attr("axis").computes(mix_taps);
+  ops.add("prim.enlarge", 1)
+      .describes("data", "Repeats each element `factor` times along `axis`.")
+      .attr("axis")
+      .attr("factor")
+      .computes(enlarge_axis);
+  ops.add("prim.mix_taps", 3)
+      .describes("data, first, weights",
+                 "Makes element i along `axis` from the elements that start at `first[i]`, weighted by row i "
+                 "of `weights`.")
+      .attr("axis")
+      .computes(mix_taps);
 
   for (int count = 1; count <= 3; ++count) {
     with_resize_attrs(ops.add("image.resize" + std::to_string(count) + "d", 1), count)
+        .describes("data",
+                   "Resizes the spatial axes to `size`, by the method \"nearest_neighbor\", \"linear\" or "
+                   "\"cubic\".")
+        .warns(
+            "The defaults are not those of ONNX, which has nearest neighbours, halves rounded down and a "
+            "`cubic_alpha` of -0.75.")
         .decomposes([count](Builder& b, const Values& args, const Attrs& attrs) {
           return relay_resize(b, args[0], attrs.dims("size"), std::nullopt, attrs, count);
         });
   }
   with_resize_attrs(ops.add("dyn.image.resize2d", 3), 2)
+      .describes("data, size, roi", "As `image.resize2d`, with the size and the region in vectors.")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return relay_resize(b, args[0], b.to_dims(core::cast(b, args[1], DType::Int64)), args[2], attrs, 2);
       });
   for (const bool dynamic : {false, true}) {
     const std::string name = dynamic ? "dyn.nn.upsampling" : "nn.upsampling";
-    define_upsampling(ops.add(name, dynamic ? 3 : 1), 2).attr("align_corners", false);
+    define_upsampling(ops.add(name, dynamic ? 3 : 1), 2)
+        .describes(dynamic ? "data, scale_h, scale_w" : "data",
+                   "Enlarges the height and the width by `scale_h` and `scale_w`, which must be given, by "
+                   "the method \"nearest_neighbor\", \"bilinear\" or \"bicubic\".")
+        .warns(
+            "Without `align_corners`, element i is read at i / scale. There is no shift by half a pixel, as "
+            "there is in `image.resize2d`.")
+        .attr("align_corners", false);
     define_upsampling(ops.add(name + "3d", dynamic ? 4 : 1), 3)
+        .describes(dynamic ? "data, scale_d, scale_h, scale_w" : "data",
+                   "Enlarges the depth, the height and the width by `scale_d`, `scale_h` and `scale_w`, "
+                   "which must be given, by the method \"nearest_neighbor\" or \"trilinear\".")
         .attr("scale_d", std::nullopt)
         .attr("coordinate_transformation_mode", "half_pixel");
   }

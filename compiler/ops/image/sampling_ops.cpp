@@ -287,28 +287,56 @@ Value roi_align(Builder& b, Value x, Value boxes, Value images, const RoiAlignOp
 
 void define_sampling_ops(OpTable& ops) {
   ops.add("prim.grid_sample", 2)
+      .describes("data, grid",
+                 "Samples (batch, spatial..., channels) at (batch, places..., coordinates), whose "
+                 "coordinates run from -1 to 1.")
       .attr("method")
       .attr("padding")
       .attr("align_corners")
       .computes(grid_sample_rule);
   ops.add("prim.roi_align", 3)
+      .describes("data, boxes, images",
+                 "As `vision.roi_align`, with channels last and the boxes' image indices apart.")
       .attr("lengths")
       .attr("scale")
       .attr("samples")
       .attr("mode")
       .attr("half_pixel")
       .computes(roi_align_rule);
-  ops.add("prim.roi_pool", 3).attr("lengths").attr("scale").computes(roi_pool_rule);
-  ops.add("prim.crop", 3).attr("lengths").attr("method").attr("extrapolation_value").computes(crop_rule);
+  ops.add("prim.roi_pool", 3)
+      .describes("data, boxes, images",
+                 "As `vision.roi_pool`, with channels last and the boxes' image indices apart.")
+      .attr("lengths")
+      .attr("scale")
+      .computes(roi_pool_rule);
+  ops.add("prim.crop", 3)
+      .describes("data, boxes, images", "As `image.crop_and_resize`, with channels last.")
+      .attr("lengths")
+      .attr("method")
+      .attr("extrapolation_value")
+      .computes(crop_rule);
 
   ops.add("image.grid_sample", 2)
+      .describes("data, grid",
+                 "Samples `data` at the places in `grid`, whose coordinates run from -1 to 1, x first.")
+      .warns(
+          "The grid is (batch, 2, height, width), where ONNX and PyTorch put the coordinates last. Unlike "
+          "theirs, `align_corners` is true by default.")
       .attr("method", "bilinear")
       .attr("layout", "NCHW")
       .attr("padding_mode", "zeros")
       .attr("align_corners", true)
       .decomposes(relay_grid_sample);
-  ops.add("image.affine_grid", 1).attr("target_shape").computes(affine_grid);
+  ops.add("image.affine_grid", 1)
+      .describes("matrices",
+                 "Applies matrices of (batch, 2, 3) to a grid from -1 to 1 of `target_shape`, and gives "
+                 "(batch, 2, height, width) for `image.grid_sample`.")
+      .attr("target_shape")
+      .computes(affine_grid);
   ops.add("image.crop_and_resize", 3)
+      .describes("data, boxes, images",
+                 "Cuts each box (y1, x1, y2, x2), given as fractions, from the image with that index, and "
+                 "resizes it to `crop_size`.")
       .attr("crop_size")
       .attr("layout", "NCHW")
       .attr("method", "bilinear")
@@ -316,6 +344,10 @@ void define_sampling_ops(OpTable& ops) {
       .attr("out_dtype", "")
       .decomposes(crop_and_resize);
   ops.add("vision.roi_align", 2)
+      .describes("data, regions",
+                 "Pools interpolated samples of each region (image, x1, y1, x2, y2) to `pooled_size`, by "
+                 "\"avg\" or \"max\"; `aligned=True` shifts the regions by half a pixel and lets them be "
+                 "smaller than one, as ONNX's \"half_pixel\" does.")
       .attr("pooled_size")
       .attr("spatial_scale")
       .attr("sample_ratio", -1)
@@ -324,6 +356,9 @@ void define_sampling_ops(OpTable& ops) {
       .attr("aligned", false)
       .decomposes(relay_roi_align);
   ops.add("vision.roi_pool", 2)
+      .describes("data, regions",
+                 "Divides each region (image, x1, y1, x2, y2) into `pooled_size` bins of whole pixels, and "
+                 "gives the maximum of each.")
       .attr("pooled_size")
       .attr("spatial_scale")
       .attr("layout", "NCHW")

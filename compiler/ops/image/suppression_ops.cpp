@@ -160,8 +160,16 @@ Detections list_survivors(Builder& b, const Survivors& survivors) {
 }
 
 void define_suppression_ops(OpTable& ops) {
-  ops.add("prim.suppress", 5, 6).attr("inclusive").loops(suppress_loops);
-  ops.add("prim.list_survivors", 1).loops(list_survivors_loops);
+  ops.add("prim.suppress", 5, 6)
+      .describes("boxes, scores, eligible, limit, overlap[, labels]",
+                 "Suppresses overlapping boxes for each image and class, and gives (the kept boxes by "
+                 "falling score and then -1, a mask of them).")
+      .attr("inclusive")
+      .loops(suppress_loops);
+  ops.add("prim.list_survivors", 1)
+      .describes("ranking",
+                 "Lists the boxes that `prim.suppress` kept, as (rows of image, class and box, their count).")
+      .loops(list_survivors_loops);
 }
 
 }  // namespace relay::compiler

@@ -183,6 +183,12 @@ Var attention_with_changes(Var query, Var key, Var value, const AttentionChanges
 
 void define_attention_ops(OpTable& ops) {
   ops.add("nn.attention", 3, 5)
+      .describes("query, key, value[, mask, lengths]",
+                 "Gives `softmax(query * transpose(key) * scale) * value`, for operands of (batch, heads, "
+                 "sequence, depth).")
+      .warns(
+          "With `causal`, the queries are the last of the keys' positions unless `offset` is given. PyTorch "
+          "makes them the first.")
       .attr("scale", std::nullopt)
       .attr("causal", false)
       .attr("offset", std::nullopt)

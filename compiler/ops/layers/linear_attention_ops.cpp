@@ -88,6 +88,12 @@ Value linear_attention(Builder& b, const Values& args, const Attrs& attrs) {
 
 void define_linear_attention_ops(OpTable& ops) {
   ops.add("nn.linear_attention", 3, 6)
+      .describes("query, key, value[, state, decay, rate]",
+                 "Adds the outer product of each step's key and value to a state, which the step's query "
+                 "reads, and gives (outputs, last state).")
+      .warns(
+          "The operands are (batch, steps, heads, depth), where `nn.attention` has the heads before the "
+          "steps.")
       .attr("scale", std::nullopt)
       .attr("with_states", false)
       .decomposes(linear_attention);

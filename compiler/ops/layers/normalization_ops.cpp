@@ -108,13 +108,50 @@ void define_normalization_ops(OpTable& ops) {
         .attr("center", true)
         .attr("scale", true);
   };
-  norm("nn.batch_norm", 5, 1).decomposes(batch_norm);
-  norm("nn.layer_norm", 3, -1).decomposes(layer_norm);
-  norm("nn.instance_norm", 3, 1).decomposes(instance_norm);
-  norm("nn.group_norm", 3, 1).attr("num_groups", 0).decomposes(group_norm);
-  ops.add("nn.rms_norm", 2).attr("axis", -1).attr("epsilon", 1e-5).decomposes(rms_norm);
-  ops.add("nn.l2_normalize", 1).attr("eps").attr("axis", std::nullopt).decomposes(l2_normalize);
+  norm("nn.batch_norm", 5, 1)
+      .describes("data, gamma, beta, mean, variance",
+                 "Computes `(data - mean) / sqrt(variance + epsilon) * gamma + beta`, with the four vectors "
+                 "along `axis`.")
+      .warns("The result is a tuple that ends with `mean` and `variance`: write `nn.batch_norm(...).0`.")
+      .decomposes(batch_norm);
+  norm("nn.layer_norm", 3, -1)
+      .describes("data, gamma, beta",
+                 "Brings the elements along `axis` to mean 0 and variance 1, multiplies by `gamma` if "
+                 "`scale`, and adds `beta` if `center`.")
+      .warns("It normalises over `axis` alone, where ONNX takes all the axes from there on.")
+      .decomposes(layer_norm);
+  norm("nn.instance_norm", 3, 1)
+      .describes("data, gamma, beta",
+                 "Brings each channel of each batch entry to mean 0 and variance 1, then applies `gamma` and "
+                 "`beta` along the channels' `axis`.")
+      .decomposes(instance_norm);
+  norm("nn.group_norm", 3, 1)
+      .describes("data, gamma, beta",
+                 "Brings each of `num_groups` groups of channels in each batch entry to mean 0 and variance "
+                 "1, then applies `gamma` and `beta` along the channels' `axis`.")
+      .warns("`num_groups` must be given: its default is refused.")
+      .attr("num_groups", 0)
+      .decomposes(group_norm);
+  ops.add("nn.rms_norm", 2)
+      .describes("data, gamma",
+                 "Gives `data / sqrt(mean(data * data) + epsilon) * gamma`, where the mean and `gamma` run "
+                 "along `axis`.")
+      .attr("axis", -1)
+      .attr("epsilon", 1e-5)
+      .decomposes(rms_norm);
+  ops.add("nn.l2_normalize", 1)
+      .describes(
+          "data",
+          "Gives `data / sqrt(max(sum(data * data), eps))`, where the sum runs over the axes in `axis`.")
+      .warns("Without `axis`, the whole tensor has one norm.")
+      .attr("eps")
+      .attr("axis", std::nullopt)
+      .decomposes(l2_normalize);
   ops.add("nn.lrn", 1)
+      .describes("data",
+                 "Divides by `bias + alpha * m` to the power `beta`, where `m` is the mean square of `size` "
+                 "neighbours along `axis`.")
+      .warns("`bias` is 2 by default, where ONNX and PyTorch have 1.")
       .attr("size", 5)
       .attr("axis", 1)
       .attr("bias", 2.0)
@@ -123,12 +160,21 @@ void define_normalization_ops(OpTable& ops) {
       .decomposes(local_response_norm);
 
   for (const char* name : {"nn.softmax", "nn.fast_softmax"}) {
-    ops.add(name, 1).attr("axis", -1).decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
-      return core::softmax(b, args[0], normalize_axis(attrs.integer("axis"), b.rank(args[0])));
-    });
+    ops.add(name, 1)
+        .describes("data", "Gives `exp(data)` divided by its sum along `axis`.")
+        .attr("axis", -1)
+        .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
+          return core::softmax(b, args[0], normalize_axis(attrs.integer("axis"), b.rank(args[0])));
+        });
   }
-  ops.add("nn.log_softmax", 1).attr("axis", -1).decomposes(log_softmax);
+  ops.add("nn.log_softmax", 1)
+      .describes("data", "Gives the logarithm of the softmax along `axis`, without overflow.")
+      .attr("axis", -1)
+      .decomposes(log_softmax);
   ops.add("nn.bias_add", 2)
+      .describes("data, bias", "Adds a vector along `axis`.")
+      .warns("`axis` is 1 by default, which is the last axis only for a matrix.")
+      .alike_from(0)
       .attr("axis", 1)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return b.call("add", {args[0], along_axis(b, args[1], b.shape(args[0]), attrs.integer("axis"))});

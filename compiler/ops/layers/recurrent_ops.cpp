@@ -278,10 +278,22 @@ Op& add_recurrent(OpTable& ops, const char* name, int most_operands, const CellK
 }  // namespace
 
 void define_recurrent_ops(OpTable& ops) {
-  add_recurrent(ops, "nn.rnn", kInitialState + 1, {1, 1, {"tanh"}, plain_step});
+  add_recurrent(ops, "nn.rnn", kInitialState + 1, {1, 1, {"tanh"}, plain_step})
+      .describes("data, W, R[, B, sequence_lens, hidden]",
+                 "Runs ONNX's RNN over (steps, batch, features), and gives (outputs, hidden).");
   add_recurrent(ops, "nn.gru", kInitialState + 1, {3, 1, {"sigmoid", "tanh"}, gru_step})
+      .describes("data, W, R[, B, sequence_lens, hidden]",
+                 "Runs ONNX's GRU over (steps, batch, features), and gives (outputs, hidden).")
+      .warns(
+          "The gates are in the order update, reset, candidate. PyTorch's weights have reset first, and need "
+          "`linear_before_reset=True`.")
       .attr("linear_before_reset", false);
   add_recurrent(ops, "nn.lstm", kPeepholes + 1, {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step})
+      .describes("data, W, R[, B, sequence_lens, hidden, cell, P]",
+                 "Runs ONNX's LSTM over (steps, batch, features), and gives (outputs, hidden, cell).")
+      .warns(
+          "The gates are in the order input, output, forget, candidate. PyTorch's order is input, forget, "
+          "candidate, output.")
       .attr("input_forget", false)
       .attr("quantize_inputs", false);
 }

@@ -51,6 +51,9 @@ Value rotary_embedding(Builder& b, const Values& args, const Attrs& attrs) {
 
 void define_rotary_ops(OpTable& ops) {
   ops.add("nn.rotary_embedding", 3, 4)
+      .describes("data, cosines, sines[, positions]",
+                 "Turns each pair of features of (batch, heads, sequence, depth) by the angle that the "
+                 "tables give for its position.")
       .attr("interleaved", false)
       .attr("features", std::nullopt)
       .attr("heads_axis", 1)

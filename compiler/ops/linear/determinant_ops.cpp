@@ -49,6 +49,10 @@ void determinant(TensorCall& call, LoopBuilder& loops) {
 
 }  // namespace
 
-void define_determinant_ops(OpTable& ops) { ops.add("onnx.determinant", 1).loops(determinant); }
+void define_determinant_ops(OpTable& ops) {
+  ops.add("onnx.determinant", 1)
+      .describes("matrices", "Gives the determinant of each matrix in (count, n, n).")
+      .loops(determinant);
+}
 
 }  // namespace relay::compiler

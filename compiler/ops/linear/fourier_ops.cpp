@@ -134,9 +134,23 @@ Value stft(Builder& b, const Values& args, const Attrs& attrs) {
 }  // namespace
 
 void define_fourier_ops(OpTable& ops) {
-  ops.add("prim.fft", 2).attr("inverse").loops(transform_rows);
-  ops.add("dft", 2).attr("inverse", false).decomposes(dft);
+  ops.add("prim.fft", 2)
+      .describes("real, imaginary", "As `dft`, for the rows of a matrix.")
+      .attr("inverse")
+      .loops(transform_rows);
+  ops.add("dft", 2)
+      .describes("real, imaginary",
+                 "Gives the discrete Fourier transform along the last axis, as (real, imaginary); the "
+                 "inverse divides by the length.")
+      .attr("inverse", false)
+      .decomposes(dft);
   ops.add("stft", 2)
+      .describes("signal, window",
+                 "Transforms windowed frames of (batch, samples), `hop_length` apart, and gives (batch, "
+                 "frequencies, frames, 2), with the real and imaginary parts last.")
+      .warns(
+          "`n_fft` must be given, and the signal is not padded. A `win_length` below `n_fft` shortens the "
+          "transform, where PyTorch pads the window.")
       .attr("n_fft", -1)
       .attr("hop_length", -1)
       .attr("win_length", -1)

@@ -30,6 +30,12 @@ Tensor grouped_matmul(TensorCall& call) {
 
 }  // namespace
 
-void define_grouped_product_ops(OpTable& ops) { ops.add("onnx.grouped_matmul", 3).computes(grouped_matmul); }
+void define_grouped_product_ops(OpTable& ops) {
+  ops.add("onnx.grouped_matmul", 3)
+      .describes("data, weights, groups",
+                 "Multiplies each row of (rows, depth) by the matrices of (groups, depth, columns) that its "
+                 "row of (rows, choices) names.")
+      .computes(grouped_matmul);
+}
 
 }  // namespace relay::compiler

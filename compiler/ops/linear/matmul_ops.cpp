@@ -218,6 +218,10 @@ Tensor diagonal(TensorCall& call) {
 
 void define_matmul_ops(OpTable& ops) {
   ops.add("nn.dense", 2)
+      .describes("data, weight",
+                 "Multiplies (..., depth) by the transpose of (units, depth), in the type of `data` unless "
+                 "`out_dtype` is given.")
+      .warns("The weight has a row for each output. `nn.matmul` takes it as (depth, units).")
       .attr("units", std::nullopt)
       .attr("out_dtype", "")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
@@ -233,10 +237,28 @@ void define_matmul_ops(OpTable& ops) {
           return multiply_matrices(b, args, attrs.flag("transpose_a"), attrs.flag("transpose_b"), attrs);
         });
   };
-  product_op("nn.matmul").attr("units", std::nullopt);
-  product_op("nn.batch_matmul");
-  ops.add("einsum", 1).attr("equation").decomposes(einsum);
-  ops.add("prim.diagonal", 1).attr("axes").computes(diagonal);
+  product_op("nn.matmul")
+      .describes("a, b",
+                 "Multiplies (..., m, k) by (..., k, n), after any transposes of the last two axes, and "
+                 "broadcasts the leading axes; `a` may be a vector.")
+      .attr("units", std::nullopt);
+  product_op("nn.batch_matmul")
+      .describes("a, b",
+                 "Multiplies (batch, m, k) by (batch, k, n), after any transposes of the last two axes, and "
+                 "broadcasts the leading axes.")
+      .warns(
+          "It does not transpose `b` unless `transpose_b=True`, although TVM's Python function of this name "
+          "does.");
+  ops.add("einsum", 1)
+      .describes("tensors",
+                 "Sums products of a tuple of tensors as `equation` says, in NumPy's notation, such as "
+                 "\"ij,jk->ik\".")
+      .attr("equation")
+      .decomposes(einsum);
+  ops.add("prim.diagonal", 1)
+      .describes("data", "Takes diagonals, so that axis i of `data` follows axis `axes[i]` of the result.")
+      .attr("axes")
+      .computes(diagonal);
 }
 
 }  // namespace relay::compiler

@@ -189,23 +189,76 @@ Tensor unravel_index(TensorCall& call) {
 }  // namespace
 
 void define_gather_ops(OpTable& ops) {
-  ops.add("take", 2).attr("batch_dims", 0).attr("axis", std::nullopt).attr("mode", "clip").decomposes(take);
-  ops.add("gather", 2).attr("axis").computes(gather);
-  ops.add("gather_nd", 2).attr("batch_dims", 0).attr("index_rank", std::nullopt).computes(gather_nd);
-  ops.add("prim.index", 1, kVariadic).computes(index_by_arrays);
-  ops.add("adv_index", 1).decomposes([](Builder& b, const Values& args, const Attrs&) {
-    return b.call("prim.index", tensors_of(b, args[0]));
-  });
-  ops.add("reverse_sequence", 2).attr("seq_axis", 1).attr("batch_axis", 0).computes(reverse_sequence);
-  ops.add("sequence_mask", 2).attr("mask_value", 0).attr("axis", 0).computes(sequence_mask);
-  ops.add("trilu", 2).attr("upper", true).computes(trilu);
+  ops.add("take", 2)
+      .describes("data, indices",
+                 "Replaces `axis` by the slices that `indices` names; the first `batch_dims` axes of both "
+                 "are paired.")
+      .warns(
+          "By default an index out of range is clipped, so -1 gives the first element. With mode=\"wrap\" it "
+          "wraps around; with mode=\"fast\" a negative index counts from the end, and one out of range fails "
+          "the run. Without `axis`, `data` is flattened.")
+      .attr("batch_dims", 0)
+      .attr("axis", std::nullopt)
+      .attr("mode", "clip")
+      .decomposes(take);
+  ops.add("gather", 2)
+      .describes(
+          "data, indices",
+          "Gives a tensor shaped like `indices`, each element of which replaces its own index along `axis`.")
+      .warns("This is ONNX's GatherElements. ONNX's Gather is `take`.")
+      .attr("axis")
+      .computes(gather);
+  ops.add("gather_nd", 2)
+      .describes("data, indices",
+                 "Gives the elements or slices of `data` at the coordinates in `indices`, after `batch_dims` "
+                 "paired axes.")
+      .warns("The coordinates run along the first axis of `indices`, where ONNX has them along the last.")
+      .attr("batch_dims", 0)
+      .attr("index_rank", std::nullopt)
+      .computes(gather_nd);
+  ops.add("prim.index", 1, kVariadic)
+      .describes("data, indices...", "As `adv_index`, with the tensors as separate inputs.")
+      .computes(index_by_arrays);
+  ops.add("adv_index", 1)
+      .describes("tensors",
+                 "Takes a tuple (data, i, j, ...) and gives NumPy's `data[i, j, ...]`, where the tensors of "
+                 "indices broadcast together.")
+      .decomposes([](Builder& b, const Values& args, const Attrs&) {
+        return b.call("prim.index", tensors_of(b, args[0]));
+      });
+  ops.add("reverse_sequence", 2)
+      .describes(
+          "data, lengths",
+          "Reverses the first `lengths[i]` elements along `seq_axis`, for each index i of `batch_axis`.")
+      .attr("seq_axis", 1)
+      .attr("batch_axis", 0)
+      .computes(reverse_sequence);
+  ops.add("sequence_mask", 2)
+      .describes("data, lengths",
+                 "Writes `mask_value` past each sequence's length; the steps run along `axis`, which is 0 or "
+                 "1, and the batch along the other.")
+      .attr("mask_value", 0)
+      .attr("axis", 0)
+      .computes(sequence_mask);
+  ops.add("trilu", 2)
+      .describes("data, k",
+                 "Keeps each matrix's elements on and above diagonal `k`, or on and below it unless `upper`, "
+                 "and zeroes the rest.")
+      .attr("upper", true)
+      .computes(trilu);
   ops.add("matrix_set_diag", 2)
+      .describes(
+          "data, diagonals",
+          "Replaces the diagonals from `k1` to `k2` of each matrix; `diagonals` lists the highest first.")
       .attr("k1", 0)
       .attr("k2", 0)
       .attr("super_diag_right_align", true)
       .attr("sub_diag_right_align", false)
       .computes(matrix_set_diag);
-  ops.add("unravel_index", 2).computes(unravel_index);
+  ops.add("unravel_index", 2)
+      .describes("indices, shape",
+                 "Turns row-major offsets into coordinates in `shape`, which run along a new first axis.")
+      .computes(unravel_index);
 }
 
 }  // namespace relay::compiler

@@ -141,42 +141,66 @@ Value batch_to_space(Builder& b, const Values& args, const Attrs& attrs) {
 
 void define_padding_ops(OpTable& ops) {
   ops.add("nn.pad", 2)
+      .describes("data, value",
+                 "Pads each axis by its [before, after] in `pad_width`, in the mode \"constant\", which "
+                 "writes `value`, \"edge\" or \"reflect\".")
       .attr("pad_width")
       .attr("pad_mode", "constant")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return pad(b, args[0], attrs.dims("pad_width"), pad_mode(attrs), args[1]);
       });
   ops.add("dyn.nn.pad", 3)
+      .describes("data, pad_width, value", "As `nn.pad`, with the widths in an integer tensor of (rank, 2).")
       .attr("pad_width", std::nullopt)
       .attr("pad_mode", "constant")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return pad(b, args[0], b.to_dims(args[1]), pad_mode(attrs), args[2]);
       });
   ops.add("nn.mirror_pad", 1)
+      .describes("data",
+                 "Pads each axis by its [before, after] in `pad_width` with a mirror image, which repeats "
+                 "the edge if \"SYMMETRIC\" and not if \"REFLECT\".")
       .attr("mode", "SYMMETRIC")
       .attr("pad_width")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         const char* mode = attrs.choice("mode", {"SYMMETRIC", "REFLECT"}) == 0 ? "symmetric" : "reflect";
         return pad(b, args[0], attrs.dims("pad_width"), mode, b.scalar(b.dtype(args[0]), 0));
       });
-  ops.add("nn.dilate", 1).attr("strides", list({1, 1})).attr("dilation_value", 0.0).computes(dilate);
+  ops.add("nn.dilate", 1)
+      .describes("data",
+                 "Spreads the elements `strides` apart along each axis, with `dilation_value` between them.")
+      .attr("strides", list({1, 1}))
+      .attr("dilation_value", 0.0)
+      .computes(dilate);
 
   ops.add("nn.depth_to_space", 1)
+      .describes("data",
+                 "Moves channels into squares of `block_size` by `block_size` pixels, in ONNX's order "
+                 "\"DCR\" or \"CRD\".")
+      .warns("PyTorch's pixel shuffle needs mode=\"CRD\".")
       .attr("block_size", 1)
       .attr("layout", "NCHW")
       .attr("mode", "DCR")
       .decomposes(depth_to_space);
   ops.add("nn.space_to_depth", 1)
+      .describes("data", "Moves each square of `block_size` by `block_size` pixels into the channels.")
+      .warns("`mode` is ignored: the order is always \"DCR\".")
       .attr("block_size", 1)
       .attr("layout", "NCHW")
       .attr("mode", "DCR")
       .decomposes(space_to_depth);
   ops.add("nn.space_to_batch_nd", 1)
+      .describes("data",
+                 "Pads the axes after the first by `paddings`, then moves each position within a block of "
+                 "`block_shape` to a batch entry of its own.")
       .attr("block_shape", list({1, 1}))
       .attr("paddings")
       .attr("pad_value", 0.0)
       .decomposes(space_to_batch);
   ops.add("nn.batch_to_space_nd", 1)
+      .describes("data",
+                 "Moves batch entries back into blocks of `block_shape` along the axes after the first, then "
+                 "cuts `crops` off those axes.")
       .attr("block_shape", list({1, 1}))
       .attr("crops")
       .decomposes(batch_to_space);

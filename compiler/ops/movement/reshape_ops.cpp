@@ -205,59 +205,85 @@ Value transpose(Builder& b, const Values& args, const Attrs& attrs) {
 
 void define_reshape_ops(OpTable& ops) {
   ops.add("reshape", 1)
+      .describes("data",
+                 "Gives the same elements in `newshape`, where -1 is inferred, -2 copies the remaining "
+                 "lengths, -3 merges two axes, and -4 splits one into the next two entries.")
+      .warns("An entry of 0 copies the length of the input's axis, unless `allowzero` is set.")
       .attr("newshape")
       .attr("allowzero", 0)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return reshape(b, args[0], attrs.dims("newshape"), attrs.flag("allowzero"));
       });
   ops.add("dyn.reshape", 2)
+      .describes("data, newshape", "As `reshape`, with the entries in an integer vector.")
       .attr("newshape", std::nullopt)
       .attr("allowzero", 0)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return reshape(b, args[0], b.to_dims(args[1]), attrs.flag("allowzero"));
       });
   ops.add("contrib_reverse_reshape", 1)
+      .describes("data",
+                 "As `reshape`, but matches the special entries to the axes from the last one backwards.")
       .attr("newshape")
       .attr("allowzero", 0)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return reshape(b, args[0], attrs.dims("newshape"), attrs.flag("allowzero"), true);
       });
   ops.add("reshape_like", 2)
+      .describes("data, like",
+                 "Reshapes the axes of `data` from `lhs_begin` up to `lhs_end` into those of `like` from "
+                 "`rhs_begin` up to `rhs_end`, which by default are all of them.")
       .attr("lhs_begin", 0)
       .attr("lhs_end", std::nullopt)
       .attr("rhs_begin", 0)
       .attr("rhs_end", std::nullopt)
       .decomposes(reshape_like);
-  ops.add("nn.batch_flatten", 1).decomposes([](Builder& b, const Values& args, const Attrs&) {
-    const Shape& shape = b.shape(args[0]);
-    expect_min_rank(shape, 1, "data");
-    return core::reshape(b, args[0], {shape[0], product(part(shape, 1))});
-  });
+  ops.add("nn.batch_flatten", 1)
+      .describes("data", "Merges all the axes after the first into one.")
+      .decomposes([](Builder& b, const Values& args, const Attrs&) {
+        const Shape& shape = b.shape(args[0]);
+        expect_min_rank(shape, 1, "data");
+        return core::reshape(b, args[0], {shape[0], product(part(shape, 1))});
+      });
 
   ops.add("expand_dims", 1)
+      .describes("data", "Inserts `num_newaxis` axes of length 1 at `axis`.")
       .attr("axis")
       .attr("num_newaxis", 1)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return expand_dims(b, args[0], attrs.dim("axis"), attrs.integer("num_newaxis"));
       });
   ops.add("dyn.expand_dims", 2)
+      .describes("data, axis", "As `expand_dims`, with the axis in an integer scalar.")
       .attr("num_newaxis", 1)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return expand_dims(b, args[0], b.to_dim(args[1]), attrs.integer("num_newaxis"));
       });
   ops.add("squeeze", 1)
+      .describes("data",
+                 "Removes the axes in `axis`, which must have length 1, or by default all those of length 1.")
+      .warns("Without `axis`, an axis of unknown length stays, and the run fails if its length is 1.")
       .attr("axis", std::nullopt)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return attrs.has("axis") ? squeeze(b, args[0], attrs.dims("axis")) : squeeze_all(b, args[0]);
       });
   ops.add("dyn.squeeze", 2)
+      .describes("data, axes", "As `squeeze`, with the axes in an integer vector.")
       .attr("axis", std::nullopt)
       .decomposes([](Builder& b, const Values& args, const Attrs&) {
         return squeeze(b, args[0], b.to_dims(args[1]));
       });
 
-  ops.add("transpose", 1).attr("axes", std::nullopt).decomposes(transpose);
+  ops.add("transpose", 1)
+      .describes("data",
+                 "Reorders the axes, so that axis i of the result is axis `axes[i]` of `data`; by default it "
+                 "reverses them.")
+      .attr("axes", std::nullopt)
+      .decomposes(transpose);
   ops.add("layout_transform", 1)
+      .describes(
+          "data",
+          "Rearranges the axes from one layout to another, such as \"NCHW\" to \"NHWC\" or \"NCHW16c\".")
       .attr("src_layout")
       .attr("dst_layout")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {

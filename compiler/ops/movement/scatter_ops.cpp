@@ -160,19 +160,46 @@ Value invert_permutation(Builder& b, const Values& args, const Attrs&) {
 }  // namespace
 
 void define_scatter_ops(OpTable& ops) {
-  for (const char* name : {"scatter_elements", "scatter"})
-    ops.add(name, 3).attr("axis", 0).attr("reduction", "update").loops(scatter_elements);
-  ops.add("scatter_nd", 3).attr("mode", "update").loops(scatter_nd);
-  ops.add("prim.set_slice", 2).attr("begin").attr("step").loops(set_slice);
+  for (const char* name : {"scatter_elements", "scatter"}) {
+    ops.add(name, 3)
+        .describes("data, indices, updates",
+                   "Gives `data` with each update written at its own position, but for the index along "
+                   "`axis`, which `indices` gives; `reduction` may combine the two by \"add\", \"mul\", "
+                   "\"min\", \"max\" or \"mean\".")
+        .attr("axis", 0)
+        .attr("reduction", "update")
+        .loops(scatter_elements);
+  }
+  ops.add("scatter_nd", 3)
+      .describes("data, indices, updates",
+                 "Gives `data` with `updates` written at the coordinates in `indices`, or combined with what "
+                 "is there by the mode \"add\", \"mul\", \"min\", \"max\" or \"mean\".")
+      .warns("The coordinates run along the first axis of `indices`, where ONNX has them along the last.")
+      .attr("mode", "update")
+      .loops(scatter_nd);
+  ops.add("prim.set_slice", 2)
+      .describes("data, values",
+                 "Gives `data` with `values` written along each axis from `begin`, in steps of `step`.")
+      .attr("begin")
+      .attr("step")
+      .loops(set_slice);
   ops.add("sparse_to_dense", 3)
+      .describes("indices, values, default_value",
+                 "Gives a tensor of `output_shape` with `values` at the coordinates in the rows of "
+                 "`indices`, and `default_value` elsewhere.")
       .attr("output_shape")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return sparse_to_dense(b, args, attrs.dims("output_shape"));
       });
-  ops.add("dyn.sparse_to_dense", 4).decomposes([](Builder& b, const Values& args, const Attrs&) {
-    return sparse_to_dense(b, args, b.to_dims(args[3]));
-  });
-  ops.add("invert_permutation", 1).decomposes(invert_permutation);
+  ops.add("dyn.sparse_to_dense", 4)
+      .describes("indices, values, default_value, output_shape",
+                 "As `sparse_to_dense`, with the shape in an integer vector.")
+      .decomposes([](Builder& b, const Values& args, const Attrs&) {
+        return sparse_to_dense(b, args, b.to_dims(args[3]));
+      });
+  ops.add("invert_permutation", 1)
+      .describes("permutation", "Gives the vector that holds i at the index `permutation[i]`.")
+      .decomposes(invert_permutation);
 }
 
 }  // namespace relay::compiler

@@ -246,24 +246,83 @@ void define_slice_ops(OpTable& ops) {
         .attr("slice_mode", "end")
         .attr("axes", std::nullopt);
   };
-  slice_op("strided_slice", 1).decomposes(strided_slice);
-  slice_op("dyn.strided_slice", 4).decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
-    return strided_slice(b, args, bounds_from(b, args, attrs));
-  });
-  ops.add("strided_set", 5).decomposes(strided_set);
-  ops.add("slice_like", 2).attr("axes", std::nullopt).decomposes(slice_like);
-  ops.add("split", 1).attr("indices_or_sections").attr("axis", 0).decomposes(split);
-  ops.add("reverse", 1).attr("axis").decomposes(reverse);
-  ops.add("sliding_window", 1).attr("axis").attr("window_shape").attr("strides").computes(sliding_window);
+  slice_op("strided_slice", 1)
+      .describes(
+          "data",
+          "Slices `axes`, by default the leading ones, from `begin` up to `end` in steps of `strides`, as "
+          "Python does; with slice_mode=\"size\", `end` holds lengths, and -1 takes the rest.")
+      .decomposes(strided_slice);
+  slice_op("dyn.strided_slice", 4)
+      .describes("data, begin, end, strides",
+                 "As `strided_slice`, with the bounds and the steps in integer vectors.")
+      .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
+        return strided_slice(b, args, bounds_from(b, args, attrs));
+      });
+  ops.add("strided_set", 5)
+      .describes(
+          "data, values, begin, end, strides",
+          "Gives `data` with `values` broadcast into the slice that the three integer vectors describe.")
+      .decomposes(strided_set);
+  ops.add("slice_like", 2)
+      .describes("data, like",
+                 "Cuts `axes`, by default all that both tensors have, down to their lengths in `like`, and "
+                 "keeps the start.")
+      .attr("axes", std::nullopt)
+      .decomposes(slice_like);
+  ops.add("split", 1)
+      .describes("data",
+                 "Cuts along `axis` into a tuple: of so many equal parts for a number, or at those indices "
+                 "for a list.")
+      .warns(
+          "A list holds the places of the cuts, as in NumPy, and not the parts' lengths, as in ONNX and "
+          "PyTorch.")
+      .attr("indices_or_sections")
+      .attr("axis", 0)
+      .decomposes(split);
+  ops.add("reverse", 1)
+      .describes("data", "Reverses the order of the elements along `axis`.")
+      .attr("axis")
+      .decomposes(reverse);
+  ops.add("sliding_window", 1)
+      .describes("data",
+                 "Slides a window over all the axes from `axis` on, which become its places, and appends the "
+                 "window's own axes.")
+      .attr("axis")
+      .attr("window_shape")
+      .attr("strides")
+      .computes(sliding_window);
 
-  ops.add("concatenate", 1).attr("axis", 0).decomposes(concatenate);
-  ops.add("stack", 1).attr("axis", 0).decomposes(stack);
-  ops.add("meshgrid", 1).attr("indexing", "ij").decomposes(meshgrid);
-  ops.add("repeat", 1).attr("repeats").attr("axis", std::nullopt).decomposes(repeat);
-  ops.add("tile", 1).attr("reps").decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
-    return tile(b, args[0], attrs.dims("reps"));
-  });
+  ops.add("concatenate", 1)
+      .describes("tensors", "Joins a tuple of tensors along `axis`, as in `concatenate((%a, %b))`.")
+      .attr("axis", 0)
+      .decomposes(concatenate);
+  ops.add("stack", 1)
+      .describes("tensors", "Joins a tuple of tensors of one shape along a new `axis`.")
+      .attr("axis", 0)
+      .decomposes(stack);
+  ops.add("meshgrid", 1)
+      .describes(
+          "vectors",
+          "Broadcasts each of a tuple of vectors along its own axis of a common grid, and gives a tuple.")
+      .warns("`indexing` is \"ij\" by default. NumPy's default is \"xy\", which swaps the first two axes.")
+      .attr("indexing", "ij")
+      .decomposes(meshgrid);
+  ops.add("repeat", 1)
+      .describes("data",
+                 "Repeats each element `repeats` times along `axis`; without `axis`, `data` is flattened.")
+      .attr("repeats")
+      .attr("axis", std::nullopt)
+      .decomposes(repeat);
+  ops.add("tile", 1)
+      .describes(
+          "data",
+          "Repeats the whole tensor `reps` times along each axis, with the counts matched to the last axes.")
+      .attr("reps")
+      .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
+        return tile(b, args[0], attrs.dims("reps"));
+      });
   ops.add("dyn.tile", 2)
+      .describes("data, reps", "As `tile`, with the counts in an integer vector.")
       .attr("reps", std::nullopt)
       .decomposes([](Builder& b, const Values& args, const Attrs&) {
         return tile(b, args[0], b.to_dims(core::cast(b, args[1], DType::Int64)));

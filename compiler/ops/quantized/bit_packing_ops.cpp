@@ -99,8 +99,20 @@ Tensor unpack_digits(TensorCall& call) {
 }  // namespace
 
 void define_bit_packing_ops(OpTable& ops) {
-  ops.add("onnx.pack", 1).attr("radix").attr("group").attr("dtype").computes(pack_digits);
-  ops.add("onnx.unpack", 1).attr("radix").attr("group").attr("count").computes(unpack_digits);
+  ops.add("onnx.pack", 1)
+      .describes("digits",
+                 "Packs uint8 digits in base `radix` along the last axis, `group` to a number, into uint8 or "
+                 "uint32 words from the low bits up.")
+      .attr("radix")
+      .attr("group")
+      .attr("dtype")
+      .computes(pack_digits);
+  ops.add("onnx.unpack", 1)
+      .describes("words", "Undoes `onnx.pack`, and gives `count` uint8 digits along the last axis.")
+      .attr("radix")
+      .attr("group")
+      .attr("count")
+      .computes(unpack_digits);
 }
 
 }  // namespace relay::compiler

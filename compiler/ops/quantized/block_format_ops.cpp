@@ -193,7 +193,13 @@ Tensor dequantize_blocks(TensorCall& call) {
 }  // namespace
 
 void define_block_format_ops(OpTable& ops) {
-  ops.add("onnx.dequantize_blocks", 1).attr("format").attr("shape").computes(dequantize_blocks);
+  ops.add("onnx.dequantize_blocks", 1)
+      .describes("bytes",
+                 "Decodes a tensor of `shape` that is stored in a GGUF `format`, such as \"gguf:q4_0\", into "
+                 "float32 of (blocks, values of a block).")
+      .attr("format")
+      .attr("shape")
+      .computes(dequantize_blocks);
 }
 
 }  // namespace relay::compiler

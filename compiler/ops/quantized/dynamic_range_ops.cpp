@@ -96,6 +96,11 @@ DynamicLevels quantize_dynamically(Var x) {
   return {x.call("quantize", {scale, zero_point}), scale, zero_point};
 }
 
-void define_dynamic_range_ops(OpTable& ops) { ops.add("prim.extremes", 1).loops(extremes); }
+void define_dynamic_range_ops(OpTable& ops) {
+  ops.add("prim.extremes", 1)
+      .describes("data",
+                 "Gives the least and the greatest of 0 and all the float32 elements, as a vector of two.")
+      .loops(extremes);
+}
 
 }  // namespace relay::compiler

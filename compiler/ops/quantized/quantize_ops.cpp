@@ -220,17 +220,32 @@ void expect_usable_scale(Builder& b, Value scale, std::string_view what, bool ma
 }
 
 void define_quantize_ops(OpTable& ops) {
-  ops.add("prim.look_up", 2).computes(look_up_rule);
+  ops.add("prim.look_up", 2)
+      .describes("bytes, table", "Gives the entry of a table of 256 that each byte's bits name.")
+      .computes(look_up_rule);
   // An int8 as the uint8 that is 128 more, or the reverse.
-  ops.add("prim.flip_sign", 1).elementwise(Operands::Integer, [](Scalars x, const Attrs&) {
-    if (!core::is_byte(x[0].dtype())) fail("takes int8 or uint8, not {}", to_string(x[0].dtype()));
-    return cast(is_signed(x[0].dtype()) ? DType::UInt8 : DType::Int8, x[0]) ^ 0x80;
-  });
+  ops.add("prim.flip_sign", 1)
+      .describes("bytes", "Turns an int8 into the uint8 that is 128 more, or the reverse.")
+      .elementwise(Operands::Integer, [](Scalars x, const Attrs&) {
+        if (!core::is_byte(x[0].dtype())) fail("takes int8 or uint8, not {}", to_string(x[0].dtype()));
+        return cast(is_signed(x[0].dtype()) ? DType::UInt8 : DType::Int8, x[0]) ^ 0x80;
+      });
   with_level_attrs(ops.add("quantize", 3))
+      .describes(
+          "data, scale, zero_point",
+          "Gives `round(data / scale) + zero_point`, saturated to `bits` bits of `out_dtype` or of the zero "
+          "point's type, with one scale in all, for each index of `axis`, or for each block along it.")
+      .warns("`axis` is -1 by default, where ONNX has 1. Levels of fewer than 8 bits come packed in uint8.")
       .attr("out_dtype", "")
       .attr("rounding", "even")
       .computes(quantize_rule);
-  with_level_attrs(ops.add("dequantize", 3)).attr("length", std::nullopt).computes(dequantize_rule);
+  with_level_attrs(ops.add("dequantize", 3))
+      .describes("levels, scale, zero_point",
+                 "Gives `(levels - zero_point) * scale`, with one scale in all, for each index of `axis`, or "
+                 "for each block along it; rows of fewer than 8 `bits` are unpacked to `length`.")
+      .warns("`axis` is -1 by default, where ONNX has 1.")
+      .attr("length", std::nullopt)
+      .computes(dequantize_rule);
 }
 
 }  // namespace relay::compiler

@@ -214,17 +214,29 @@ Value fixed_point_multiply_per_axis(Builder& b, const Values& args, const Attrs&
   return b.call("prim.fixed_point", {x, along_axes(args[1]), b.call("negative", {along_axes(args[3])})});
 }
 
+constexpr const char* kUnaryInputs = "data, scale, zero_point, output_scale, output_zero_point";
+constexpr const char* kBinaryInputs =
+    "lhs, rhs, lhs_scale, lhs_zero_point, rhs_scale, rhs_zero_point, output_scale, output_zero_point";
+
 }  // namespace
 
 void define_quantized_ops(OpTable& ops) {
-  ops.add("prim.multiplier_of", 1).elementwise(Operands::Float, multiplier_of);
-  ops.add("prim.shift_of", 1).elementwise(Operands::Float, shift_of);
+  ops.add("prim.multiplier_of", 1)
+      .describes("factor", "Gives the 31-bit multiplier of a float64 factor, for `prim.fixed_point`.")
+      .elementwise(Operands::Float, multiplier_of);
+  ops.add("prim.shift_of", 1)
+      .describes("factor", "Gives the shift of a float64 factor, for `prim.fixed_point`.")
+      .elementwise(Operands::Float, shift_of);
   ops.add("prim.fixed_point", 3)
+      .describes("x, multiplier, shift",
+                 "Gives `x * multiplier * 2^(shift - 31)` as an int32, with halves rounded up or else away "
+                 "from zero.")
       .attr("away_from_zero", false)
       .elementwise(Operands::Mixed, [](Scalars x, const Attrs& attrs) {
         return fixed_point_product(x[0], to_int64(x[1]), to_int64(x[2]), attrs.flag("away_from_zero"));
       });
   ops.add("fixed_point_multiply", 1)
+      .describes("x", "Gives the integer `x * multiplier * 2^(shift - 31)`, with halves rounded up.")
       .attr("multiplier")
       .attr("shift")
       .elementwise(Operands::Integer, [](Scalars x, const Attrs& attrs) {
@@ -232,18 +244,28 @@ void define_quantized_ops(OpTable& ops) {
                     fixed_point_product(x[0], attrs.integer("multiplier"), attrs.integer("shift"), false));
       });
   ops.add("fixed_point_multiply_per_axis", 4)
+      .describes("x, multiplier, left_shift, right_shift",
+                 "As `fixed_point_multiply`, with a multiplier and shifts for each index of `axes`; the left "
+                 "shift applies only if `is_lshift_required`.")
       .attr("is_lshift_required", false)
       .attr("is_rshift_required", false)
       .attr("axes")
       .decomposes(fixed_point_multiply_per_axis);
 
   ops.add("qnn.quantize", 3)
+      .describes("data, scale, zero_point",
+                 "Gives `round(data / scale) + zero_point`, saturated to `out_dtype`, with one scale in all "
+                 "or for each index of `axis`.")
+      .warns("A half goes away from zero. `quantize` rounds it to even, as ONNX does.")
       .attr("out_dtype")
       .attr("axis", -1)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return quantize(b, args[0], {args[1], args[2], attrs.integer("axis")}, attrs.dtype("out_dtype"));
       });
   ops.add("qnn.dequantize", 3)
+      .describes("data, scale, zero_point",
+                 "Gives `(data - zero_point) * scale`, in float32 unless `out_dtype` is given, with one "
+                 "scale in all or for each index of `axis`.")
       .attr("out_dtype", "")
       .attr("axis", -1)
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
@@ -251,6 +273,10 @@ void define_quantized_ops(OpTable& ops) {
                           attrs.dtype("out_dtype", DType::Float32));
       });
   ops.add("qnn.requantize", 5)
+      .describes(kUnaryInputs,
+                 "Converts quantised integers to another scale and zero point; halves go up, or away from "
+                 "zero with rounding=\"TONEAREST\".")
+      .warns("The result is int8 unless `out_dtype` is given, whatever the type of `data`.")
       .attr("axis", -1)
       .attr("rounding", "None")
       .attr("compute_dtype", "None")
@@ -259,24 +285,50 @@ void define_quantized_ops(OpTable& ops) {
 
   for (const char* op : {"add", "subtract"}) {
     ops.add(std::string("qnn.") + op, 8)
+        .describes(
+            kBinaryInputs,
+            fmt::format("Applies `{}` to two quantised tensors at the result's scale, in the type of `lhs`.",
+                        op))
         .attr("lhs_axis", -1)
         .attr("rhs_axis", -1)
         .decomposes([op](Builder& b, const Values& args, const Attrs& attrs) {
           return add_or_subtract(b, args, attrs, op);
         });
   }
-  ops.add("qnn.mul", 8).attr("lhs_axis", -1).attr("rhs_axis", -1).decomposes(multiply);
-  ops.add("qnn.concatenate", 5).attr("axis", 0).decomposes(requantize_and_join);
+  ops.add("qnn.mul", 8)
+      .describes(kBinaryInputs,
+                 "Multiplies two quantised tensors element by element, and requantises to the type of `lhs`.")
+      .attr("lhs_axis", -1)
+      .attr("rhs_axis", -1)
+      .decomposes(multiply);
+  ops.add("qnn.concatenate", 5)
+      .describes("tensors, scales, zero_points, output_scale, output_zero_point",
+                 "Requantises a tuple of tensors, by a tuple of scales and one of zero points, and joins "
+                 "them along `axis`.")
+      .attr("axis", 0)
+      .decomposes(requantize_and_join);
 
   for (const char* op : {"abs", "erf", "exp", "hardswish", "log", "rsqrt", "sigmoid", "sqrt", "tanh"}) {
-    ops.add(std::string("qnn.") + op, 5).decomposes([op](Builder& b, const Values& args, const Attrs&) {
-      return quantize(b, b.call(op, {dequantize(b, args[0], {args[1], args[2]})}), {args[3], args[4]},
-                      b.dtype(args[0]));
-    });
+    ops.add(std::string("qnn.") + op, 5)
+        .describes(kUnaryInputs,
+                   fmt::format("Dequantises, applies `{}`, and quantises to the type of `data`.", op))
+        .decomposes([op](Builder& b, const Values& args, const Attrs&) {
+          return quantize(b, b.call(op, {dequantize(b, args[0], {args[1], args[2]})}), {args[3], args[4]},
+                          b.dtype(args[0]));
+        });
   }
-  ops.add("qnn.leaky_relu", 5).attr("alpha", 0.25).decomposes(leaky_relu);
-  ops.add("qnn.softmax", 5).attr("axis", -1).decomposes(softmax);
+  ops.add("qnn.leaky_relu", 5)
+      .describes(kUnaryInputs, "Requantises, and multiplies by `alpha` what stands for a negative number.")
+      .attr("alpha", 0.25)
+      .decomposes(leaky_relu);
+  ops.add("qnn.softmax", 5)
+      .describes(kUnaryInputs, "Gives a quantised softmax along `axis`, in integer arithmetic.")
+      .warns(
+          "Powers of two stand in for the exponential, so the result only approximates that of `nn.softmax`.")
+      .attr("axis", -1)
+      .decomposes(softmax);
   with_average_pool_attrs(ops.add("qnn.avg_pool2d", 5), 2)
+      .describes(kUnaryInputs, "Requantises, applies `nn.avg_pool2d`, and saturates to the type of `data`.")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return saturate(b, b.call("nn.avg_pool2d", {requantized_input(b, args)}, attrs), b.dtype(args[0]));
       });

@@ -89,6 +89,11 @@ Value conv2d_transpose(Builder& b, const Values& args, const Attrs& attrs) {
                         attrs);
 }
 
+constexpr const char* kProductInputs =
+    "data, weight, data_zero_point, weight_zero_point, data_scale, weight_scale";
+constexpr const char* kProductWarning =
+    "The zero points come before the scales. The scales are not applied: `qnn.requantize` does that.";
+
 }  // namespace
 
 // The sum of (l - lz)(r - rz) is that of l r, less rz times that of l, less lz times that of (r - rz).
@@ -154,14 +159,27 @@ Value integer_conv(Builder& b, Value x, Value x_zero, Value weights, Value weigh
 }
 
 void define_quantized_product_ops(OpTable& ops) {
-  ops.add("qnn.dense", 6).attr("units", std::nullopt).attr("out_dtype", "").decomposes(dense);
+  ops.add("qnn.dense", 6)
+      .describes(kProductInputs, "As `nn.dense`, of integers less their zero points, in int32.")
+      .warns(kProductWarning)
+      .attr("units", std::nullopt)
+      .attr("out_dtype", "")
+      .decomposes(dense);
   ops.add("qnn.batch_matmul", 6)
+      .describes(kProductInputs, "As `nn.batch_matmul`, of integers less their zero points, in int32.")
+      .warns(std::string("It does not transpose `weight` unless `transpose_b=True`. ") + kProductWarning)
       .attr("out_dtype", "")
       .attr("transpose_a", false)
       .attr("transpose_b", false)
       .decomposes(batch_matmul);
-  with_conv_attrs(ops.add("qnn.conv2d", 6), 2).decomposes(conv2d);
-  with_transposed_conv_attrs(ops.add("qnn.conv2d_transpose", 6), 2).decomposes(conv2d_transpose);
+  with_conv_attrs(ops.add("qnn.conv2d", 6), 2)
+      .describes(kProductInputs, "As `nn.conv2d`, of integers less their zero points, in int32.")
+      .warns(kProductWarning)
+      .decomposes(conv2d);
+  with_transposed_conv_attrs(ops.add("qnn.conv2d_transpose", 6), 2)
+      .describes(kProductInputs, "As `nn.conv2d_transpose`, of integers less their zero points, in int32.")
+      .warns(kProductWarning)
+      .decomposes(conv2d_transpose);
 }
 
 }  // namespace relay::compiler

@@ -142,44 +142,99 @@ Value cumulative(Builder& b, Value data, const char* kind, const Attrs& attrs) {
   return core::reshape(b, totals, b.shape(x));
 }
 
+constexpr const char* kOverAxes =
+    "over the axes in `axis`, or over the others if `exclude`, or by default over all";
+
+struct PlainReduction {
+  const char* kind;
+  const char* noun;
+  const char* warning = "";
+};
+
+constexpr PlainReduction kPlainReductions[] = {
+    {"sum", "sum",
+     "The result has the type of `data`: narrow integers wrap, and bools give whether any is true. Cast a "
+     "mask before counting it."},
+    {"prod", "product"},
+    {"min", "least element"},
+    {"max", "greatest element"},
+    {"mean", "mean", "Integers give an integer, rounded towards zero."}};
+
 }  // namespace
 
 void define_reduce_ops(OpTable& ops) {
   const auto reduction = [&](const std::string& name, int inputs) -> Op& {
     return ops.add(name, inputs).attr("axis", std::nullopt).attr("keepdims", false).attr("exclude", false);
   };
-  for (const char* kind : {"sum", "prod", "min", "max", "mean"}) {
-    reduction(kind, 1).decomposes([kind](Builder& b, const Values& args, const Attrs& attrs) {
-      return reduce_as(b, args[0], kind, attrs);
-    });
+  for (const auto& [kind, noun, warning] : kPlainReductions) {
+    reduction(kind, 1)
+        .describes("data", fmt::format("Gives the {} {}.", noun, kOverAxes))
+        .warns(warning)
+        .decomposes([kind = kind](Builder& b, const Values& args, const Attrs& attrs) {
+          return reduce_as(b, args[0], kind, attrs);
+        });
   }
   for (const auto& [name, kind] : {std::pair{"all", "min"}, std::pair{"any", "max"}}) {
-    reduction(name, 1).decomposes([kind = kind](Builder& b, const Values& args, const Attrs& attrs) {
-      return reduce_as(b, core::cast(b, args[0], DType::Bool), kind, attrs);
-    });
+    reduction(name, 1)
+        .describes("data", fmt::format("Tells whether {} of the elements are true, {}.", name, kOverAxes))
+        .decomposes([kind = kind](Builder& b, const Values& args, const Attrs& attrs) {
+          return reduce_as(b, core::cast(b, args[0], DType::Bool), kind, attrs);
+        });
   }
   for (const char* kind : {"min", "max"}) {
     reduction(std::string("arg") + kind, 1)
+        .describes("data", fmt::format("Gives the int32 index of the first {}imum along `axis`, or of the "
+                                       "last if `select_last_index`.",
+                                       kind))
+        .warns(
+            "Without `axis`, the index is into the flattened tensor. ONNX takes axis 0, keeps that axis, and "
+            "gives int64.")
         .attr("select_last_index", false)
         .decomposes([kind](Builder& b, const Values& args, const Attrs& attrs) {
           return find_extreme(b, args[0], kind, attrs);
         });
   }
-  reduction("variance", 2).attr("unbiased", false).decomposes(variance);
+  reduction("variance", 2)
+      .describes(
+          "data, mean",
+          fmt::format(
+              "Gives the mean square of `data - mean` {}; `unbiased` divides by one less than the count.",
+              kOverAxes))
+      .warns("The mean is an input, and must broadcast against `data`: compute it with `keepdims=True`.")
+      .attr("unbiased", false)
+      .decomposes(variance);
 
-  ops.add("collapse_sum_like", 2).decomposes([](Builder& b, const Values& args, const Attrs&) {
-    return collapse_sum(b, args[0], b.shape(args[1]));
-  });
+  ops.add("collapse_sum_like", 2)
+      .describes("data, like",
+                 "Sums `data` down to the shape of `like`, over the axes that a broadcast would have added "
+                 "or stretched.")
+      .decomposes([](Builder& b, const Values& args, const Attrs&) {
+        return collapse_sum(b, args[0], b.shape(args[1]));
+      });
   ops.add("collapse_sum_to", 2)
+      .describes("data, shape", "As `collapse_sum_like`, with the shape in an integer vector.")
       .attr("shape", std::nullopt)
       .attr("dtype", "")
       .decomposes([](Builder& b, const Values& args, const Attrs&) {
         return collapse_sum(b, args[0], b.to_dims(args[1]));
       });
 
-  ops.add("prim.scan", 1).attr("kind").attr("exclusive", false).loops(scan);
+  ops.add("prim.scan", 1)
+      .describes("data",
+                 "Gives the running \"sum\", \"prod\" or \"log_sum_exp\" along the middle axis of three.")
+      .attr("kind")
+      .attr("exclusive", false)
+      .loops(scan);
   for (const char* kind : {"sum", "prod"}) {
     ops.add(std::string("cum") + kind, 1)
+        .describes(
+            "data",
+            fmt::format(
+                "Gives the running `{}` along `axis`; `exclusive` leaves out each element's own value.",
+                kind))
+        .warns(
+            "Without `axis`, `data` is flattened. Narrow integers stay narrow and wrap, unless `dtype` is "
+            "given.")
         .attr("axis", std::nullopt)
         .attr("dtype", "")
         .attr("exclusive", false)

@@ -205,34 +205,78 @@ UniqueRows unique_rows(Builder& b, Value matrix, bool sorted) {
 }
 
 void define_sort_ops(OpTable& ops) {
-  ops.add("prim.top_k", 1).attr("k").attr("ascending").loops(top_k_loops);
-  ops.add("prim.true_positions", 1).loops(true_positions_loops);
-  ops.add("prim.unique_rows", 1).attr("sorted").loops(unique_rows_loops);
+  ops.add("prim.top_k", 1)
+      .describes("data",
+                 "Gives (values, int64 indices) of the first `k` elements in sorted order, along the middle "
+                 "axis of three.")
+      .attr("k")
+      .attr("ascending")
+      .loops(top_k_loops);
+  ops.add("prim.true_positions", 1)
+      .describes("mask",
+                 "Gives (the positions of each row's true elements and then zeros, how many each row has).")
+      .loops(true_positions_loops);
+  ops.add("prim.unique_rows", 1)
+      .describes("matrix",
+                 "Gives (where each distinct row first occurs, each row's number among them, how often each "
+                 "occurs, how many there are).")
+      .attr("sorted")
+      .loops(unique_rows_loops);
 
   const auto sorter = [&](const char* name, int inputs, bool ascending) -> Op& {
     return ops.add(name, inputs).attr("axis", -1).attr("is_ascend", ascending).attr("dtype", "");
   };
-  sorter("sort", 1, true).decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
-    return sort_by_attrs(b, args[0], 0, attrs).values;
-  });
-  sorter("argsort", 1, true).decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
-    return sort_by_attrs(b, args[0], 0, attrs).indices;
-  });
+  sorter("sort", 1, true)
+      .describes("data", "Sorts along `axis`, with NaN as the greatest value.")
+      .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
+        return sort_by_attrs(b, args[0], 0, attrs).values;
+      });
+  sorter("argsort", 1, true)
+      .describes("data",
+                 "Gives the indices that sort `data` along `axis`, in int32 unless `dtype` is given; equal "
+                 "elements keep their order.")
+      .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
+        return sort_by_attrs(b, args[0], 0, attrs).indices;
+      });
   sorter("topk", 1, false)
+      .describes("data",
+                 "Gives (values, indices) of the `k` greatest elements along `axis`, in order, or of the "
+                 "least if `is_ascend`; `ret_type` may ask for only \"values\" or \"indices\".")
+      .warns("A `k` below 1 gives all the elements. The indices are int32 unless `dtype` is given.")
       .attr("k")
       .attr("ret_type", "both")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return relay_top_k(b, args[0], attrs.dim("k"), attrs);
       });
   sorter("dyn.topk", 2, false)
+      .describes("data, k", "As `topk`, with `k` in an integer scalar.")
       .attr("k", std::nullopt)
       .attr("ret_type", "both")
       .decomposes([](Builder& b, const Values& args, const Attrs& attrs) {
         return relay_top_k(b, args[0], b.to_dim(core::cast(b, args[1], DType::Int64)), attrs);
       });
-  ops.add("argwhere", 1).decomposes(argwhere);
-  ops.add("unique", 1).attr("sorted", true).attr("return_counts", false).decomposes(unique);
-  ops.add("searchsorted", 2).attr("right", false).attr("dtype", "int32").loops(searchsorted);
+  ops.add("argwhere", 1)
+      .describes("data", "Gives the int32 coordinates of the elements that are not zero, as (count, rank).")
+      .warns("ONNX's NonZero gives the transpose of this.")
+      .decomposes(argwhere);
+  ops.add("unique", 1)
+      .describes("vector",
+                 "Gives (distinct values, where each first occurs, each element's index among them, how many "
+                 "there are), and how often each occurs if `return_counts`.")
+      .warns(
+          "The vectors keep the length of the input: only as many entries as the fourth field says are "
+          "distinct values.")
+      .attr("sorted", true)
+      .attr("return_counts", false)
+      .decomposes(unique);
+  ops.add("searchsorted", 2)
+      .describes("sorted, values",
+                 "Gives the index along the last axis of `sorted` at which each value would be inserted: "
+                 "before its equals, or after them if `right`.")
+      .alike_from(0)
+      .attr("right", false)
+      .attr("dtype", "int32")
+      .loops(searchsorted);
 }
 
 }  // namespace relay::compiler

@@ -267,18 +267,30 @@ void define_conv_ops(OpTable& ops) {
   for (int count = 1; count <= 3; ++count) {
     const std::string name = "nn.conv" + std::to_string(count) + "d";
     with_conv_attrs(ops.add(name, 2), count)
+        .describes("data, weight",
+                   "Convolves `data` with `weight`, without a bias; `padding` has one number, one for each "
+                   "spatial axis, or all those before and then all those after.")
         .decomposes([count](Builder& b, const Values& args, const Attrs& attrs) {
           return conv(b, args, attrs, count);
         });
     with_transposed_conv_attrs(ops.add(name + "_transpose", 2), count)
+        .describes("data, weight",
+                   "Gives the transposed convolution, which spreads `data` by `strides`; `padding` is cut "
+                   "off the result, and `output_padding` is added at its end.")
         .decomposes([count](Builder& b, const Values& args, const Attrs& attrs) {
           return conv_transpose(b, args, attrs, count);
         });
   }
   with_conv_attrs(ops.add("nn.deformable_conv2d", 3), 2)
+      .describes("data, offsets, weight",
+                 "As `nn.conv2d`, with each tap moved by a (y, x) pair from the channels of `offsets`, and "
+                 "read by interpolation.")
       .attr("deformable_groups", 1)
       .decomposes(deformable_conv2d);
   ops.add("prim.deformed_taps", 2, 3)
+      .describes(
+          "data, offsets[, mask]",
+          "Gives what each tap of a deformable convolution reads, as (batch, places..., taps, channels).")
       .attr("kernel")
       .attr("strides")
       .attr("dilation")

@@ -50,6 +50,9 @@ Tensor max_pool_indices(TensorCall& call) {
 
 void define_pool_index_ops(OpTable& ops) {
   ops.add("onnx.max_pool_indices", 2)
+      .describes("data, maxima",
+                 "Gives where each maximum of a pooling first occurs in its window, as an int64 offset into "
+                 "the whole of `data`.")
       .attr("kernel")
       .attr("strides")
       .attr("dilations")

@@ -260,6 +260,11 @@ Value pool_axis_by_axis(Builder& b, Value x, std::string_view kind, const Shape&
   return core::cast(b, x, dtype);
 }
 
+constexpr const char* kStrideWarning =
+    "`strides` is 1 by default, as in ONNX, where PyTorch steps by the window's size.";
+
+const char* pooled_noun(std::string_view kind) { return kind == "max" ? "maximum" : "mean"; }
+
 }  // namespace
 
 Value pool(Builder& b, Value x, std::string_view kind, const Shape& kernel, const core::Window& window,
@@ -290,22 +295,46 @@ void define_pool_ops(OpTable& ops) {
         .attr("padding")
         .attr("lengths");
   };
-  windowed("prim.pool", 1).attr("kind").computes(pool_rule);
-  windowed("prim.max_plus", 2).computes(max_plus_rule);
-  ops.add("prim.adaptive_pool", 1).attr("kind").attr("lengths").computes(adaptive_pool_rule);
+  windowed("prim.pool", 1)
+      .describes("data",
+                 "Takes the \"max\", \"sum\", \"avg\" or \"padded_avg\" of each window of (batch, "
+                 "spatial..., channels).")
+      .attr("kind")
+      .computes(pool_rule);
+  windowed("prim.max_plus", 2)
+      .describes("data, weight", "As `image.dilation2d`, with channels last.")
+      .computes(max_plus_rule);
+  ops.add("prim.adaptive_pool", 1)
+      .describes(
+          "data",
+          "Takes the \"max\" or \"avg\" of windows that divide (batch, spatial..., channels) into `lengths`.")
+      .attr("kind")
+      .attr("lengths")
+      .computes(adaptive_pool_rule);
 
   for (int count = 1; count <= 3; ++count) {
     const std::string suffix = "_pool" + std::to_string(count) + "d";
     with_pool_attrs(ops.add("nn.max" + suffix, 1), count)
+        .describes("data", "Gives the maximum of each window of `pool_size`.")
+        .warns(kStrideWarning)
         .decomposes([count](Builder& b, const Values& args, const Attrs& attrs) {
           return relay_pool(b, args[0], attrs, count, "max");
         });
     with_average_pool_attrs(ops.add("nn.avg" + suffix, 1), count)
+        .describes("data",
+                   "Gives the mean of each window of `pool_size`, where the padding counts only if "
+                   "`count_include_pad`.")
+        .warns(kStrideWarning)
         .decomposes([count](Builder& b, const Values& args, const Attrs& attrs) {
           return relay_pool(b, args[0], attrs, count, attrs.flag("count_include_pad") ? "padded_avg" : "avg");
         });
     for (const char* kind : {"max", "avg"}) {
       ops.add("nn.adaptive_" + (kind + suffix), 1)
+          .describes(
+              "data",
+              fmt::format("Covers the spatial axes with `output_size` windows, and gives the {} of each.",
+                          pooled_noun(kind)))
+          .warns("Without `output_size`, nothing is pooled: the result has the size of the input.")
           .attr("output_size", list({}))
           .attr("layout", channels_first(count))
           .attr("out_layout", "")
@@ -318,6 +347,9 @@ void define_pool_ops(OpTable& ops) {
   }
   for (const char* kind : {"max", "avg"}) {
     ops.add(std::string("nn.global_") + kind + "_pool2d", 1)
+        .describes("data",
+                   fmt::format("Gives the {} over the height and the width, which stay with length 1.",
+                               pooled_noun(kind)))
         .attr("layout", "NCHW")
         .attr("out_layout", "")
         .decomposes([kind](Builder& b, const Values& args, const Attrs& attrs) {
@@ -326,6 +358,9 @@ void define_pool_ops(OpTable& ops) {
         });
   }
   ops.add("image.dilation2d", 2)
+      .describes("data, weight",
+                 "Gives the greatest sum of an element and its weight in each window, for each channel, with "
+                 "zeros as padding.")
       .attr("strides", list({1, 1}))
       .attr("padding", list({0, 0}))
       .attr("dilations", list({1, 1}))

@@ -54,5 +54,9 @@ void prepare_records(const compiler::Module& module, BuildOptions& options);
 void check_precision(const compiler::Module& module, const BuildOptions& options);
 void build_command(const ModelOptions& model, BuildOptions options);
 void interpret_command(const ModelOptions& model, InterpretOptions options);
+/// Prints an operator's inputs, attributes and meaning. An unknown name is an Error.
+void help_operator_command(const std::string& name);
+/// Prints the same for every operator, as the page docs/operator_reference.md.
+void help_operators_command();
 
 }  // namespace relay

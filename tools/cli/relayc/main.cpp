@@ -13,18 +13,23 @@ class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "relayc " RELAY_VERSION);
+    add_help_flags();
     add_model_flags();
     CLI::Option* interpret =
         app_.add_flag("--interpret", interpret_, "Run in the reference interpreter instead of compiling");
     add_build_flags(*app_.add_option_group("Compiling"), interpret);
     add_tuning_flags(*app_.add_option_group("Tuning, which is optional"), interpret);
     add_interpret_flags(*app_.add_option_group("With --interpret"), interpret);
-    app_.callback([this] { check_output(); });
+    app_.callback([this] {
+      if (!help_operator_ && !help_operators_) check_output();
+    });
   }
 
   int run(int argc, char** argv) {
     if (const std::optional<int> code = parse_flags(app_, argc, argv)) return *code;
     return report_errors(app_.get_name(), [this] {
+      if (help_operator_) return help_operator_command(*help_operator_);
+      if (help_operators_) return help_operators_command();
       running_.results.output = build_.output;
       if (interpret_) return interpret_command(model_, running_);
       build_.list_tasks ? list_tasks_command(model_, build_) : build_command(model_, build_);
@@ -46,10 +51,32 @@ class CommandLine {
     return app.add_option_function<std::vector<std::string>>(flag, read_all, help)->allow_extra_args(false);
   }
 
+  /// These need no MODEL. CLI11 runs their callbacks before it looks for what is required.
+  void add_help_flags() {
+    const auto need_no_model = [this] { app_.get_option("MODEL")->required(false); };
+    CLI::Option* one = app_.add_option_function<std::string>(
+                               "--help-op",
+                               [this, need_no_model](const std::string& name) {
+                                 help_operator_ = name;
+                                 need_no_model();
+                               },
+                               "Describe an operator: its inputs, attributes and defaults")
+                           ->type_name("NAME");
+    app_.add_flag_callback(
+            "--help-ops",
+            [this, need_no_model] {
+              help_operators_ = true;
+              need_no_model();
+            },
+            "Describe every operator, in Markdown")
+        ->excludes(one);
+  }
+
   void add_model_flags() {
     app_.add_option("MODEL", model_.path, "A .onnx file, or Relay text")->required()->type_name("");
     app_.add_option("-o,--output", build_.output, "The .rvm file, the listing, or the interpreter's result")
-        ->type_name("FILE");
+        ->type_name("FILE")
+        ->excludes("--help-op", "--help-ops");
     app_.add_option("--params", model_.params,
                     "Bind parameters as constants, by name: .params, .npz, .safetensors")
         ->type_name("FILE")
@@ -171,6 +198,8 @@ class CommandLine {
   BuildOptions build_;
   InterpretOptions running_;
   bool interpret_ = false;
+  std::optional<std::string> help_operator_;
+  bool help_operators_ = false;
 };
 
 }  // namespace
