@@ -171,14 +171,17 @@ Value CacheRewriter::rewrite_branch(const node::If& branch, Value condition) {
   Block otherwise = build(branch.otherwise);
   b.set_location(location);
   // Packing the result of a loop's next turn would make its call no tail call.
-  bool loops = false;
-  for (const Block* arm : {&branch.then, &branch.otherwise}) {
-    for_each_binding(*arm, [&](const Binding& binding) {
-      const auto* call = binding.as<node::Call>();
-      loops = loops || (call != nullptr && b.module().functions[call->function].name == source.name);
-    });
-  }
-  if (loops || std::ranges::none_of(forms, &std::optional<Form>::has_value))
+  const auto loops = [&] {
+    bool found = false;
+    for (const Block* arm : {&branch.then, &branch.otherwise}) {
+      for_each_binding(*arm, [&](const Binding& binding) {
+        const auto* call = binding.as<node::Call>();
+        found = found || (call != nullptr && b.module().functions[call->function].name == source.name);
+      });
+    }
+    return found;
+  };
+  if (std::ranges::none_of(forms, &std::optional<Form>::has_value) || loops())
     return b.branch(condition, std::move(then), std::move(otherwise));
 
   const auto converted = [&](Value whole, const std::function<Value(Value, const Form&)>& convert) {
