@@ -1,0 +1,1 @@
+"""Packages from PyPI, unchanged, on Relay VM and on ONNX Runtime."""
