@@ -1,7 +1,5 @@
 #include "runtime/dlpack.h"
 
-#include <memory>
-#include <tuple>
 #include <vector>
 
 #include "runtime/error.h"
@@ -61,24 +59,8 @@ NDArray import_tensor(const DLTensor& tensor, ObjectRef owner) {
   return NDArray::view(std::move(owner), data, dtype, shape);
 }
 
-NDArray import_tensor(DLManagedTensor* tensor) {
-  const auto release = [](void* context) {
-    auto* managed = static_cast<DLManagedTensor*>(context);
-    if (managed->deleter != nullptr) managed->deleter(managed);
-  };
-  std::unique_ptr<void, Storage::Deleter> guard(tensor, release);
-  Ref<Storage> owner = Storage::foreign(nullptr, 0, release, tensor);
-  std::ignore = guard.release();
-  return import_tensor(tensor->dl_tensor, std::move(owner));
-}
+NDArray import_tensor(DLManagedTensor* tensor) { return import_tensor(tensor->dl_tensor, take_over(tensor)); }
 
-DLManagedTensor* export_tensor(NDArray array) {
-  auto* managed = new DLManagedTensor{array.dl_tensor(), nullptr, [](DLManagedTensor* self) {
-                                        static_cast<Object*>(self->manager_ctx)->release();
-                                        delete self;
-                                      }};
-  managed->manager_ctx = array.detach();
-  return managed;
-}
+DLManagedTensor* export_tensor(NDArray array) { return hand_over<DLManagedTensor>(std::move(array)); }
 
 }  // namespace relay

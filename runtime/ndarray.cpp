@@ -12,6 +12,9 @@ constexpr uint8_t kDLPackBool = 6;
 /// Leaves room to multiply by an element's size and to add headers.
 constexpr int64_t kMaxElements = int64_t{1} << 59;
 
+/// Both follow a Container. Only DLPack's users read the strides.
+size_t shape_and_strides_bytes(std::span<const int64_t> shape) { return 2 * shape.size_bytes(); }
+
 }  // namespace
 
 int64_t element_count(std::span<const int64_t> shape) {
@@ -63,8 +66,14 @@ NDArray::Container::Container(DType dtype, std::span<const int64_t> shape, int64
       tensor_{.device = {kDLCPU, 0},
               .ndim = static_cast<int>(shape.size()),
               .dtype = to_dlpack(dtype),
-              .shape = reinterpret_cast<int64_t*>(this + 1)} {
-  for (size_t i = 0; i < shape.size(); ++i) tensor_.shape[i] = shape[i];
+              .shape = reinterpret_cast<int64_t*>(this + 1),
+              .strides = reinterpret_cast<int64_t*>(this + 1) + shape.size()} {
+  int64_t stride = 1;
+  for (size_t i = shape.size(); i-- > 0;) {
+    tensor_.shape[i] = shape[i];
+    tensor_.strides[i] = stride;
+    if (shape[i] != 0) stride *= shape[i];
+  }
 }
 
 bool NDArray::Container::is_sole_owner() const {
@@ -78,9 +87,9 @@ NDArray NDArray::empty(DType dtype, std::span<const int64_t> shape) {
   const int64_t size = element_count(shape);
   const size_t bytes = static_cast<size_t>(size) * size_of(dtype);
   const bool aligned = bytes >= kTensorAlignment;
-  const Object::Trailing trailing{shape.size_bytes() + bytes + (aligned ? kTensorAlignment : 0)};
+  const Object::Trailing trailing{shape_and_strides_bytes(shape) + bytes + (aligned ? kTensorAlignment : 0)};
   auto* container = new (trailing) Container(dtype, shape, size);
-  auto* elements = reinterpret_cast<std::byte*>(container->tensor_.shape + shape.size());
+  auto* elements = reinterpret_cast<std::byte*>(container->tensor_.strides + shape.size());
   container->tensor_.data = aligned ? align_for_tensor(elements) : elements;
   return NDArray(container);
 }
@@ -112,7 +121,7 @@ NDArray NDArray::view(ObjectRef owner, const void* data, DType dtype, std::span<
          "a view is misaligned");
   if (!owner) owner = Storage::foreign(data, static_cast<size_t>(size) * size_of(dtype));
   if (const auto* viewed = owner.as<Container>(); viewed != nullptr && viewed->owner_) owner = viewed->owner_;
-  auto* container = new (Object::Trailing{shape.size_bytes()}) Container(dtype, shape, size);
+  auto* container = new (Object::Trailing{shape_and_strides_bytes(shape)}) Container(dtype, shape, size);
   container->owner_ = std::move(owner);
   container->tensor_.data = const_cast<void*>(data);
   return NDArray(container);

@@ -18,6 +18,7 @@ foreach(version 1 2)
   target_compile_definitions(test_kernels_${version} PRIVATE LIBRARY_VERSION=${version})
   # As in generated kernels. AddressSanitizer would pad the table, whose size the loader reads.
   target_compile_options(test_kernels_${version} PRIVATE -fno-sanitize=all)
+  target_link_options(test_kernels_${version} PRIVATE -nostartfiles)
   add_dependencies(vm_tests test_kernels_${version})
   set_property(SOURCE vm/test_program.cpp APPEND
                PROPERTY COMPILE_DEFINITIONS KERNEL_LIBRARY_${version}="$<TARGET_FILE:test_kernels_${version}>")

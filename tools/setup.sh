@@ -11,7 +11,7 @@ source "$(dirname "$0")/setup/common.sh"
 packages=(
   g++ cmake ninja-build ccache pkg-config python3-venv python3-dev ca-certificates
   llvm-19-dev liblld-19-dev libzstd-dev zlib1g-dev
-  libcli11-dev libdlpack-dev libfmt-dev libxxhash-dev libzip-dev nlohmann-json3-dev
+  libcli11-dev libdlpack-dev libfmt-dev libxxhash-dev nlohmann-json3-dev
   libflatbuffers-dev flatbuffers-compiler libonnx-dev libprotobuf-dev protobuf-compiler
   libgtest-dev libgmock-dev
 )

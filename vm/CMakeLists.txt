@@ -15,7 +15,7 @@ relay_join_sources(relay_vm)
 set_source_files_properties(dispatch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_sources(relay_vm PRIVATE "${schema_header}")
 target_include_directories(relay_vm PRIVATE "${PROJECT_BINARY_DIR}")
-target_link_libraries(relay_vm PUBLIC relay_runtime ${CMAKE_DL_LIBS})
+target_link_libraries(relay_vm PUBLIC relay_runtime)
 
 # A register's two words are stored one by one, and loading them as one vector would stall.
 target_compile_options(relay_vm PRIVATE -fno-tree-slp-vectorize)

@@ -87,6 +87,13 @@ Ref<Executable> Executable::from_bytes(std::span<const std::byte> bytes) {
   return Ref<Executable>::adopt(new Executable(std::move(file), kInMemory, &weights));
 }
 
+Ref<Executable> Executable::in_place(std::span<const std::byte> bytes) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % kTensorAlignment != 0)
+    fail("an executable that is used in place must be aligned to {} bytes", kTensorAlignment);
+  return Ref<Executable>::adopt(
+      new Executable(Storage::foreign(bytes.data(), bytes.size()), kInMemory, nullptr));
+}
+
 Ref<Executable> Executable::from_program(const Program& program) {
   const FileImage image(program);
   return Ref<Executable>::adopt(

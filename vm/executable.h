@@ -32,6 +32,9 @@ class Executable final : public Object {
   static Ref<Executable> map(const std::string& path);
   /// Checks a file's bytes, and takes a copy.
   static Ref<Executable> from_bytes(std::span<const std::byte> bytes);
+  /// Uses a file's bytes where they are, and leaves the weights unchecked. The bytes must be aligned to
+  /// kTensorAlignment, and stay as they are while anything from them is alive.
+  static Ref<Executable> in_place(std::span<const std::byte> bytes);
   /// The executable that saving and loading `program` would give.
   static Ref<Executable> from_program(const Program& program);
 

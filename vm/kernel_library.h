@@ -9,8 +9,9 @@
 
 namespace relay {
 
-/// A shared object of kernels, loaded from memory. The caller has checked that this CPU can run it. It holds
-/// no descriptor, so a host may close them all.
+/// A shared object of kernels, loaded from memory. dlopen() would need a path, and so /proc or a writable
+/// folder. The caller has checked that this CPU can run it. It holds no descriptor, so a host may close them
+/// all.
 class KernelLibrary {
  public:
   /// Throws Error unless the bytes load and export a table of at least `kernel_count` kernels.
@@ -23,12 +24,10 @@ class KernelLibrary {
   std::vector<std::string> arithmetic() const;
 
  private:
-  struct Unloader {
-    void operator()(void* handle) const;
-  };
-
-  std::unique_ptr<void, Unloader> handle_;
+  std::shared_ptr<const void> pages_;
   const KernelFunction* table_ = nullptr;
+  char* report_slot_ = nullptr;
+  std::string_view arithmetic_;
 };
 
 }  // namespace relay

@@ -12,19 +12,13 @@
 #include <thread>
 
 #include "runtime/error.h"
+#include "runtime/kernel_imports.h"
 
 LLD_HAS_DRIVER(elf)
 
 namespace relay::compiler::codegen {
 
 namespace {
-
-/// Each may be imported for double and, with an "f" after it, for float.
-constexpr const char* kMathImports[] = {"acos", "acosh", "asin", "asinh", "atan",  "atanh",     "ceil",
-                                        "cos",  "cosh",  "erf",  "exp",   "exp2",  "expm1",     "floor",
-                                        "fmod", "ldexp", "log",  "log10", "log1p", "log2",      "pow",
-                                        "sin",  "sinh",  "tan",  "tanh",  "trunc", "roundeven", "sincos"};
-constexpr const char* kMemoryImports[] = {"memcpy", "memmove", "memset"};
 
 [[noreturn]] void fail_to_link() { fail("cannot link the kernels: {}", std::strerror(errno)); }
 
@@ -100,8 +94,7 @@ const std::string& library_stub(const Target& target) {
   std::string& stub = stubs[target.architecture];
   if (stub.empty()) {
     std::string script;
-    for (const char* name : kMathImports) script += fmt::format("{0} = 1; {0}f = 1;\n", name);
-    for (const char* name : kMemoryImports) script += fmt::format("{} = 1;\n", name);
+    for (const KernelImport& import : kernel_imports()) script += fmt::format("{} = 1;\n", import.name);
     stub = run_lld(target, {"-soname", "libm.so.6"}, {&script, 1});
   }
   return stub;

@@ -1,4 +1,4 @@
-/* Run by test_c_api.py, which compiles program.rvm and writes pipeline.json. */
+/* Run by test_c_api.py, which compiles program.rvm and writes pipeline.json and weights.npz. */
 #include <math.h>
 #include <relay_vm.h>
 #include <stdatomic.h>
@@ -7,15 +7,7 @@
 #include <string.h>
 #include <threads.h>
 
-#define EXPECT(condition)                                                     \
-  do {                                                                        \
-    if (!(condition)) {                                                       \
-      printf("line %d: %s (%s)\n", __LINE__, #condition, relay_last_error()); \
-      exit(1);                                                                \
-    }                                                                         \
-  } while (0)
-#define OK(call) EXPECT((call) == RELAY_OK)
-#define FAILS(call, text) EXPECT((call) == RELAY_ERROR && strstr(relay_last_error(), text))
+#include "c_api_expect.h"
 
 static RelayExecutable* executable;
 static RelayVM* vm;
@@ -36,12 +28,14 @@ static RelayValue* call(const char* function, RelayValue* argument) {
 }
 
 static void loads_from_memory(void) {
-  static char bytes[1 << 20];
+  static _Alignas(64) char bytes[1 << 20];
   FILE* file = fopen("program.rvm", "rb");
   const size_t size = fread(bytes, 1, sizeof bytes, file);
   fclose(file);
   FAILS(relay_executable_load("absent.rvm", &executable), "absent.rvm");
   EXPECT(relay_executable_load_memory(bytes, size / 2, &executable) == RELAY_ERROR && !executable);
+  FAILS(relay_executable_load_in_place(bytes + 1, size, &executable), "aligned to 64");
+  FAILS(relay_executable_load_in_place(bytes, size / 2, &executable), "truncated");
   OK(relay_executable_load_memory(bytes, size, &executable));
   memset(bytes, 0, size);
   OK(relay_vm_new(executable, 2, &vm));
@@ -77,7 +71,134 @@ static void shares_tensors(void) {
   OK(relay_tensor_to_dlpack(relay_value_field(pair, 1), &doubled));
   relay_value_release(pair);
   EXPECT(deletions == 1 && numbers[3] == 4 && ((float*)doubled->dl_tensor.data)[3] == 8);
+  EXPECT(doubled->dl_tensor.strides[0] == 2 && doubled->dl_tensor.strides[1] == 1);
   doubled->deleter(doubled);
+}
+
+static void count_versioned_deletion(struct DLManagedTensorVersioned* tensor) {
+  ++*(int*)tensor->manager_ctx;
+}
+
+static void shares_versioned_tensors(void) {
+  float numbers[] = {1, 2, 3, 4, 5, 6};
+  int64_t shape[] = {3, 2};
+  int64_t strides[] = {2, 1};
+  int deletions = 0;
+  struct DLManagedTensorVersioned given = {{1, 99},
+                                           &deletions,
+                                           count_versioned_deletion,
+                                           DLPACK_FLAG_BITMASK_READ_ONLY,
+                                           {numbers, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape, strides, 0}};
+  struct DLManagedTensorVersioned* taken;
+  RelayValue* input;
+  OK(relay_tensor_from_dlpack_versioned(&given, &input));
+  OK(relay_tensor_to_dlpack_versioned(input, &taken));
+  RelayValue* pair = call("main", input);
+  relay_value_release(input);
+  EXPECT(taken->dl_tensor.data == numbers && taken->flags == DLPACK_FLAG_BITMASK_READ_ONLY && deletions == 0);
+  taken->deleter(taken);
+  EXPECT(deletions == 1);
+
+  EXPECT(relay_tensor_get(relay_value_field(pair, 1))->strides[0] == 2);
+  OK(relay_tensor_to_dlpack_versioned(relay_value_field(pair, 1), &taken));
+  FAILS(relay_tensor_to_dlpack_versioned(pair, &taken), "not a tensor");
+  relay_value_release(pair);
+  EXPECT(taken->version.major == 1 && taken->flags == 0 && ((float*)taken->dl_tensor.data)[5] == 12);
+  taken->deleter(taken);
+
+  given.version.major = 2;
+  FAILS(relay_tensor_from_dlpack_versioned(&given, &input), "version 2.99");
+  EXPECT(deletions == 2);
+}
+
+/* The context of the host function add_step(). */
+typedef struct {
+  int calls;
+  int frees;
+  int failing_step;
+} Steps;
+
+static RelayStatus add_step(void* context, RelayValue* const* arguments, size_t count, RelayValue** out) {
+  Steps* steps = context;
+  EXPECT(count == 2);
+  ++steps->calls;
+  if (number_in(arguments[0]) == steps->failing_step) return relay_fail("the disk is full");
+  *out = integer(number_in(arguments[0]) + number_in(arguments[1]));
+  return RELAY_OK;
+}
+
+static void count_free(void* context) { ++((Steps*)context)->frees; }
+
+static const RelayType* type_of_step(void) {
+  return relay_executable_find_function(executable, "fold")->inputs[0]->type;
+}
+
+/* Calls `function` with the host function and the numbers 4 and 100. */
+static RelayStatus call_with(const char* function, RelayValue* step, RelayValue** out) {
+  return relay_vm_call(vm, function, (RelayValue*[]){step, integer(4), integer(100)}, 3, out);
+}
+
+static void calls_host_functions(void) {
+  Steps steps = {0, 0, 0};
+  RelayValue* step;
+  RelayValue* result;
+  OK(relay_function_new(type_of_step(), add_step, &steps, count_free, &step));
+  OK(call_with("fold", step, &result));
+  EXPECT(number_in(result) == 110 && steps.calls == 4);
+  OK(call_with("in_tail_position", step, &result));
+  EXPECT(number_in(result) == 104 && steps.calls == 5);
+
+  steps.failing_step = 3;
+  FAILS(call_with("fold", step, &result), "the disk is full");
+  EXPECT(steps.calls == 7);
+  steps.failing_step = 4;
+  FAILS(call_with("in_tail_position", step, &result), "the disk is full");
+  steps.failing_step = 0;
+  OK(call_with("fold", step, &result));
+  EXPECT(number_in(result) == 110);
+
+  RelayValue* holder = call("hold", step);
+  relay_value_release(step);
+  OK(relay_vm_call_closure(vm, holder, (RelayValue*[]){integer(21)}, 1, &result));
+  EXPECT(number_in(result) == 42 && steps.frees == 0);
+  relay_value_release(holder);
+  EXPECT(steps.frees == 1);
+
+  FAILS(relay_function_new(type_of_step()->parts[0], add_step, &steps, count_free, &step), "not int32");
+  FAILS(relay_function_new(type_of_step(), NULL, &steps, count_free, &step), "NULL");
+  EXPECT(steps.frees == 3);
+}
+
+typedef enum { GIVES_A_FLOAT, GIVES_NOTHING, FAILS_SILENTLY, CANCELS, USES_ITS_VM } Mistake;
+
+static RelayStatus misbehave(void* context, RelayValue* const* arguments, size_t count, RelayValue** out) {
+  switch (*(Mistake*)context) {
+    case GIVES_A_FLOAT: return relay_tensor_new((DLDataType){kDLFloat, 32, 1}, 0, NULL, out);
+    case GIVES_NOTHING: return RELAY_OK;
+    case FAILS_SILENTLY: return RELAY_ERROR;
+    case CANCELS: return RELAY_CANCELLED;
+    default: return relay_vm_call(vm, "add", arguments, count, out);
+  }
+}
+
+static void survives_host_functions_that_misbehave(void) {
+  Mistake mistake = GIVES_A_FLOAT;
+  RelayValue* step;
+  RelayValue* result;
+  OK(relay_function_new(type_of_step(), misbehave, &mistake, NULL, &step));
+  FAILS(call_with("fold", step, &result), "float32");
+  FAILS(call_with("in_tail_position", step, &result), "float32");
+  mistake = GIVES_NOTHING;
+  FAILS(call_with("fold", step, &result), "int32");
+  mistake = FAILS_SILENTLY;
+  FAILS(call_with("fold", step, &result), "a host function failed");
+  mistake = CANCELS;
+  EXPECT(call_with("fold", step, &result) == RELAY_CANCELLED);
+  mistake = USES_ITS_VM;
+  FAILS(call_with("fold", step, &result), "running");
+  relay_value_release(step);
+  OK(relay_vm_call(vm, "add", (RelayValue*[]){integer(1), integer(2)}, 2, &result));
+  EXPECT(number_in(result) == 3);
 }
 
 static void builds_and_reads_adts(void) {
@@ -195,6 +316,12 @@ static void runs_a_pipeline(void) {
          !strcmp(relay_pipeline_output_port(pipeline, 0)->name, "sum"));
   OK(relay_pipeline_set_params(pipeline, "weights", (const char*[]){"y"}, (RelayValue*[]){integer(1000)}, 1));
   RelayValue* value = integer(0);
+  OK(relay_pipeline_set_input(pipeline, "x", value));
+  OK(relay_pipeline_run(pipeline));
+  RelayValue* first;
+  OK(relay_pipeline_get_output(pipeline, &first));
+  EXPECT(number_in(relay_value_field(first, 0)) == 1000);
+  OK(relay_pipeline_load_params(pipeline, "weights", "weights.npz"));
   for (int32_t i = 0; i < 100; ++i) {
     *(int32_t*)relay_tensor_get(value)->data = i;
     OK(relay_pipeline_set_input(pipeline, "x", value));
@@ -205,7 +332,7 @@ static void runs_a_pipeline(void) {
   OK(relay_pipeline_stop(pipeline, INFINITY));
   for (int32_t i = 0; i < 100; ++i) {
     OK(relay_pipeline_get_output(pipeline, &value));
-    EXPECT(number_in(relay_value_field(value, 0)) == 1000 + i);
+    EXPECT(number_in(relay_value_field(value, 0)) == 2000 + i);
   }
   EXPECT(relay_pipeline_get_output(pipeline, &value) == RELAY_NO_OUTPUT);
   EXPECT(relay_pipeline_wait(pipeline, INFINITY) == RELAY_NO_OUTPUT);
@@ -218,6 +345,9 @@ int main(void) {
   loads_from_memory();
   describes_signatures();
   shares_tensors();
+  shares_versioned_tensors();
+  calls_host_functions();
+  survives_host_functions_that_misbehave();
   builds_and_reads_adts();
   calls_closures_and_passes_references();
   keeps_state_apart_from_the_hosts_buffers();

@@ -3,12 +3,19 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import ENGINES, Relay  # noqa: E402
+from installation import install  # noqa: E402
 from operator_program import OperatorProgram  # noqa: E402
 
 
 @pytest.fixture
 def relay(tmp_path):
     return Relay(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The environment in which an installed copy is found."""
+    return install(tmp_path_factory.mktemp("prefix"))
 
 
 @pytest.fixture(params=ENGINES)

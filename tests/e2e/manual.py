@@ -7,6 +7,8 @@ each line that starts with `$ ` is run, and must print the lines that follow it.
 import os
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 from harness import ROOT
 
@@ -16,11 +18,12 @@ BLOCK = re.compile(r"^```(\w+) *(\S*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def shell(command, folder, **variables):
-    """What the command prints, on stdout and stderr."""
+    """What the command prints, on stdout and stderr. It finds our programs, and this Python."""
+    path = f"{BIN}:{Path(sys.executable).parent}:{os.environ['PATH']}"
     return subprocess.run(
         ["bash", "-c", command],
         cwd=folder,
-        env={**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", **variables},
+        env={**os.environ, "PATH": path, **variables},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -28,7 +31,8 @@ def shell(command, folder, **variables):
     ).stdout
 
 
-def check_page(name, folder, **variables):
+def check_page(name, folder, without=None, **variables):
+    """Leaves out the commands that start with `without`."""
     commands = 0
     for language, file, text in BLOCK.findall((ROOT / "docs" / name).read_text()):
         if file:
@@ -36,6 +40,8 @@ def check_page(name, folder, **variables):
         elif language == "console":
             for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
                 command, expected = step.split("\n", 1)
+                if without and command.startswith(without):
+                    continue
                 printed = shell(command, folder, **variables)
                 assert printed == expected, f"$ {command}\n{printed}"
                 commands += 1

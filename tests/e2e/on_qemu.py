@@ -17,8 +17,7 @@ from tools.benchmarks.command_line import RELAY_VM, call, results_of
 from tools.benchmarks.compare import read_arrays
 
 CROSS = ROOT / "build/aarch64"
-LIBRARIES = f"{CROSS}/root/usr/lib/aarch64-linux-gnu:{CROSS}/root/lib/aarch64-linux-gnu"
-QEMU_ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", f"LD_LIBRARY_PATH={LIBRARIES}"]
+QEMU_ARM = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 
 # For each target, relay-vm on a CPU that has no later one.
 MACHINES = {

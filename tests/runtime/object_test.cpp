@@ -62,6 +62,7 @@ TEST(Tensors, DescribeThemselvesToDLPack) {
   const NDArray tensor = NDArray::zeros(DType::BFloat16, {5, 7});
   const DLTensor& view = tensor.dl_tensor();
   EXPECT_THAT(std::vector(view.shape, view.shape + view.ndim), ElementsAre(5, 7));
+  EXPECT_THAT(std::vector(view.strides, view.strides + view.ndim), ElementsAre(7, 1));
   EXPECT_EQ(view.dtype.code, kDLBfloat);
   EXPECT_EQ(view.dtype.bits, 16);
   EXPECT_EQ(tensor.bytes(), 70U);

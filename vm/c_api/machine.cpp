@@ -39,6 +39,13 @@ RelayStatus relay_executable_load_memory(const void* bytes, size_t size, RelayEx
   });
 }
 
+RelayStatus relay_executable_load_in_place(const void* bytes, size_t size, RelayExecutable** out) {
+  return give_handle(out, [&] {
+    return RelayExecutable(
+        Executable::in_place({static_cast<const std::byte*>(required(bytes, "bytes")), size}));
+  });
+}
+
 void relay_executable_free(RelayExecutable* executable) { delete executable; }
 
 size_t relay_executable_num_functions(const RelayExecutable* executable) {

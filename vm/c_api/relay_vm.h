@@ -3,15 +3,21 @@
  * A function that can fail returns a RelayStatus, sets its `out` parameters only on success, and leaves a
  * message for relay_last_error(). The caller owns what comes back through an `out` parameter, and frees it
  * with the matching function, which accepts NULL. Pointers that are returned directly are borrowed. Arguments
- * are never consumed, except by relay_tensor_from_dlpack().
+ * are never consumed, except by the relay_tensor_from_dlpack functions.
  *
  * Executables and values may be shared between threads. A VM is used by one thread at a time. */
 #ifndef RELAY_VM_H
 #define RELAY_VM_H
 
-#include <dlpack/dlpack.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* Your own DLPack header, of any version from 0.6, comes before the one that is installed with this. */
+#if __has_include(<dlpack/dlpack.h>)
+#include <dlpack/dlpack.h>
+#else
+#include "relay_vm/dlpack/dlpack.h"
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -21,6 +27,25 @@ extern "C" {
 
 /* DLPack's type code for bool, which its headers before 0.8 lack. A bool has 8 bits, and is 0 or 1. */
 #define RELAY_DL_BOOL 6
+
+/* DLPack's versioned tensor, which its headers before 1.0 lack. */
+#ifndef DLPACK_MAJOR_VERSION
+#define DLPACK_FLAG_BITMASK_READ_ONLY (UINT64_C(1) << 0)
+#define DLPACK_FLAG_BITMASK_IS_COPIED (UINT64_C(1) << 1)
+
+typedef struct {
+  uint32_t major;
+  uint32_t minor;
+} DLPackVersion;
+
+typedef struct DLManagedTensorVersioned {
+  DLPackVersion version;
+  void* manager_ctx;
+  void (*deleter)(struct DLManagedTensorVersioned* self);
+  uint64_t flags;
+  DLTensor dl_tensor;
+} DLManagedTensorVersioned;
+#endif
 
 typedef enum RelayStatus {
   RELAY_OK = 0,
@@ -106,6 +131,11 @@ RELAY_API RelayStatus relay_executable_load_mmap(const char* path, RelayExecutab
 /* Checks and copies the bytes of a .rvm file. */
 RELAY_API RelayStatus relay_executable_load_memory(const void* bytes, size_t size, RelayExecutable** out);
 
+/* Uses the bytes of a .rvm file where they are, as for a model that is embedded in the program. The weights
+ * are not checked. The bytes must be aligned to 64, and stay as they are until the executable and every VM
+ * and value from it are freed. */
+RELAY_API RelayStatus relay_executable_load_in_place(const void* bytes, size_t size, RelayExecutable** out);
+
 /* Frees its signatures too. VMs and values made from it stay valid. */
 RELAY_API void relay_executable_free(RelayExecutable* executable);
 
@@ -141,7 +171,15 @@ RELAY_API RelayStatus relay_tensor_from_dlpack(DLManagedTensor* tensor, RelayVal
 /* Shares a tensor's memory until the result's deleter is called. */
 RELAY_API RelayStatus relay_tensor_to_dlpack(RelayValue* value, DLManagedTensor** out);
 
-/* The tensor, which is dense and row-major with no byte offset, or NULL if the value is not one. */
+/* The same two for DLPack 1.x. Another major version is refused. A tensor over memory that is not this
+ * library's is given out with DLPACK_FLAG_BITMASK_READ_ONLY. */
+RELAY_API RelayStatus relay_tensor_from_dlpack_versioned(struct DLManagedTensorVersioned* tensor,
+                                                         RelayValue** out);
+RELAY_API RelayStatus relay_tensor_to_dlpack_versioned(RelayValue* value,
+                                                       struct DLManagedTensorVersioned** out);
+
+/* The tensor, or NULL if the value is not one. Like every tensor that this library gives out, it is dense and
+ * row-major, with strides and no byte offset. */
 RELAY_API const DLTensor* relay_tensor_get(const RelayValue* value);
 
 RELAY_API RelayStatus relay_tuple_new(RelayValue* const* fields, size_t num_fields, RelayValue** out);

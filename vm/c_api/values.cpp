@@ -55,25 +55,6 @@ RelayStatus relay_tensor_new(DLDataType dtype, size_t rank, const int64_t* shape
   });
 }
 
-RelayStatus relay_tensor_wrap(const DLTensor* tensor, RelayValue** out) {
-  return give_value(out, [&] { return import_tensor(*required(tensor, "tensor"), nullptr); });
-}
-
-RelayStatus relay_tensor_from_dlpack(DLManagedTensor* tensor, RelayValue** out) {
-  return guarded([&] {
-    NDArray array = import_tensor(required(tensor, "tensor"));
-    required(out, "out");
-    *out = handle_of(array.detach());
-  });
-}
-
-RelayStatus relay_tensor_to_dlpack(RelayValue* value, DLManagedTensor** out) {
-  return guarded([&] {
-    required(out, "out");
-    *out = export_tensor(shared_tensor(value, "value"));
-  });
-}
-
 const DLTensor* relay_tensor_get(const RelayValue* value) {
   if (!is_a<NDArray>(object_of(value))) return nullptr;
   return &NDArray(ObjectRef::share(object_of(value))).dl_tensor();
