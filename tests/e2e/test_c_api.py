@@ -92,7 +92,7 @@ def test_the_libraries_export_the_header_and_nothing_else(installed):
     shared = call("nm", "--dynamic", "--defined-only", f"{library}.so")
     assert sorted(re.findall(r" [A-Z] (\w+)@", shared)) == declared
     static = call("nm", "--extern-only", "--defined-only", f"{library}.a")
-    assert sorted(re.findall(r" \w (\S+)", static)) == declared
+    assert sorted(re.findall(r" (\w \S+)", static)) == [f"T {name}" for name in declared]
 
 
 def test_the_runtime_needs_only_the_c_and_cpp_libraries(installed):

@@ -57,7 +57,7 @@ static float look_up(const unsigned char* model, size_t size, int64_t index) {
   RelayVM* vm;
   RelayValue *input, *result;
   DLTensor tensor = {&index, {kDLCPU, 0}, 0, {kDLInt, 64, 1}, NULL, NULL, 0};
-  if (relay_executable_load_in_place(model, size, &executable) || relay_vm_new(executable, 2, &vm) ||
+  if (relay_executable_load_in_place(model, size, &executable) || relay_vm_new(executable, 1, &vm) ||
       relay_tensor_wrap(&tensor, &input) || relay_vm_call(vm, "main", &input, 1, &result))
     return (float)puts(relay_last_error());
   return *(float*)relay_tensor_get(result)->data;

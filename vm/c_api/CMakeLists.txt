@@ -13,9 +13,7 @@ target_compile_definitions(relay_c_objects PRIVATE RELAY_VERSION="${PROJECT_VERS
 add_library(relay_c_api SHARED)
 add_library(RelayVM::relay_vm ALIAS relay_c_api)
 target_link_libraries(relay_c_api PRIVATE relay_c_objects)
-# nodelete: threads that have used the allocator run its code when they exit, even after dlclose().
-target_link_options(relay_c_api PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-                    LINKER:-z,nodelete)
+target_link_options(relay_c_api PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(relay_c_api PROPERTIES EXPORT_NAME relay_vm VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 # The static library is one object, which holds the runtime and what it uses of fmt and zlib. All its symbols but the
@@ -25,10 +23,11 @@ set_target_properties(relay_c_api PROPERTIES EXPORT_NAME relay_vm VERSION ${PROJ
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 add_custom_command(
   OUTPUT relay_vm.o
-  BYPRODUCTS joined.o
+  BYPRODUCTS joined.o defined.txt
   COMMAND "${CMAKE_CXX_COMPILER}" -r -nostdlib -Wl,--force-group-allocation -o joined.o
           "$<TARGET_OBJECTS:relay_c_objects>" ${archives} "${ZLIB_STATIC_LIBRARY}"
-  COMMAND "${CMAKE_OBJCOPY}" --wildcard "--weaken-symbol=_Z*" joined.o
+  COMMAND "${CMAKE_NM}" --defined-only --extern-only --format=just-symbols joined.o > defined.txt
+  COMMAND "${CMAKE_OBJCOPY}" --wildcard --weaken-symbols=defined.txt "--weaken-symbol=!relay_*" joined.o
   COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=relay_*" joined.o relay_vm.o
   DEPENDS relay_c_objects "$<TARGET_OBJECTS:relay_c_objects>" ${parts}
   COMMAND_EXPAND_LISTS VERBATIM)
@@ -39,6 +38,9 @@ target_link_libraries(relay_c_api_static INTERFACE "$<$<NOT:$<LINK_LANGUAGE:CXX>
 set_target_properties(relay_c_api_static PROPERTIES EXPORT_NAME relay_vm_static LINKER_LANGUAGE CXX
                       ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
+# Threads that have used the allocator run its code when they exit, even after dlclose().
+target_link_options(relay_c_api PRIVATE LINKER:-z,nodelete)
+target_link_options(relay_c_api_static INTERFACE LINKER:-z,nodelete)
 set_target_properties(relay_c_api relay_c_api_static PROPERTIES OUTPUT_NAME relay_vm
                       INTERFACE_INCLUDE_DIRECTORIES "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>")
 
