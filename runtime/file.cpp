@@ -15,6 +15,7 @@
 #include <system_error>
 
 #include "runtime/error.h"
+#include "runtime/read_watch.h"
 
 namespace relay {
 namespace {
@@ -164,7 +165,9 @@ std::string_view media_kind(std::string_view contents) {
 Ref<Storage> load_bytes(const std::string& path, const Progress& progress) {
   const InputFile file(path);
   const size_t bytes = file.size();
-  return bytes != 0 ? file.read_up_to(bytes, progress) : file.read_to_end(progress);
+  Ref<Storage> contents = bytes != 0 ? file.read_up_to(bytes, progress) : file.read_to_end(progress);
+  ReadWatch::report(path, as_text(*contents));
+  return contents;
 }
 
 Ref<Storage> map_unguarded(const std::string& path) {

@@ -9,6 +9,7 @@ case ${1:-} in
   models) module=tests.models.model_suite group=models ;;
   conformance) module=tests.conformance.conformance group=test ;;
   calls) module=tools.benchmarks.programs.call_overhead group=test ;;
+  startup) module=tools.benchmarks.startup group=models ;;
   operators) module=tools.benchmarks.operators.benchmark group=test ;;
   fetch) module=tools.benchmarks.models.catalogue group=models ;;
   *)
@@ -19,6 +20,7 @@ usage: tools/evaluate.sh COMMAND [--help] [ARGUMENT...]
   decoders      time 4-bit language models beside ONNX Runtime GenAI and llama.cpp
   operators     time small models of one operator each beside ONNX Runtime
   calls         time a Python call on a one-element model beside ONNX Runtime's
+  startup       time a second start of each model, and its memory, beside ONNX Runtime's
   models        compare the results of real models with ONNX Runtime's
   conformance   run ONNX's node tests
   fetch         only download or export the models, and make their inputs
@@ -29,9 +31,10 @@ esac
 tools/setup.sh "$group"
 case $1 in
   fetch) ;;
-  calls | operators | decoders)
+  calls | operators | decoders | startup)
     build_package
     export PYTHONPATH=$PWD/build/python
+    export RELAY_COMPILE_CACHE=0 # Measurements stay out of the user's cache.
     ;;
   *) build_programs ;;
 esac

@@ -51,7 +51,11 @@ Module parse(std::string text, const std::string& name) {
 }
 
 OnnxOptions onnx_options(const LoadOptions& options) {
-  return {options.input_shapes, options.dims, options.outputs};
+  return {.input_shapes = options.input_shapes,
+          .dims = options.dims,
+          .outputs = options.outputs,
+          .overrides = options.overrides,
+          .description = options.description};
 }
 
 /// An ONNX file starts with the tag of its `ir_version`, a control character with which no text starts.

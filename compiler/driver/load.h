@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/ir/module.h"
+#include "compiler/onnx/import.h"
 #include "compiler/passes/bind_parameters.h"
 #include "compiler/text/print.h"
 
@@ -19,6 +20,9 @@ struct LoadOptions {
   std::map<std::string, int64_t> dims;
   /// Patterns for values to add to the outputs; see name_patterns.h.
   std::vector<std::string> outputs;
+  /// For an ONNX model; see OnnxOptions.
+  onnx::Overrides overrides;
+  onnx::Description* description = nullptr;
 };
 
 /// Reads ONNX if the file's name or first byte says so, and otherwise Relay text. The model's function is

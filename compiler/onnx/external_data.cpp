@@ -31,25 +31,39 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 
 }  // namespace
 
-std::string ExternalData::resolve(const std::string& location) const {
-  if (!model_path_) fail("its data is in the file '{}', so the model must be compiled from a path", location);
+Ref<Storage> ExternalData::read(const std::string& location) const {
+  for (const auto& [name, bytes] : overrides_.data_files) {
+    if (fs::path(name).lexically_normal() != fs::path(location).lexically_normal()) continue;
+    const auto release = [](void* held) { delete static_cast<NDArray*>(held); };
+    return Storage::foreign(bytes.data(), bytes.size(), release, new NDArray(bytes));
+  }
+  return load_bytes(checked_path(location));
+}
+
+std::string ExternalData::checked_path(const std::string& location) const {
+  const bool is_beside_model = overrides_.data_folder.empty();
+  if (is_beside_model && !model_path_)
+    fail("its data is in the file '{}', so the model must be compiled from a path", location);
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.is_absolute() || *relative.begin() == ".." || location.find('\0') != std::string::npos) {
     fail("its data file '{}' is outside the model's folder", location);
   }
   std::error_code error;
-  if (!fs::is_regular_file(*model_path_, error))
+  if (is_beside_model && !fs::is_regular_file(*model_path_, error))
     fail("its data is in the file '{}', so the model cannot be read from a pipe", location);
-  const fs::path folder = fs::absolute(*model_path_, error).parent_path();
+  const fs::path model = model_path_.value_or("");
+  const fs::path given_folder = is_beside_model ? model.parent_path() : fs::path(overrides_.data_folder);
+  const fs::path folder = fs::absolute(given_folder / ".", error);
   const fs::path file = fs::canonical(folder / relative, error);
   if (error) fail("cannot open its data file '{}' beside the model: {}", location, error.message());
   // Download caches link both the model and its data into one other folder.
   if (!is_inside(file, fs::canonical(folder, error)) &&
-      file.parent_path() != fs::canonical(*model_path_, error).parent_path()) {
+      file.parent_path() != fs::canonical(model, error).parent_path()) {
     fail("its data file '{}' is a link to outside the model's folder", location);
   }
   if (!fs::is_regular_file(file, error)) fail("its data file '{}' is not a regular file", location);
-  return file.string();
+  // Links stay in the path, so that a ReadWatch learns of a name that may later lead to another file.
+  return (given_folder / relative).string();
 }
 
 ExternalData::Part ExternalData::find(const std::map<std::string, std::string>& entries, size_t bytes) {
@@ -63,7 +77,7 @@ ExternalData::Part ExternalData::find(const std::map<std::string, std::string>& 
   }
 
   Ref<Storage>& file = files_[location];
-  if (!file) file = load_bytes(resolve(location));
+  if (!file) file = read(location);
   if (offset > file->bytes() || bytes > file->bytes() - offset) {
     refuse_mistaken_file(location, as_text(*file));
     fail("it needs {} bytes at offset {} of '{}', which has only {}", bytes, offset, location, file->bytes());

@@ -31,6 +31,7 @@ FunctionId add_model(Module& module, const std::string& name, const std::string&
   return at_place({std::make_shared<Source>(source)}, [&] {
     if (module.find_function(name)) fail("there is already a function @{}", name);
     Model model = read();
+    if (options.description != nullptr) *options.description = std::move(model.description);
     add_outputs(model.graph, options.outputs);
     check_support(model);
     if (model.graph.outputs.empty()) fail("the graph has no outputs");
@@ -46,8 +47,8 @@ FunctionId import_onnx_file(Module& module, const std::string& name, const std::
   refuse_mistaken_file(path, as_text(*file));
   const auto read = [&] {
     const Ref<Storage> freed_once_read = std::move(file);
-    onnx::ExternalData external_data(path);
-    return onnx::read_model(as_text(*freed_once_read), external_data);
+    onnx::ExternalData external_data(path, options.overrides);
+    return onnx::read_model(as_text(*freed_once_read), external_data, options.overrides);
   };
   return onnx::add_model(module, name, path, read, options);
 }
@@ -55,8 +56,8 @@ FunctionId import_onnx_file(Module& module, const std::string& name, const std::
 FunctionId import_onnx_bytes(Module& module, const std::string& name, std::string_view bytes,
                              const OnnxOptions& options) {
   const auto read = [&] {
-    onnx::ExternalData none(std::nullopt);
-    return onnx::read_model(bytes, none);
+    onnx::ExternalData external_data(std::nullopt, options.overrides);
+    return onnx::read_model(bytes, external_data, options.overrides);
   };
   return onnx::add_model(module, name, "ONNX model", read, options);
 }

@@ -6,9 +6,14 @@
 #include <string_view>
 
 #include "compiler/ir/module.h"
+#include "compiler/onnx/overrides.h"
 #include "runtime/storage.h"
 
 namespace relay::compiler {
+
+namespace onnx {
+struct Description;
+}
 
 struct OnnxOptions {
   /// Shapes that replace the declared ones, by input name. `Dim::any()` leaves an axis dynamic.
@@ -21,6 +26,9 @@ struct OnnxOptions {
   /// equal sizes, and an output whose rank depends on the run must have its declared rank, or else is a data
   /// type.
   bool is_exported = true;
+  onnx::Overrides overrides;
+  /// If not null, it gets what the model says of itself.
+  onnx::Description* description = nullptr;
 };
 
 /// Adds the ONNX model in `file`, which was read from `path`, to `module`, as a typed function called `name`.
@@ -30,7 +38,7 @@ struct OnnxOptions {
 FunctionId import_onnx_file(Module& module, const std::string& name, const std::string& path,
                             Ref<Storage> file, const OnnxOptions& options = {});
 
-/// The same for a model in memory, which need not outlive the call. It cannot have external data.
+/// The same for a model in memory, which need not outlive the call. Only overrides can give it external data.
 FunctionId import_onnx_bytes(Module& module, const std::string& name, std::string_view bytes,
                              const OnnxOptions& options = {});
 

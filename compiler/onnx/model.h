@@ -115,16 +115,33 @@ struct LocalFunction {
   int64_t opset = 0;
 };
 
+/// What a model says of itself.
+struct Description {
+  std::string producer;
+  std::string domain;
+  std::string doc;
+  std::string graph_name;
+  std::string graph_doc;
+  std::optional<int64_t> version;
+  std::vector<std::pair<std::string, std::string>> properties;
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> outputs;
+  /// The inputs whose initializers are only defaults.
+  std::vector<Declaration> overridable;
+};
+
 struct Model {
   Graph graph;
   /// Of the standard domain, or 0 if the model imports none.
   int64_t opset = 0;
   std::map<OperatorId, LocalFunction> functions;
+  Description description;
 };
 
 class ExternalData;
+struct Overrides;
 
 /// The model holds the only copy of its weights, and nothing of `bytes`.
-Model read_model(std::string_view bytes, ExternalData& external_data);
+Model read_model(std::string_view bytes, ExternalData& external_data, const Overrides& overrides);
 
 }  // namespace relay::compiler::onnx

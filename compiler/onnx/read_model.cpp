@@ -5,11 +5,14 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <cctype>
 #include <climits>
+#include <set>
 
 #include "compiler/ir/packed_levels.h"
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/model.h"
+#include "compiler/onnx/overrides.h"
 #include "compiler/support/limits.h"
 #include "runtime/error.h"
 
@@ -27,6 +30,9 @@ constexpr int kFunctionOverloadField = 13;
 /// Up to this version of the format, any other field that the library lacks is a note, or says how to spread
 /// the model over devices.
 constexpr int64_t kNewestIrVersion = 14;
+
+/// Before this version, every initializer had to be listed as an input, and none could be fed.
+constexpr int64_t kFirstIrVersionWithDefaults = 4;
 
 constexpr int kMessagesPerSubgraph = 3;
 constexpr int64_t kMaxSparseElements = int64_t{1} << 31;
@@ -130,23 +136,79 @@ std::vector<int64_t> read_shape(const protobuf::RepeatedField<int64_t>& dims) {
   return {dims.begin(), dims.end()};
 }
 
+void override_length(proto::TensorShapeProto::Dimension& axis, const std::string& input,
+                     const Overrides& overrides) {
+  std::string denotation = axis.denotation();
+  for (char& letter : denotation)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto fix = [&](const std::map<std::string, int64_t>& lengths, const std::string& key) {
+    const auto given = lengths.find(key);
+    if (key.empty() || given == lengths.end()) return;
+    if (axis.has_dim_value() && axis.dim_value() >= 0 && axis.dim_value() != given->second) {
+      fail("the axis '{}' of the input '{}' is given the length {}, but it already has {}", key, input,
+           given->second, axis.dim_value());
+    }
+    axis.set_dim_value(given->second);
+  };
+  const std::string name = axis.dim_param();
+  fix(overrides.lengths_by_denotation, denotation);
+  fix(overrides.lengths_by_name, name);
+}
+
+void override_lengths(proto::GraphProto& graph, const Overrides& overrides) {
+  for (auto& input : *graph.mutable_input()) {
+    if (!input.type().tensor_type().has_shape()) continue;
+    for (auto& axis : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
+      override_length(axis, input.name(), overrides);
+  }
+}
+
+Description describe_model(const proto::ModelProto& message, const Graph& graph) {
+  Description description{.producer = message.producer_name(),
+                          .domain = message.domain(),
+                          .doc = message.doc_string(),
+                          .graph_name = message.graph().name(),
+                          .graph_doc = message.graph().doc_string(),
+                          .outputs = graph.outputs};
+  if (message.has_model_version()) description.version = message.model_version();
+  for (const auto& entry : message.metadata_props())
+    description.properties.emplace_back(entry.key(), entry.value());
+  std::set<std::string_view> initialized;
+  for (const auto& [name, tensor] : graph.initializers) initialized.insert(name);
+  for (const Declaration& input : graph.inputs) {
+    if (!initialized.contains(input.name)) {
+      description.inputs.push_back(input);
+    } else if (message.ir_version() >= kFirstIrVersionWithDefaults) {
+      description.overridable.push_back(input);
+    }
+  }
+  return description;
+}
+
 class Reader {
  public:
   Reader(ExternalData& external_data, int64_t ir_version)
       : external_data_(external_data), ir_version_(ir_version) {}
 
-  Graph graph(proto::GraphProto& message) {
+  Graph graph(proto::GraphProto& message, const Overrides& overrides = {}) {
     refuse_new_fields(message, "a graph", {16});
     Graph graph;
     for (const auto& input : message.input()) graph.inputs.push_back({input.name(), read_type(input.type())});
     for (const auto& output : message.output()) {
       graph.outputs.push_back({output.name(), read_type(output.type())});
     }
+    const auto initialize = [&](const proto::TensorProto& values, const auto& dims, const auto& read) {
+      if (overrides.fed_inputs.contains(values.name())) return;
+      const auto given = overrides.initializers.find(values.name());
+      graph.initializers.emplace_back(values.name(),
+                                      given == overrides.initializers.end()
+                                          ? read()
+                                          : replacement(values, read_shape(dims), given->second));
+    };
     for (auto& dense : *message.mutable_initializer())
-      graph.initializers.emplace_back(dense.name(), tensor(dense));
-    for (auto& sparse : *message.mutable_sparse_initializer()) {
-      graph.initializers.emplace_back(sparse.values().name(), sparse_tensor(sparse));
-    }
+      initialize(dense, dense.dims(), [&] { return tensor(dense); });
+    for (auto& sparse : *message.mutable_sparse_initializer())
+      initialize(sparse.values(), sparse.dims(), [&] { return sparse_tensor(sparse); });
     for (auto& entry : *message.mutable_node()) graph.nodes.push_back(node(entry));
     order_nodes(graph);
     return graph;
@@ -168,6 +230,16 @@ class Reader {
   }
 
  private:
+  static StoredTensor replacement(const proto::TensorProto& stored, std::span<const int64_t> shape,
+                                  const NDArray& given) {
+    if (find_dtype(stored.data_type()) != given.dtype() || !std::ranges::equal(shape, given.shape())) {
+      fail("the initializer '{}' is {} of shape {}, but is given as {}", stored.name(),
+           element_name(stored.data_type()), format_shape(shape),
+           format_tensor_type(given.dtype(), given.shape()));
+    }
+    return {given.dtype() == DType::Bool ? canonical_bools(given) : given, stored.data_type()};
+  }
+
   /// A newer format may give a field a meaning. `known` are the unknown fields of kNewestIrVersion.
   template <typename Proto>
   void refuse_new_fields(const Proto& message, std::string_view what,
@@ -297,7 +369,7 @@ class Reader {
 
 }  // namespace
 
-Model read_model(std::string_view bytes, ExternalData& external_data) {
+Model read_model(std::string_view bytes, ExternalData& external_data, const Overrides& overrides) {
   if (bytes.size() > INT_MAX) fail("an ONNX file cannot exceed 2 GB; save its weights as external data");
   protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                         static_cast<int>(bytes.size()));
@@ -308,7 +380,9 @@ Model read_model(std::string_view bytes, ExternalData& external_data) {
   }
 
   Reader reader(external_data, message.ir_version());
-  Model model{reader.graph(*message.mutable_graph()), standard_opset(message.opset_import())};
+  override_lengths(*message.mutable_graph(), overrides);
+  Model model{reader.graph(*message.mutable_graph(), overrides), standard_opset(message.opset_import())};
+  model.description = describe_model(message, model.graph);
   for (auto& function : *message.mutable_functions()) {
     const OperatorId id = operator_id(function.domain(), function.name(),
                                       unknown_fields(function.unknown_fields(), kFunctionOverloadField));

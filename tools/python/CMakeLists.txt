@@ -7,10 +7,11 @@ if(NOT nanobind_FOUND)
 endif()
 
 set(package "${PROJECT_BINARY_DIR}/python/relay_vm")
-file(MAKE_DIRECTORY "${package}")
-file(GLOB modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/relay_vm" CONFIGURE_DEPENDS relay_vm/*.py*
-     relay_vm/py.typed)
+file(GLOB_RECURSE modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/relay_vm" CONFIGURE_DEPENDS relay_vm/*.py
+     relay_vm/*.pyi relay_vm/py.typed relay_vm/METADATA)
 foreach(module IN LISTS modules)
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${package}/${folder}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/relay_vm/${module}" "${package}/${module}" SYMBOLIC)
 endforeach()
 
@@ -26,7 +27,9 @@ function(relay_extension name library)
   endif()
 endfunction()
 
-relay_extension(_runtime relay_vm native/runtime_module.cpp native/values.cpp native/sigint.cpp)
+# The compile cache asks the compiler's own target.cpp, which needs no LLVM, what this CPU is compiled for.
+relay_extension(_runtime relay_vm native/runtime_module.cpp native/values.cpp native/sigint.cpp
+                native/cache_keys.cpp native/digest.cpp "${PROJECT_SOURCE_DIR}/compiler/schedule/target.cpp")
 target_compile_definitions(_runtime PRIVATE RELAY_VERSION="${PROJECT_VERSION}")
 if(RELAY_BUILD_PIPELINE)
   target_sources(_runtime PRIVATE native/pipeline.cpp)
@@ -36,7 +39,8 @@ add_custom_target(python_package DEPENDS _runtime relay-vm)
 set(programs relay-vm)
 
 if(RELAY_BUILD_COMPILER)
-  relay_extension(_compiler relay_compiler native/compiler_module.cpp native/export_module.cpp)
+  relay_extension(_compiler relay_compiler native/compiler_module.cpp native/export_module.cpp
+                  native/onnx_details.cpp native/digest.cpp)
   add_dependencies(python_package _compiler relayc)
   list(APPEND programs relayc)
 endif()

@@ -7,6 +7,7 @@
 namespace relay::python {
 
 void bind_values(nb::module_& module);
+void bind_cache_keys(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 
 }  // namespace relay::python

@@ -11,8 +11,11 @@
 #include "compiler/driver/load.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/support/cancellation.h"
+#include "runtime/read_watch.h"
+#include "tools/python/native/digest.h"
 #include "tools/python/native/export_module.h"
 #include "tools/python/native/gil.h"
+#include "tools/python/native/onnx_details.h"
 #include "vm/check_arguments.h"
 
 namespace relay::python {
@@ -76,16 +79,36 @@ class CompilerWork {
 };
 
 /// `form` says what `source` holds: a "path", Relay "text", or an "onnx" model.
-Module load(const std::string& form, const nb::bytes& source, const std::string& input_shapes,
-            const nb::dict& dims, const std::vector<std::string>& outputs, const Cancellation& cancellation) {
-  compiler::LoadOptions options{.outputs = outputs};
+Module load_source(const std::string& form, std::string_view source, const compiler::LoadOptions& options,
+                   const Cancellation& cancellation) {
+  const CompilerWork work(cancellation);
+  if (form == "path") return compiler::load_file(std::string(source), options);
+  if (form == "text") return compiler::load_relay_text(std::string(source), "<text>", options);
+  return compiler::load_onnx_bytes(source, options);
+}
+
+/// The module; the path and digest of each file that was read; and an ONNX model's description, or None.
+nb::tuple load(const std::string& form, const nb::bytes& source, const std::string& input_shapes,
+               const nb::dict& dims, const std::vector<std::string>& outputs, const nb::dict& overrides,
+               const Cancellation& cancellation) {
+  compiler::onnx::Description description;
+  compiler::LoadOptions options{
+      .outputs = outputs, .overrides = to_overrides(overrides), .description = &description};
   compiler::parse_input_shapes(input_shapes, options.input_shapes);
   for (const auto [name, size] : dims) options.dims[nb::cast<std::string>(name)] = nb::cast<int64_t>(size);
-  const std::string_view bytes(source.c_str(), source.size());
-  const CompilerWork work(cancellation);
-  if (form == "path") return compiler::load_file(std::string(bytes), options);
-  if (form == "text") return compiler::load_relay_text(std::string(bytes), "<text>", options);
-  return compiler::load_onnx_bytes(bytes, options);
+  std::vector<std::pair<std::string, std::string>> files;
+  const ReadWatch watch([&](const std::string& path, std::string_view contents) {
+    Digest digest;
+    digest.update(contents);
+    files.emplace_back(path, digest.hex());
+  });
+  Module module = load_source(form, {source.c_str(), source.size()}, options, cancellation);
+  const auto describe_file = [](const auto& file) {
+    return nb::make_tuple(nb::bytes(file.first.data(), file.first.size()), file.second);
+  };
+  // An ONNX model that loads has outputs.
+  return nb::make_tuple(std::move(module), list_of(files, describe_file),
+                        description.outputs.empty() ? nb::none() : nb::object(describe(description)));
 }
 
 /// With `copy`, the module does not share the tensors' memory.
@@ -148,7 +171,14 @@ void tune(const Module& module, CompileOptions& options, double seconds, const n
   compiler::tune(module, options, {seconds, save, compiler::is_cancelled});
 }
 
-Ref<Executable> compile(Module& module, CompileOptions options, Cancellation& cancellation) {
+/// Adds to `warnings` each that it gives.
+Ref<Executable> compile(Module& module, CompileOptions options, nb::list& warnings,
+                        Cancellation& cancellation) {
+  options.warn = [&warnings, warn = options.warn](const std::string& sentence) {
+    warn(sentence);
+    const WithGil acquired;
+    warnings.append(text(sentence));
+  };
   options.before_pass = [&](std::string_view pass) { cancellation.pass = pass.data(); };
   if (std::ranges::none_of(module.functions, &compiler::Function::exported))
     fail(

@@ -30,6 +30,8 @@ class VMEngine final : public Engine {
   void cancel() noexcept override { vm_.cancel(); }
   int threads() const override { return vm_.threads(); }
 
+  VirtualMachine& vm() { return vm_; }
+
  private:
   VirtualMachine vm_;
 };
@@ -120,6 +122,7 @@ void bind_executable(nb::module_& module) {
            [](const Handle& executable) {
              return text(disassemble(executable->program(), {.with_source = true}));
            })
+      .def("size", [](const Handle& executable) { return executable->bytes().size(); })
       .def("to_bytes",
            [](const Handle& executable) {
              return nb::bytes(executable->bytes().data(), executable->bytes().size());
@@ -148,6 +151,16 @@ void write_to_stderr(std::string_view line) {
   if (!stream.is_none()) stream.attr("write")(text(line));
 }
 
+/// For each kernel call: its name, its operators, and its start and length in nanoseconds.
+nb::list stop_tracing(VMEngine& engine) {
+  const std::vector<KernelInfo>& kernels = engine.vm().executable()->program().kernels;
+  return list_of(engine.vm().stop_profiling().trace, [&](const TraceEvent& event) {
+    const KernelInfo& kernel = kernels[event.kernel];
+    return nb::make_tuple(text(kernel.name), list_of(kernel.operators, text), event.start_nanoseconds,
+                          event.nanoseconds);
+  });
+}
+
 void bind_engine(nb::module_& module) {
   using Arguments = std::vector<ObjectRef>;
   nb::class_<RunOptions>(module, "RunOptions")
@@ -169,9 +182,13 @@ void bind_engine(nb::module_& module) {
            })
       .def("cancel", &Engine::cancel)
       .def("threads", &Engine::threads);
+  nb::class_<VMEngine, Engine>(module, "VMEngine")
+      .def("cancel_for_good", [](VMEngine& engine) { engine.vm().cancel_for_good(); })
+      .def("start_tracing", [](VMEngine& engine) { engine.vm().start_profiling(true); })
+      .def("stop_tracing", stop_tracing);
   module.def("virtual_machine",
              [](const Ref<Executable>& executable, int threads, const std::vector<int>& cpus,
-                const RunOptions& run) -> Engine* { return new VMEngine(executable, {threads, cpus, run}); });
+                const RunOptions& run) { return new VMEngine(executable, {threads, cpus, run}); });
 }
 
 }  // namespace
@@ -187,6 +204,7 @@ NB_MODULE(_runtime, module) {
   bind_values(module);
   bind_executable(module);
   bind_engine(module);
+  bind_cache_keys(module);
   module.def("read_tensors", [](const nb::bytes& path) {
     const std::string source = from_bytes(path);
     std::vector<NamedTensor> tensors;

@@ -6,7 +6,10 @@ from ._language_model import LanguageModel
 from ._machine import Interpreter, Stream, VirtualMachine
 from ._pipeline import Pipeline, StageStatistics
 from ._runtime import VERSION, Cancelled, Error
-from ._session import (
+from ._stand_in import install_as_onnxruntime
+from ._types import Constructor, Port, Signature, Type
+from ._values import ADT, Closure, Reference
+from .onnxruntime import (
     ExecutionMode,
     GraphOptimizationLevel,
     InferenceSession,
@@ -14,8 +17,6 @@ from ._session import (
     SessionOptions,
     get_available_providers,
 )
-from ._types import Constructor, Port, Signature, Type
-from ._values import ADT, Closure, Reference
 
 __version__ = VERSION
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "VirtualMachine",
     "compile",
     "get_available_providers",
+    "install_as_onnxruntime",
     "interpreter",
     "load",
     "to_python",

@@ -3,13 +3,18 @@
 import argparse
 import sys
 
-from . import _chat_command
+from . import _cache_command, _chat_command, _run_command
 from ._runtime import Error
 
 
 def main() -> int:
+    # A script's arguments and exceptions are its own.
+    if sys.argv[1:2] == ["run"]:
+        return _run_command.run(sys.argv[2:])
     parser = argparse.ArgumentParser(prog="python -m relay_vm")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("run", help="run a script, with Relay VM in place of ONNX Runtime")
+    _cache_command.add_to(commands.add_parser("cache", help="show or clear the compile cache"))
     _chat_command.add_to(commands.add_parser("chat", help="talk to a language model"))
     options = parser.parse_args()
     try:

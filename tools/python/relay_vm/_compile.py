@@ -1,10 +1,12 @@
 """Everything that needs the compiler. Its extension, which maps LLVM, is imported on first use."""
 
+import contextlib
 import json
 import operator
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, get_args, overload
 
@@ -23,12 +25,31 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-Model = StrPath | bytes | ModelProto
+class ONNXProgram(Protocol):
+    """What `torch.onnx.export` returns."""
+
+    @property
+    def model(self) -> Any: ...
+    @property
+    def model_proto(self) -> ModelProto: ...
+    def save(self, destination: StrPath, *, external_data: bool) -> None: ...
+
+
+Model = StrPath | bytes | ModelProto | ONNXProgram
 Shapes = str | Mapping[str, Sequence[int | None]]
 Stage = Literal["relay", "optimized", "lowered", "llvm", "asm"]
 Weights = Literal["float32", "float16", "bf16", "int8", "int4"]
 Compute = Literal["float32", "bf16", "int8"]
 Cache = Literal["float32", "float16"]
+
+DEFAULT_CHOICES: dict[str, Any] = {
+    "opt_level": 3,
+    "weights": "float32",
+    "compute": "float32",
+    "cache": "float32",
+}
+# One ONNX file holds at most 2 GiB, of which the graph needs some.
+MOST_EMBEDDED_BYTES = 3 << 29
 
 
 class ModelOptions(TypedDict, total=False):
@@ -52,25 +73,74 @@ class CompileOptions(ModelOptions, total=False):
     time_passes: bool
 
 
-def _source_of(model: Model) -> tuple[str, bytes]:
-    if isinstance(model, str) and ("{" in model or "\n" in model) and not os.path.isfile(model):  # noqa: PTH113
-        return "text", model.encode()
-    if isinstance(model, str | os.PathLike):
-        return "path", os.fsencode(model)
+@dataclass(frozen=True)
+class Overrides:
+    """A session's changes to an ONNX model; see compiler/onnx/overrides.h."""
+
+    lengths_by_name: dict[str, int] = field(default_factory=dict)
+    lengths_by_denotation: dict[str, int] = field(default_factory=dict)
+    initializers: dict[str, Handle] = field(default_factory=dict)
+    fed_inputs: frozenset[str] = frozenset()
+    data_files: dict[str, Handle] = field(default_factory=dict)
+    data_folder: bytes = b""
+
+
+@dataclass
+class Findings:
+    """What a compile learns besides its result."""
+
+    files: list[tuple[str, str]] = field(default_factory=list)
+    """The path and the digest of each file of the model, as it was read."""
+    description: dict[str, Any] | None = None
+    """Of an ONNX model: its metadata, and its inputs and outputs as it declares them."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@contextlib.contextmanager
+def serialized(model: Any) -> Iterator[StrPath | bytes]:
+    """The model as text, bytes or a path. An exported program that is too large for bytes gets temporary files."""
+    if isinstance(model, str | os.PathLike | bytes):
+        yield model
+    elif hasattr(model, "SerializeToString"):
+        yield model.SerializeToString()
+    elif not hasattr(type(model), "model_proto"):
+        raise TypeError(
+            f"a model is a path, Relay text, a ModelProto or an ONNXProgram, not {type(model).__name__}"
+        )
+    elif _bytes_of_weights(model) <= MOST_EMBEDDED_BYTES:
+        yield model.model_proto.SerializeToString()
+    else:
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.onnx"), external_data=True)
+            yield path
+
+
+def _bytes_of_weights(program: ONNXProgram) -> int:
+    tensors = [value.const_value for value in program.model.graph.initializers.values()]
+    return sum(tensor.nbytes for tensor in tensors if tensor is not None)
+
+
+def source_of(model: StrPath | bytes) -> tuple[str, bytes]:
     if isinstance(model, bytes):
         return "onnx", model
-    if hasattr(model, "SerializeToString"):
-        return "onnx", model.SerializeToString()
-    raise TypeError(f"a model is a path, Relay text or a ModelProto, not {type(model).__name__}")
+    if isinstance(model, str) and ("{" in model or "\n" in model) and not os.path.isfile(model):  # noqa: PTH113
+        return "text", model.encode()
+    return "path", os.fsencode(model)
 
 
 def _as_list(texts: str | Sequence[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
 
 
+def groups_of(params: Params | Sequence[Params]) -> list[Params]:
+    return [params] if isinstance(params, str | os.PathLike | Mapping) else list(params)
+
+
 def _gather(params: Params | Sequence[Params]) -> dict[str, Handle]:
     tensors: dict[str, Handle] = {}
-    for group in [params] if isinstance(params, str | os.PathLike | Mapping) else params:
+    for group in groups_of(params):
         for name, tensor in named_tensors(group):
             if tensors.setdefault(name, tensor) is not tensor:
                 raise Error(f"the tensor {name!r} is given twice")
@@ -80,6 +150,8 @@ def _gather(params: Params | Sequence[Params]) -> dict[str, Handle]:
 def _load(
     model: Model,
     copy_params: bool = False,
+    overrides: Overrides | None = None,
+    findings: Findings | None = None,
     /,
     *,
     params: Params | Sequence[Params] = (),
@@ -87,7 +159,7 @@ def _load(
     dims: Mapping[str, int] | None = None,
     outputs: str | Sequence[str] = (),
     state: str | Sequence[str] = (),
-    cache: Cache = "float32",
+    cache: Cache = DEFAULT_CHOICES["cache"],
 ) -> "_compiler.Module":
     from . import _compiler
 
@@ -102,19 +174,26 @@ def _load(
         if not 0 <= size < 2**63:
             raise Error(f"the dimension {name} cannot have the size {size}")
 
+    found = findings or Findings()
+    changes = vars(overrides or Overrides())
+
     def load(cancellation: _compiler.Cancellation) -> tuple[_compiler.Module, list[str]]:
         tensors = _gather(params)
-        module = _compiler.Module.load(
-            *_source_of(model), input_shapes, sizes, _as_list(outputs), cancellation
+        form, text = source_of(source)
+        module, files, found.description = _compiler.Module.load(
+            form, text, input_shapes, sizes, _as_list(outputs), changes, cancellation
         )
+        found.files = [(os.fsdecode(path), digest) for path, digest in files]
         unused = module.bind(tensors, copy_params, cancellation)
         module.add_stream(_as_list(state), cache, cancellation)
         return module, unused
 
-    module, unused = interruptibly(load)
+    with serialized(model) as source:
+        module, unused = interruptibly(load)
     if unused:
         message = f"{len(unused)} of the params, such as {unused[0]!r}, name no parameter of @main"
-        warnings.warn(message, stacklevel=3)
+        found.warnings.append(message)
+        warnings.warn(message, stacklevel=4 if findings else 3)
     return module
 
 
@@ -142,20 +221,32 @@ def compile(
     with_weights: bool | StrPath = False,
     **options: Unpack[CompileOptions],
 ) -> Executable | str:
-    """Compiles a path, Relay text, or an ONNX ModelProto or its bytes, with relayc's options.
+    """Compiles a path, Relay text, an ONNX ModelProto or its bytes, or an ONNXProgram, with relayc's options.
 
     With `emit`, returns a listing instead. `with_weights` puts the weights in it, or names a .npz
     file for them, beside which the listing can be saved and compiled again.
     """
+    return _compile(model, options, Overrides(), Findings(), emit, with_weights)
+
+
+def _compile(
+    model: Model,
+    options: CompileOptions,
+    overrides: Overrides,
+    findings: Findings,
+    emit: Stage | None = None,
+    with_weights: bool | StrPath = False,
+) -> Executable | str:
     from . import _compiler
 
     for name in options:
         if name not in CompileOptions.__annotations__:
             raise TypeError(f"compile() got an unexpected keyword argument {name!r}")
+    options = options.copy()
     target = options.pop("target", "native")
-    level = options.pop("opt_level", 3)
-    weights = options.pop("weights", "float32")
-    compute = options.pop("compute", "float32")
+    level = options.pop("opt_level", DEFAULT_CHOICES["opt_level"])
+    weights = options.pop("weights", DEFAULT_CHOICES["weights"])
+    compute = options.pop("compute", DEFAULT_CHOICES["compute"])
     patterns = _as_list(options.pop("keep_float", ()))
     seconds = options.pop("tune", 0)
     records = os.fsencode(options.pop("records", ""))
@@ -173,7 +264,7 @@ def compile(
     native = _compiler.Options.make(targets, level, weights, compute, patterns, passes, timed)
     if records and (not seconds or os.path.exists(records)):  # noqa: PTH110
         native.read_records(records)
-    module = _load(model, **options)  # type: ignore[misc]
+    module = _load(model, False, overrides, findings, **options)  # type: ignore[misc]
 
     def build(cancellation: _compiler.Cancellation) -> Executable | str:
         if seconds:
@@ -181,7 +272,7 @@ def compile(
         if emit:
             side_file = b"" if isinstance(with_weights, bool) else os.fsencode(with_weights)
             return module.listing(emit, native, with_weights is True, side_file, cancellation)
-        return Executable(module.compile(native, cancellation))
+        return Executable(module.compile(native, findings.warnings, cancellation))
 
     return interruptibly(build)
 
@@ -237,10 +328,10 @@ def to_python(
 def _arguments_to_reload(model: Model, options: ModelOptions) -> tuple[str, Any] | None:
     """None unless the model and its params are files, and its options can be written as literals."""
     params = options.get("params", ())
-    files = [params] if isinstance(params, str | os.PathLike | Mapping) else params
+    files = groups_of(params)
     if not all(isinstance(file, str | os.PathLike) and Path(file).is_file() for file in files):
         return None
-    if not isinstance(model, str | os.PathLike) or _source_of(model)[0] != "path":
+    if not isinstance(model, str | os.PathLike) or source_of(model)[0] != "path":
         return None
     paths = [str(Path(file).absolute()) for file in files if not isinstance(file, Mapping)]
     plain = json.loads(json.dumps({**options, "params": paths}, default=operator.index))

@@ -30,9 +30,10 @@ class Module:
         input_shapes: str,
         dims: dict[str, int],
         outputs: list[str],
+        overrides: dict[str, Any],
         cancellation: Cancellation,
         /,
-    ) -> Module: ...
+    ) -> tuple[Module, list[tuple[bytes, str]], dict[str, Any] | None]: ...
     def bind(
         self, tensors: dict[str, Handle], copy: bool, cancellation: Cancellation, /
     ) -> list[str]: ...
@@ -40,7 +41,9 @@ class Module:
     def tune(
         self, options: Options, seconds: float, records: bytes, cancellation: Cancellation, /
     ) -> None: ...
-    def compile(self, options: Options, cancellation: Cancellation, /) -> Executable: ...
+    def compile(
+        self, options: Options, warnings: list[str], cancellation: Cancellation, /
+    ) -> Executable: ...
     def listing(
         self,
         stage: str,

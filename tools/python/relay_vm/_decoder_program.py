@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from ._compile import interpreter
 from ._runtime import Error
-from ._types import Port, Signature
+from ._types import Port
 
 PAST, PRESENT = "past_key_values.", "present."
 STATE = f"{PAST}*={PRESENT}*"
@@ -66,8 +67,9 @@ def _argument(port: Port, caches: Sequence[str]) -> str:
     return known[port.name]
 
 
-def decoder_program(model: Path, signature: Signature) -> str:
-    """`signature` is that of the ONNX file. The program's state is STATE."""
+def decoder_program(model: Path) -> str:
+    """The program's state is STATE."""
+    signature = interpreter(model).functions["main"]
     outputs = {port.name: (i, port) for i, port in enumerate(signature.outputs)}
     caches = {
         port.name: (port, PRESENT + port.name.removeprefix(PAST))

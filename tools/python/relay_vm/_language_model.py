@@ -9,8 +9,9 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from ._cached_compile import compile_with_cache
 from ._chat_text import ChatText, Message
-from ._compile import CompileOptions, compile, interpreter
+from ._compile import CompileOptions
 from ._decoder_program import STATE, decoder_program
 from ._executable import Executable, load
 from ._machine import VirtualMachine
@@ -40,8 +41,8 @@ def _shared_length(first: Sequence[int], second: Sequence[int]) -> int:
 class LanguageModel:
     """The decoder in a folder that ONNX Runtime GenAI's builder or Optimum wrote. One thread uses it at a time.
 
-    It is compiled with the keywords of `compile`, unless `executable` gives what an earlier one's attribute of
-    that name held, or its file.
+    It is compiled with the keywords of `compile`, through the compile cache, unless `executable` gives what an
+    earlier one's attribute of that name held, or its file.
     """
 
     def __init__(
@@ -54,10 +55,9 @@ class LanguageModel:
     ) -> None:
         self._folder = ModelFolder(folder)
         if executable is None:
-            model = self._folder.model()
-            program = decoder_program(model, interpreter(model).functions["main"])
             options["state"] = STATE
-            executable = compile(program, **options)
+            model = self._folder.model().absolute()
+            executable = compile_with_cache(model, options, wrap=decoder_program).executable
         elif options:
             raise Error(f"a compiled model cannot take the option {next(iter(options))}")
         self.executable = executable if isinstance(executable, Executable) else load(executable)
