@@ -36,6 +36,8 @@ if(RELAY_BUILD_PIPELINE)
   target_link_libraries(_runtime PRIVATE relay_pipeline)
 endif()
 add_custom_target(python_package DEPENDS _runtime relay-vm)
+# Without bytecode, where Python may write none, importing the package takes longer than loading a cached model.
+add_custom_command(TARGET python_package POST_BUILD COMMAND "${Python_EXECUTABLE}" -m compileall -q "${package}")
 set(programs relay-vm)
 
 if(RELAY_BUILD_COMPILER)

@@ -9,9 +9,8 @@ import operator
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _runtime
 from ._cache_entries import Compiled, add_entry, find_entry
@@ -67,8 +66,7 @@ def _plain(value: Any) -> object:
     return value.hex() if isinstance(value, bytes) else operator.index(value)
 
 
-@dataclass(frozen=True)
-class _Key:
+class _Key(NamedTuple):
     digest: str
     model_digest: str
     change_times: list[int]
@@ -114,7 +112,7 @@ class _Request:
                 "model": [self.form, self.path and self._name_of(self.path), model],
                 "wrap": self.wrap and self.wrap.__name__,
                 "options": options,
-                "overrides": vars(self.overrides),
+                "overrides": self.overrides,
                 "target": _runtime.native_target(),
                 "build": _build(),
             }

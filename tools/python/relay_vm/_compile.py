@@ -6,9 +6,18 @@ import operator
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, get_args, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    NamedTuple,
+    Protocol,
+    TypedDict,
+    Unpack,
+    get_args,
+    overload,
+)
 
 from ._executable import Executable
 from ._interruptible import interruptibly
@@ -73,27 +82,26 @@ class CompileOptions(ModelOptions, total=False):
     time_passes: bool
 
 
-@dataclass(frozen=True)
-class Overrides:
+class Overrides(NamedTuple):
     """A session's changes to an ONNX model; see compiler/onnx/overrides.h."""
 
-    lengths_by_name: dict[str, int] = field(default_factory=dict)
-    lengths_by_denotation: dict[str, int] = field(default_factory=dict)
-    initializers: dict[str, Handle] = field(default_factory=dict)
+    lengths_by_name: Mapping[str, int] = {}
+    lengths_by_denotation: Mapping[str, int] = {}
+    initializers: Mapping[str, Handle] = {}
     fed_inputs: frozenset[str] = frozenset()
-    data_files: dict[str, Handle] = field(default_factory=dict)
+    data_files: Mapping[str, Handle] = {}
     data_folder: bytes = b""
 
 
-@dataclass
 class Findings:
     """What a compile learns besides its result."""
 
-    files: list[tuple[str, str]] = field(default_factory=list)
-    """The path and the digest of each file of the model, as it was read."""
-    description: dict[str, Any] | None = None
-    """Of an ONNX model: its metadata, and its inputs and outputs as it declares them."""
-    warnings: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        # The path and the digest of each file of the model, as it was read.
+        self.files: list[tuple[str, str]] = []
+        # Of an ONNX model: its metadata, and its inputs and outputs as it declares them.
+        self.description: dict[str, Any] | None = None
+        self.warnings: list[str] = []
 
 
 @contextlib.contextmanager
@@ -175,7 +183,7 @@ def _load(
             raise Error(f"the dimension {name} cannot have the size {size}")
 
     found = findings or Findings()
-    changes = vars(overrides or Overrides())
+    changes = (overrides or Overrides())._asdict()
 
     def load(cancellation: _compiler.Cancellation) -> tuple[_compiler.Module, list[str]]:
         tensors = _gather(params)

@@ -10,10 +10,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from ._compiler import Cancellation
 
 T = TypeVar("T")
@@ -37,7 +38,9 @@ def _await_cancelled_work() -> None:
             pass
 
 
-def _wait_showing_progress(outcome: Future[T], cancellation: "Cancellation") -> None:
+def _wait_showing_progress(outcome: "Future[T]", cancellation: "Cancellation") -> None:
+    from concurrent.futures import wait
+
     start = time.monotonic()
     is_terminal = (
         sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
@@ -58,6 +61,9 @@ def _wait_showing_progress(outcome: Future[T], cancellation: "Cancellation") -> 
 
 
 def interruptibly(work: Callable[["Cancellation"], T]) -> T:
+    # It imports logging, for which a start from the compile cache should not wait.
+    from concurrent.futures import Future
+
     from ._compiler import Cancellation
 
     cancellation = Cancellation()

@@ -1,8 +1,7 @@
 """Descriptions of where a tensor is. Only the CPU can hold one."""
 
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from ._errors import InvalidArgument
 
@@ -20,8 +19,7 @@ class OrtMemType(IntEnum):
     DEFAULT = 0
 
 
-@dataclass(frozen=True)
-class OrtMemoryInfo:
+class OrtMemoryInfo(NamedTuple):
     name: str
     allocator_type: OrtAllocatorType
     device_id: int

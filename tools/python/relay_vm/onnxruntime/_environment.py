@@ -3,7 +3,6 @@
 import operator
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from .._runtime import VERSION
@@ -16,7 +15,6 @@ CPU_PROVIDER = "CPUExecutionProvider"
 Providers = str | Sequence[str | tuple[str, dict[Any, Any]]] | None
 
 
-@dataclass
 class _Defaults:
     seed: int = 0
     threads: int = 0

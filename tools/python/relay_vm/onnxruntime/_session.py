@@ -1,5 +1,4 @@
 import copy
-import dataclasses
 import functools
 import os
 import sys
@@ -7,13 +6,12 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from .._cache_entries import Compiled
 from .._cached_compile import compile_with_cache
-from .._compile import CompileOptions, Model, Overrides
+from .._compile import CompileOptions, Model
 from .._executable import Executable, load
 from .._runtime import Error
 from ._binding import IOBinding
@@ -24,6 +22,9 @@ from ._options import RunOptions, SessionOptions, refuse
 from ._profile import Profile
 from ._program import Program
 from ._values import OrtValue
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 # How the compiler's messages say that a file is something else than a model.
 NOT_A_MODEL = ("is not an ONNX model", "is a Git LFS pointer", "is an HTML page")
@@ -69,7 +70,7 @@ def _compiled(
     else:
         options.setdefault("opt_level", min(int(settings.graph_optimization_level), 3))
         compiled = compile_with_cache(model, options, overrides)
-    if compiled.description is None and overrides != Overrides():
+    if compiled.description is None and any(overrides):
         raise Error(
             "free dimensions, initializers and external data can be given only for an ONNX model"
         )
@@ -225,7 +226,7 @@ class InferenceSession:
             return program
         for name in fed:
             self._check_input_name(name)
-        overrides = dataclasses.replace(self._sess_options._overrides(), fed_inputs=fed)
+        overrides = self._sess_options._overrides()._replace(fed_inputs=fed)
         with self._lock:
             if fed not in self._variants:
                 try:
@@ -269,6 +270,8 @@ class InferenceSession:
 
         The message is empty unless the run failed. The inputs must not change until then.
         """
+        from concurrent.futures import ThreadPoolExecutor
+
         program, feed = self._complete(input_feed)
 
         def run_and_answer() -> None:
