@@ -3,6 +3,7 @@
 python installed.py MODEL.onnx INPUTS.npz EXPECTED.npz [--repaired]
 """
 
+import importlib.metadata
 import re
 import subprocess
 import sys
@@ -21,6 +22,9 @@ assert (package / "py.typed").exists()
 relay_vm.compile(model).save("model.rvm")
 result = relay_vm.VirtualMachine(relay_vm.load("model.rvm"), threads=2).run(**np.load(inputs))
 np.testing.assert_allclose(result, expected, rtol=0, atol=1e-4)
+
+relay_vm.install_as_onnxruntime()
+assert importlib.metadata.version("onnxruntime") == relay_vm.onnxruntime.__version__
 
 programs = Path(sys.prefix, "bin")
 subprocess.run([programs / "relayc", model, "-o", "other.rvm"], check=True)

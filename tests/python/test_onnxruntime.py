@@ -118,6 +118,8 @@ def test_what_libraries_read_from_a_session(ort, tmp_path):
     assert (
         one.get_session_options().get_session_config_entry("session.intra_op.allow_spinning") == "0"
     )
+    one.get_inputs()[0].shape[0] = 1
+    assert one.get_inputs()[0].shape == ["n", 2]
     assert one.get_modelmeta().version == 2**63 - 1
     with pytest.raises(RuntimeError):
         options.get_session_config_entry("absent")

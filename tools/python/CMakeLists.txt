@@ -8,7 +8,7 @@ endif()
 
 set(package "${PROJECT_BINARY_DIR}/python/relay_vm")
 file(GLOB_RECURSE modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/relay_vm" CONFIGURE_DEPENDS relay_vm/*.py
-     relay_vm/*.pyi relay_vm/py.typed relay_vm/METADATA)
+     relay_vm/*.pyi relay_vm/py.typed relay_vm/*.egg-info)
 foreach(module IN LISTS modules)
   cmake_path(GET module PARENT_PATH folder)
   file(MAKE_DIRECTORY "${package}/${folder}")

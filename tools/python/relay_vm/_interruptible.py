@@ -42,8 +42,9 @@ def _wait_showing_progress(outcome: "Future[T]", cancellation: "Cancellation") -
     from concurrent.futures import wait
 
     start = time.monotonic()
+    # A program may have put None, or anything with `write`, in place of stderr.
     is_terminal = (
-        sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        hasattr(sys.stderr, "isatty") and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     )
     shown = ""
     try:

@@ -14,7 +14,7 @@ NAME = "onnxruntime"
 # These parts of ONNX Runtime are plain Python. Where it is installed they stay available, and run on Relay VM.
 TOOLS = ("datasets", "quantization", "tools", "transformers")
 # A folder for sys.path, which child processes inherit. It holds a module that installs the stand-in, and the
-# metadata of a distribution.
+# metadata of a distribution: an .egg-info file, since the wheel's builder leaves out a .dist-info folder.
 PATH_ENTRY = str(Path(__file__).with_name("_path_entry"))
 
 

@@ -31,6 +31,10 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str] = field(default_factory=dict)
 
 
+def copies_of(ports: Sequence[NodeArg]) -> list[NodeArg]:
+    return [NodeArg(port.name, port.type, list(port.shape)) for port in ports]
+
+
 def type_name(type: Type) -> str:
     if type.dtype:
         return tensor_type_name(type.dtype)

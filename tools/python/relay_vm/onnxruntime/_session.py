@@ -15,7 +15,7 @@ from .._compile import CompileOptions, Model
 from .._executable import Executable, load
 from .._runtime import Error
 from ._binding import IOBinding
-from ._descriptions import ModelMetadata, NodeArg, describe_declared, describe_ports
+from ._descriptions import ModelMetadata, NodeArg, copies_of, describe_declared, describe_ports
 from ._environment import CPU_PROVIDER, Providers, defaults, warn_of_other_providers
 from ._errors import Fail, InvalidArgument, InvalidProtobuf, MissingInput, ModelRefused, NoSuchFile
 from ._options import RunOptions, SessionOptions, refuse
@@ -159,17 +159,18 @@ class InferenceSession:
     def _sess(self) -> Self:
         return self
 
+    # These give copies, since callers write into shapes.
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._inputs_meta)
+        return copies_of(self._inputs_meta)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._outputs_meta)
+        return copies_of(self._outputs_meta)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return list(self._overridable_initializers)
+        return copies_of(self._overridable_initializers)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self._model_meta
+        return copy.deepcopy(self._model_meta)
 
     def get_session_options(self) -> SessionOptions:
         return self._sess_options
