@@ -11,6 +11,7 @@ from harness import ROOT, assert_matches, f32
 from installation import bare_root, install
 from manual import check_page, shell
 
+import relay_vm
 from relay_vm._tensors import to_tensor
 from tools.benchmarks.command_line import TIMEOUT_S
 
@@ -60,3 +61,15 @@ def test_the_recipe_gives_a_service_that_runs_in_a_bare_root(tmp_path, installed
     service = bare_root(tmp_path / "root", tmp_path / "out/service")
     answer = subprocess.check_output(service, input="1 8 4\n", text=True, timeout=TIMEOUT_S)
     assert answer == "4 steps: 1 0.25\n"
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_an_exported_program_is_a_model(is_large, monkeypatch, cache):
+    if is_large:
+        monkeypatch.setattr(relay_vm._compile, "MOST_EMBEDDED_BYTES", 0)
+    layer, x = torch.nn.Linear(4, 500).eval(), torch.tensor(MATRIX)
+    program = torch.onnx.export(layer, (x,), input_names=["x"], dynamo=True)
+    expected = layer(x).detach().numpy()
+    assert_matches([relay_vm.VirtualMachine(relay_vm.compile(program)).run(x)], [expected])
+    for _ in range(2):
+        assert_matches(relay_vm.InferenceSession(program).run(None, {"x": MATRIX}), [expected])
