@@ -1,6 +1,8 @@
 #pragma once
 
 // Zip archives as NumPy writes them: entries are stored or deflated, and may be larger than 4 GB.
+// The runtime must link statically. Debian has no static libzip, and its minizip misreads NumPy's Zip64
+// sizes.
 
 #include <cstdint>
 #include <memory>

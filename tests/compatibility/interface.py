@@ -97,7 +97,7 @@ def python_object(name, value):
 def python_package():
     modules = [
         importlib.import_module(name)
-        for name in ["relay_vm", "relay_vm.backend", "relay_vm.stepping"]
+        for name in ["relay_vm", "relay_vm.backend", "relay_vm.onnxruntime", "relay_vm.stepping"]
     ]
     with mock.patch.dict(sys.modules, ray=mock.Mock()):  # Only the long checks install Ray.
         modules.append(importlib.import_module("relay_vm.ray"))

@@ -14,7 +14,14 @@ import numpy as np
 
 from examples.generate_text import continuation
 from tools.benchmarks.command_line import CommandError, compile_model, run
-from tools.benchmarks.compare import Array, largest_error, mismatch, relative_error, type_mismatch
+from tools.benchmarks.compare import (
+    ROUNDING_MARGIN,
+    Array,
+    largest_error,
+    mismatch,
+    relative_error,
+    type_mismatch,
+)
 from tools.benchmarks.models import catalogue, samples
 from tools.benchmarks.models.catalogue import MODELS, QUANTISATION_MARGIN, Model
 from tools.benchmarks.peers import Runner, load_onnxruntime
@@ -24,8 +31,6 @@ ERROR_LIMITS = {"minilm": 1e-4, "resnet18": 1e-3}
 CLASSIFIERS = {"resnet18", "resnet50", "vit"}
 # These list detections by score, and scores that differ only by rounding may come in either order.
 DETECTORS = {"ssdlite"}
-# Two right implementations round differently, so one's error is only about the size of the other's.
-ROUNDING_MARGIN = 2.0
 PROMPT = "The old engineer opened the door of his workshop and"
 
 Engine = Callable[[Model], Runner]
@@ -47,7 +52,7 @@ def judge_quantised(original: Model, sample: str, got: list[Array], peer: list[A
 
 def judge_rounding(model: Model, sample: str, got: list[Array], peer: list[Array]) -> Verdict:
     """Passes a result outside the tolerance only if it is as near the truth as ONNX Runtime's."""
-    from .float64 import run_in_float64
+    from tools.benchmarks.float64 import run_in_float64
 
     problem = mismatch(got, peer)
     try:

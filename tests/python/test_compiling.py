@@ -91,7 +91,7 @@ def test_wrong_options_are_named(options, message):
 
 def test_errors_have_the_command_lines_message(tmp_path):
     relay = Relay(tmp_path)
-    path = relay.save("def @main(%x: float32) { %x + 1 }")
+    path = relay.save("def @main(%x: float32) { %x + True }")
     with pytest.raises(Error) as caught:
         relay_vm.compile(path)
     assert f"{caught.value}\n" == relay.refusal(relay.compile, path)

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Feeds = dict[str, Array]
 
+# Two right implementations round differently, so one's error is only about the size of the other's.
+ROUNDING_MARGIN = 2.0
+
 
 def read_arrays(path: Path) -> Feeds:
     with np.load(path) as archive:

@@ -30,6 +30,8 @@ def _names_read(graph: onnx.GraphProto) -> set[str]:
 
 class PeerModel:
     def __init__(self, path: str) -> None:
+        if onnxruntime.__name__ != "onnxruntime":
+            raise Error("compare needs ONNX Runtime itself, but Relay VM stands in for it here")
         self._folder = str(Path(path).absolute().parent)
         try:
             self._proto = onnx.load(path, "protobuf", load_external_data=False)
