@@ -2,6 +2,7 @@
 
 #include "compiler/onnx/check_support.h"
 #include "compiler/onnx/external_data.h"
+#include "compiler/onnx/inputs.h"
 #include "compiler/onnx/model_function.h"
 #include "compiler/support/name_patterns.h"
 #include "runtime/file.h"
@@ -35,6 +36,10 @@ FunctionId add_model(Module& module, const std::string& name, const std::string&
     add_outputs(model.graph, options.outputs);
     check_support(model);
     if (model.graph.outputs.empty()) fail("the graph has no outputs");
+    if (options.overrides.waits_for_ranks && options.description != nullptr) {
+      options.description->unranked = unranked_inputs(model.graph, options);
+      if (!options.description->unranked.empty()) return add_empty_function(module, name, location);
+    }
     return add_model_function(module, name, model, location, options);
   });
 }

@@ -19,6 +19,16 @@ Type without_lengths(const Type& type) {
   return map_dims(type, [](const Dim&) { return Dim::any(); });
 }
 
+void check_rank(size_t rank) {
+  if (rank > kMaxRank) fail("it has {} axes, and the limit is {}", rank, kMaxRank);
+}
+
+std::set<std::string_view> initialized_names(const Graph& graph) {
+  std::set<std::string_view> names;
+  for (const auto& [name, tensor] : graph.initializers) names.insert(name);
+  return names;
+}
+
 /// Turns the graph's inputs into parameters, under the user's options.
 class Signature {
  public:
@@ -26,8 +36,7 @@ class Signature {
 
   /// Null for each input that has an initializer.
   Vars declare(Builder& b, const Graph& graph) {
-    std::set<std::string_view> initialized;
-    for (const auto& [name, tensor] : graph.initializers) initialized.insert(name);
+    const std::set<std::string_view> initialized = initialized_names(graph);
     std::set<std::string> names;
     Vars inputs;
     for (const Declaration& input : graph.inputs) {
@@ -68,12 +77,15 @@ class Signature {
     const auto given = options_.input_shapes.find(name);
     const bool is_given = given != options_.input_shapes.end();
     if (!type.shape) {
-      if (!is_given)
+      if (is_given) return given->second;
+      const auto rank = options_.overrides.ranks.find(name);
+      if (rank == options_.overrides.ranks.end())
         fail("the model does not declare its rank: give one, as in --input-shapes \"{}:[?,?]\"", name);
-      return given->second;
+      check_rank(rank->second);
+      Shape unknown(rank->second, Dim::any());
+      return unknown;
     }
-    if (type.shape->size() > kMaxRank)
-      fail("it has {} axes, and the limit is {}", type.shape->size(), kMaxRank);
+    check_rank(type.shape->size());
     Shape shape;
     for (const DeclaredType::Axis& axis : *type.shape) shape.push_back(length_of(axis));
     if (!is_given) return shape;
@@ -110,6 +122,18 @@ class Signature {
 
 Vars declare_inputs(Builder& b, Module& module, const Graph& graph, const OnnxOptions& options) {
   return Signature(module, options).declare(b, graph);
+}
+
+std::vector<std::string> unranked_inputs(const Graph& graph, const OnnxOptions& options) {
+  const std::set<std::string_view> initialized = initialized_names(graph);
+  std::vector<std::string> names;
+  for (const auto& [name, type] : graph.inputs) {
+    const DeclaredType& inner = type.innermost();
+    const bool is_given = options.input_shapes.contains(name) || options.overrides.ranks.contains(name);
+    if (inner.kind == DeclaredType::Kind::Tensor && !inner.shape && !is_given && !initialized.contains(name))
+      names.push_back(name);
+  }
+  return names;
 }
 
 Vars with_equal_names(Vars inputs, std::vector<Dim>& conditions) {

@@ -58,6 +58,8 @@ struct DeclaredType {
   std::optional<std::vector<Axis>> shape;
   /// Of a sequence or an optional.
   std::shared_ptr<const DeclaredType> content;
+
+  const DeclaredType& innermost() const { return content ? content->innermost() : *this; }
 };
 
 struct Declaration {
@@ -128,6 +130,8 @@ struct Description {
   std::vector<Declaration> outputs;
   /// The inputs whose initializers are only defaults.
   std::vector<Declaration> overridable;
+  /// The inputs whose ranks the import waits for.
+  std::vector<std::string> unranked;
 };
 
 struct Model {

@@ -178,4 +178,14 @@ FunctionId add_model_function(Module& module, const std::string& name, const Mod
   return static_cast<FunctionId>(module.functions.size()) - 1;
 }
 
+FunctionId add_empty_function(Module& module, const std::string& name, const Location& location) {
+  Builder b(module);
+  b.set_location(location);
+  Function function = b.finish(name, b.tuple({}));
+  function.location = location;
+  function.exported = true;
+  module.functions.push_back(std::move(function));
+  return static_cast<FunctionId>(module.functions.size()) - 1;
+}
+
 }  // namespace relay::compiler::onnx

@@ -9,4 +9,7 @@ namespace relay::compiler::onnx {
 FunctionId add_model_function(Module& module, const std::string& name, const Model& model,
                               const Location& location, const OnnxOptions& options);
 
+/// Adds a function that takes and gives nothing.
+FunctionId add_empty_function(Module& module, const std::string& name, const Location& location);
+
 }  // namespace relay::compiler::onnx

@@ -23,6 +23,11 @@ struct Overrides {
   std::map<std::string, NDArray> data_files;
   /// If not empty, other external data is here, and not beside the model.
   std::string data_folder;
+  /// For inputs that declare none; of a sequence or an optional, the rank of its tensors.
+  std::map<std::string, size_t> ranks;
+  /// If an input still has no rank, the model is only checked and described. Its function takes and gives
+  /// nothing.
+  bool waits_for_ranks = false;
 };
 
 }  // namespace relay::compiler::onnx

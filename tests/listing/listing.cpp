@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "compiler/ir/walk.h"
-#include "compiler/text/tensor_literal.h"
 #include "compiler/text/parse.h"
 #include "compiler/text/print.h"
+#include "compiler/text/tensor_literal.h"
 #include "compiler/tir/scalar.h"
 #include "compiler/types/infer.h"
 #include "runtime/error.h"

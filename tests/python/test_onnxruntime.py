@@ -379,3 +379,43 @@ def test_set_seed_chooses_the_random_numbers():
         )
 
     assert draw(5) == draw(5) != draw(0)
+
+
+UNRANKED = onnx_model("""g (float[] x, seq(float[]) s, float[1] w) => (float[] y, int64[k] shape) <float[1] w = {1}> {
+    y = Add(x, w)
+    joined = ConcatFromSequence<axis = 0>(s)
+    shape = Shape(joined)
+}""").SerializeToString()
+
+
+def test_an_input_without_a_rank_takes_any(ort):
+    session = ort.InferenceSession(UNRANKED)
+    assert described(session.get_inputs()) == [
+        ("x", "tensor(float)", []),
+        ("s", "seq(tensor(float))", []),
+    ]
+    assert described(session.get_outputs()) == [
+        ("y", "tensor(float)", []),
+        ("shape", "tensor(int64)", ["k"]),
+    ]
+    for x in (X, X[0], X[:1], X[None]):
+        shape = np.int64(np.concatenate([x, x]).shape)
+        assert_matches(session.run(None, {"x": x, "s": [x, x]}), [x + 1, shape])
+    assert_matches(session.run(["y"], {"x": X, "s": [X[0]], "w": f32([5])}), [X + 5])
+    with pytest.raises(ValueError, match="x"):
+        session.run(None, {})
+
+
+def test_a_rank_that_the_model_cannot_take_fails_only_its_run(ort):
+    model = onnx_model("g (float[] x) => (float[] y) { y = Softmax<axis = 1>(x) }")
+    session = ort.InferenceSession(model.SerializeToString())
+    with pytest.raises((error(ort, "Fail"), error(ort, "RuntimeException")), match="axis"):
+        session.run(None, {"x": X[0]})
+    assert_matches(session.run(None, {"x": f32([[3, 3]])}), [f32([[0.5, 0.5]])])
+
+
+def test_only_known_ranks_give_an_executable():
+    with pytest.raises(relay_vm.Error, match="'x' declares no rank"):
+        _ = ours.InferenceSession(UNRANKED).executable
+    session = ours.InferenceSession(UNRANKED, input_shapes={"x": [2], "s": [None]})
+    assert session.executable.functions["main"].inputs[0].type.shape == (2,)

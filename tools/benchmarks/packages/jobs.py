@@ -5,6 +5,7 @@
 A job imports its package, and gives a function that loads the model. That gives a function that does the work.
 """
 
+import gc
 import statistics
 import sys
 import time
@@ -30,7 +31,7 @@ def rapidocr(inputs: Path) -> Start:
 
         def read() -> list[Any]:
             page = engine(inputs / "page.png")
-            return [page.txts, page.boxes, np.float32(page.scores)]
+            return [page.txts, page.boxes, np.array(page.scores, np.float32)]
 
         return read
 
@@ -45,7 +46,10 @@ def magika(inputs: Path) -> Start:
 
         def identify() -> list[Any]:
             found = engine.identify_paths(sorted((inputs / "files").iterdir()))
-            return [[str(f.output.label) for f in found], np.float32([f.score for f in found])]
+            return [
+                [str(f.output.label) for f in found],
+                np.array([f.score for f in found], np.float32),
+            ]
 
         return identify
 
@@ -61,7 +65,7 @@ def fastembed(inputs: Path) -> Start:
 
     def start() -> Work:
         engine = TextEmbedding("minilm", specific_model_path=str(inputs / "minilm"))
-        return lambda: [np.float32(list(engine.embed(sentences(inputs))))]
+        return lambda: [np.array(list(engine.embed(sentences(inputs))), np.float32)]
 
     return start
 
@@ -151,6 +155,7 @@ JOBS = {
 
 def main(job: str, inputs: str, result: str, seconds: str) -> None:
     start = JOBS[job](Path(inputs))
+    gc.collect()  # After large imports a full collection is due, and takes longer than many a start.
     began = time.perf_counter()
     work = start()
     answers = work()

@@ -26,7 +26,11 @@ nb::tuple describe_declaration(const Declaration& declaration) {
   const DeclaredType& type = declaration.type;
   nb::object shape = nb::none();
   if (type.shape) shape = list_of(*type.shape, describe_axis);
-  return nb::make_tuple(text(declaration.name), text(compiler::onnx::element_name(type.element)), shape);
+  nb::list containers;
+  for (const DeclaredType* outer = &type; outer->content; outer = outer->content.get())
+    containers.append(outer->kind == DeclaredType::Kind::Sequence ? "seq" : "optional");
+  return nb::make_tuple(text(declaration.name), text(compiler::onnx::element_name(type.innermost().element)),
+                        shape, containers);
 }
 
 }  // namespace
@@ -38,7 +42,9 @@ compiler::onnx::Overrides to_overrides(const nb::dict& fields) {
           .initializers = copies_of(fields["initializers"]),
           .fed_inputs = nb::cast<std::set<std::string>>(fields["fed_inputs"]),
           .data_files = copies_of(fields["data_files"]),
-          .data_folder = from_bytes(nb::cast<nb::bytes>(fields["data_folder"]))};
+          .data_folder = from_bytes(nb::cast<nb::bytes>(fields["data_folder"])),
+          .ranks = nb::cast<std::map<std::string, size_t>>(fields["ranks"]),
+          .waits_for_ranks = nb::cast<bool>(fields["waits_for_ranks"])};
 }
 
 nb::dict describe(const compiler::onnx::Description& description) {
@@ -57,6 +63,7 @@ nb::dict describe(const compiler::onnx::Description& description) {
   fields["inputs"] = list_of(description.inputs, describe_declaration);
   fields["outputs"] = list_of(description.outputs, describe_declaration);
   fields["overridable"] = list_of(description.overridable, describe_declaration);
+  fields["unranked"] = list_of(description.unranked, text);
   return fields;
 }
 

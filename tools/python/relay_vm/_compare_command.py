@@ -101,7 +101,8 @@ class Comparison:
         )
 
     def run_with(self, names: list[str]) -> dict[str, Any]:
-        return self.run(VirtualMachine(compile(self.path, outputs=names, **self.settings)))
+        settings: CompileOptions = {**self.settings, "outputs": names}
+        return self.run(VirtualMachine(compile(self.path, **settings)))
 
     def departure(self, name: str, values: dict[str, Any]) -> str | None:
         return departure(values[name], self.expected[name], self.rtol)

@@ -91,6 +91,8 @@ class Overrides(NamedTuple):
     fed_inputs: frozenset[str] = frozenset()
     data_files: Mapping[str, Handle] = {}
     data_folder: bytes = b""
+    ranks: Mapping[str, int] = {}
+    waits_for_ranks: bool = False
 
 
 class Findings:

@@ -8,7 +8,7 @@ from .._types import Port, Type
 from ._element_types import tensor_type_name
 
 Length = int | str | None
-# A name, an element type and a shape, as the model declares them.
+# A name, an element type, a shape and the containers around the tensors, as the model declares them.
 Declaration = Sequence[Any]
 
 
@@ -54,7 +54,7 @@ def describe_ports(
     ports: Sequence[Port], declarations: Sequence[Declaration], are_outputs: bool
 ) -> list[NodeArg]:
     """As in ONNX Runtime, a length is what the model declares, unless inference finds its number."""
-    shapes: Mapping[str, Any] = {name: shape for name, _, shape in declarations}
+    shapes: Mapping[str, Any] = {name: shape for name, _, shape, _ in declarations}
     merge = _output_length if are_outputs else _input_length
     described = []
     for name, type in ports:
@@ -67,8 +67,12 @@ def describe_ports(
     return described
 
 
+def _declared_type_name(element: str, containers: Sequence[str]) -> str:
+    return "(".join([*containers, tensor_type_name(element)]) + ")" * len(containers)
+
+
 def describe_declared(declarations: Sequence[Declaration]) -> list[NodeArg]:
     return [
-        NodeArg(name, tensor_type_name(element), list(shape or ()))
-        for name, element, shape in declarations
+        NodeArg(name, _declared_type_name(element, containers), list(shape or ()))
+        for name, element, shape, containers in declarations
     ]

@@ -47,6 +47,18 @@ def _from_onnx(value: Any, type: Type) -> Any:
     return value
 
 
+def rank_of(value: Any, type_name: str) -> int:
+    """Of a tensor, or of those in a sequence. Any rank would do for an empty one."""
+    if isinstance(value, OrtValue):
+        value = value._value
+    if "seq(" in type_name and isinstance(value, list | tuple):
+        return rank_of(value[0], type_name.partition("seq(")[2]) if value else 1
+    try:
+        return int(np.ndim(value))
+    except ValueError:  # It is ragged, and the run will say so.
+        return 1
+
+
 def _to_onnx(value: Any, type: Type) -> Any:
     if type.name == "OnnxOptional":
         return _to_onnx(value[0], type.parts[0]) if value.fields else None

@@ -5,9 +5,9 @@ import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack, cast
 
 from .._cache_entries import Compiled
 from .._cached_compile import compile_with_cache
@@ -20,7 +20,7 @@ from ._environment import CPU_PROVIDER, Providers, defaults, warn_of_other_provi
 from ._errors import Fail, InvalidArgument, InvalidProtobuf, MissingInput, ModelRefused, NoSuchFile
 from ._options import RunOptions, SessionOptions, refuse
 from ._profile import Profile
-from ._program import Program
+from ._program import Program, rank_of
 from ._values import OrtValue
 
 if TYPE_CHECKING:
@@ -36,6 +36,11 @@ class SessionKeywords(CompileOptions, total=False):
     enable_fallback: bool | int
     disabled_optimizers: Sequence[str] | None
     read_config_from_model: bool | int
+
+
+class Variant(NamedTuple):
+    fed_initializers: frozenset[str]
+    ranks: tuple[int, ...]
 
 
 def _compile_options(keywords: Mapping[str, Any]) -> CompileOptions:
@@ -69,7 +74,7 @@ def _compiled(
         compiled = Compiled(model, None, [], [])
     else:
         options.setdefault("opt_level", min(int(settings.graph_optimization_level), 3))
-        compiled = compile_with_cache(model, options, overrides)
+        compiled = compile_with_cache(model, options, overrides._replace(waits_for_ranks=True))
     if compiled.description is None and any(overrides):
         raise Error(
             "free dimensions, initializers and external data can be given only for an ONNX model"
@@ -114,26 +119,27 @@ class InferenceSession:
             compiled = _compiled(model, self._compile_options, settings)
         except Error as error:
             raise _load_failure(error, self._model_path) from None
-        self.executable = compiled.executable
         threads = (
             settings.intra_op_num_threads if settings.use_per_session_threads else defaults.threads
         )
         self._new_program = functools.partial(
             Program, threads=max(threads, 0), seed=seed or defaults.seed
         )
-        self._program = self._new_program(self.executable)
+        self._program = self._new_program(compiled.executable)
         self._describe(compiled.description or {})
+        # The names with which a run can go straight to that program.
+        self._plain_feed: Set[str] | None = None if self._unranked else self._program.input_names
         reads_config = keywords.get(
             "read_config_from_model", os.environ.get("ORT_LOAD_CONFIG_FROM_MODEL") == "1"
         )
         if int(reads_config) and "ort_config" in self._model_meta.custom_metadata_map:
             refuse("reading a session's options from its model")
 
-        # Initializers are compiled as constants, so feeding some needs another program from the same files.
-        self._variants: dict[frozenset[str], Program] = {}
+        # Initializers and ranks are compiled in, so a run that chooses them needs a program of its own.
+        self._variants: dict[Variant, Program] = {}
         self._digests = set(compiled.digests)
         self._model = None
-        if self._overridable_initializers:
+        if self._overridable_initializers or self._unranked:
             self._model = Path(self._model_path).absolute() if self._model_path else model
         self._lock = threading.Lock()
         self._async_runs: ThreadPoolExecutor | None = None
@@ -150,10 +156,22 @@ class InferenceSession:
         )
         self._inputs_meta = describe_ports(main.inputs, description.get("inputs", ()), False)
         self._outputs_meta = describe_ports(main.outputs, declared_outputs, True)
+        self._unranked: list[str] = description.get("unranked", [])
+        if self._unranked:
+            self._inputs_meta = describe_declared(description["inputs"])
+            self._outputs_meta = describe_declared(description["outputs"])
         self._overridable_initializers = describe_declared(description.get("overridable", ()))
         self._model_meta = ModelMetadata(**description.get("metadata", {}))
         self._feedable = [port.name for port in self._inputs_meta + self._overridable_initializers]
         self._type_names = {port.name: port.type for port in self._outputs_meta}
+
+    @property
+    def executable(self) -> Executable:
+        if self._unranked:
+            raise Error(
+                f"the model is compiled only by a run, since input {self._unranked[0]!r} declares no rank: give input_shapes"
+            )
+        return self._program.executable
 
     @property
     def _sess(self) -> Self:
@@ -198,7 +216,7 @@ class InferenceSession:
     ) -> list[Any]:
         """The named outputs, or all of them."""
         program = self._program
-        if input_feed.keys() != program.input_names:
+        if input_feed.keys() != self._plain_feed:
             program, input_feed = self._complete(input_feed)
         return program.run(output_names, input_feed, run_options, self._profile)
 
@@ -211,39 +229,48 @@ class InferenceSession:
     def _complete(self, input_feed: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
         """The program that takes these inputs, and a value for each of its own. None counts as no value."""
         feed = {name: value for name, value in input_feed.items() if value is not None}
-        inputs = self._program.main.inputs
+        types = {port.name: port.type for port in self._inputs_meta}
         if missing := [
-            name for name, type in inputs if name not in feed and type.name != "OnnxOptional"
+            name
+            for name, type in types.items()
+            if name not in feed and not type.startswith("optional(")
         ]:
             raise MissingInput(
                 f"the run needs a value for {', '.join(missing)}; it has {', '.join(map(str, feed)) or 'none'}"
             )
-        fed = frozenset(feed.keys() - self._program.input_names)
-        program = self._variant(fed) if fed else self._program
+        ranks = tuple(rank_of(feed.get(name), types[name]) for name in self._unranked)
+        variant = Variant(frozenset(feed.keys() - types.keys()), ranks)
+        program = self._program_for(variant) if any(variant) else self._program
         return program, dict.fromkeys(program.input_names) | feed
 
-    def _variant(self, fed: frozenset[str]) -> Program:
-        if program := self._variants.get(fed):
+    def _program_for(self, variant: Variant) -> Program:
+        if program := self._variants.get(variant):
             return program
-        for name in fed:
+        for name in variant.fed_initializers:
             self._check_input_name(name)
-        overrides = self._sess_options._overrides()._replace(fed_inputs=fed)
+        ranks = dict(zip(self._unranked, variant.ranks, strict=True))
+        overrides = self._sess_options._overrides()._replace(
+            fed_inputs=variant.fed_initializers, ranks=ranks
+        )
+        wanted = [
+            *sorted(variant.fed_initializers),
+            *(f"{name} of rank {n}" for name, n in ranks.items()),
+        ]
+        failure = f"cannot compile the model to take {', '.join(wanted)}"
         with self._lock:
-            if fed not in self._variants:
+            if variant not in self._variants:
                 try:
                     compiled = compile_with_cache(
                         cast(Model, self._model), self._compile_options, overrides
                     )
                 except Error as error:
-                    raise Fail(
-                        f"cannot compile the model to take {', '.join(sorted(fed))}: {error}"
-                    ) from None
+                    raise Fail(f"{failure}: {error}") from None
                 if not self._digests.issuperset(compiled.digests):
                     raise Fail(
-                        f"{self._model_path} has changed since the session was made, so no initializer can be fed"
+                        f"{failure}: {self._model_path} has changed since the session was made"
                     )
-                self._variants[fed] = self._new_program(compiled.executable)
-        return self._variants[fed]
+                self._variants[variant] = self._new_program(compiled.executable)
+        return self._variants[variant]
 
     def run_with_ort_values(
         self,
