@@ -1,6 +1,7 @@
 #include "compiler/support/location.h"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace relay::compiler {
 namespace {
@@ -111,7 +112,11 @@ std::string line_text(const Location& location) {
 }
 
 std::string beside(const Source& text, const std::string& path) {
-  return path.starts_with('/') ? path : text.name.substr(0, text.name.rfind('/') + 1) + path;
+  std::string whole = path.starts_with('/') ? path : text.name.substr(0, text.name.rfind('/') + 1) + path;
+  // Reading a pipe or a device might never end.
+  if (std::error_code missing; std::filesystem::is_other(whole, missing))
+    fail("{} is not a regular file", whole);
+  return whole;
 }
 
 LocatedError::LocatedError(const Location& location, std::string_view cause, bool blames_shapes)

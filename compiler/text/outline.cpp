@@ -89,15 +89,18 @@ Declaration next_declaration(Lexer& lexer, Outline& outline) {
   }
   if (lexer.accept("import")) {
     const Token path = lexer.expect(Token::Kind::String, "the path of an ONNX or Relay file, in quotes");
-    if (has_extension(unquote(path.text), ".relay") && lexer.at("as"))
-      fail_at(lexer.location(), "a Relay file is imported without `as`, and its names stay as they are");
-    if (!lexer.at("as") && !has_extension(unquote(path.text), ".onnx")) {
+    // An error quotes the text at fault, so a program must not be able to have any file read as text.
+    if (has_extension(unquote(path.text), ".relay")) {
+      if (lexer.at("as"))
+        fail_at(lexer.location(), "a Relay file is imported without `as`, and its names stay as they are");
       lexer.accept(";");
       return {.kind = Declared::ImportText,
               .location = lexer.location_of(path),
               .import_path = unquote(path.text)};
     }
-    lexer.expect("as");
+    if (!lexer.accept("as"))
+      fail_at(lexer.location_of(path),
+              "an ONNX model needs `as @name` after it, and a Relay file's name must end in .relay");
     Declaration declaration = named(Declared::Import, lexer);
     declaration.import_path = unquote(path.text);
     if (lexer.accept("with")) {

@@ -50,9 +50,9 @@ void Texts::add_entries(const Outline& outline) {
 }
 
 void Texts::import_text(const Declaration& declaration) {
-  const std::string path = beside(*declaration.location.source, declaration.import_path);
   std::shared_ptr<const Source> source;
   try {
+    const std::string path = beside(*declaration.location.source, declaration.import_path);
     const std::string identity = identity_of_file(path);
     if (!identity.empty() && !paths_.insert(identity).second) return;
     std::string text = read_file(path);

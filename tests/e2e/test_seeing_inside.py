@@ -232,6 +232,26 @@ def test_relay_files_import_each_other_once(relay):
     )
 
 
+def test_other_files_are_not_read_as_relay_text(relay):
+    (relay.folder / "key").write_text("opensesame")
+    message = relay.refusal(relay.compile, 'import "key"\ndef @main() { 1 }')
+    assert "must end in .relay" in message
+    assert "opensesame" not in message
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pipe.relay", 'import "pipe.relay"\ndef @main() { 1 }'),
+        ("pipe.onnx", 'import "pipe.onnx" as @net\ndef @main() { 1 }'),
+        ("pipe.npz", 'def @main() { meta[relay.Constant][0] }\n#[metadata]\n"pipe.npz"'),
+    ],
+)
+def test_a_program_cannot_name_a_pipe(relay, name, text):
+    os.mkfifo(relay.folder / name)
+    assert f"{name} is not a regular file" in relay.refusal(relay.compile, text)
+
+
 def test_sounds_and_images_are_named(relay):
     with wave.open(str(relay.folder / "a.wav"), "wb") as sound:
         sound.setparams((1, 2, 8000, 0, "NONE", ""))

@@ -72,6 +72,9 @@ TEST_F(GrowingStream, CopiesOnlyItsNewRowsEvenAfterACut) {
 }
 
 TEST_F(GrowingStream, AsksTheHeapForNothing) {
+#ifdef RELAY_SANITIZE
+  GTEST_SKIP() << "this build never reuses a block, so that a use after free shows";
+#endif
   step(3);
   EXPECT_EQ(count_allocations([&] { step(300); }), 0);
 }
