@@ -32,7 +32,11 @@ subprocess.run([programs / "relay-vm", "run", "other.rvm", "-i", inputs, "-o", "
 np.testing.assert_allclose(np.load("y.npy"), expected, rtol=0, atol=1e-4)
 
 if "--repaired" in sys.argv:
-    binaries = [*package.glob("*.so"), *package.parent.glob("relay_vm.scripts/*")]
+    binaries = [
+        *package.glob("*.so"),
+        package.parent / "relay_vm.scripts/relayc",
+        programs / "relay-vm",
+    ]
     assert len(binaries) == 4, binaries
     needed = subprocess.check_output(["ldd", *binaries], text=True)
     assert "LLVM" in needed and "not found" not in needed, needed
