@@ -1,5 +1,6 @@
 #include "vm/finite_check.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/wording.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/support/overloaded.h"
+#include "runtime/error.h"
 #include "runtime/ndarray.h"
 #include "runtime/wording.h"
 

@@ -1,5 +1,7 @@
 #include "compiler/onnx/import.h"
 
+#include <algorithm>
+
 #include "compiler/onnx/check_support.h"
 #include "compiler/onnx/external_data.h"
 #include "compiler/onnx/inputs.h"

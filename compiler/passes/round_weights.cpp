@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compiler/ir/evaluate.h"
+#include "compiler/ir/op.h"
 #include "compiler/ir/walk.h"
 #include "compiler/passes/layer_weights.h"
 #include "compiler/passes/narrow_constant.h"

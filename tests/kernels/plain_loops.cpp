@@ -30,7 +30,7 @@ Reference plain_loops(const ConvolutionExample& e) {
     std::vector<int64_t> outputs;
     int64_t pixels = e.batch;
     int64_t taps = 1;
-    for (const Axis& axis : e.axes) {
+    for (const auto& axis : e.axes) {
       pixels *= outputs.emplace_back(*axis.output(axis.input).constant());
       taps *= axis.window;
     }
@@ -39,7 +39,7 @@ Reference plain_loops(const ConvolutionExample& e) {
       int64_t offset = 0;
       int64_t pitch = 1;
       for (size_t i = e.axes.size(); i-- > 0;) {
-        const Axis& axis = e.axes[i];
+        const auto& axis = e.axes[i];
         const int64_t index =
             pixel % outputs[i] * axis.stride + tap % axis.window * axis.dilation - axis.padding_before;
         if (index < 0 || index >= axis.input) return -1;
