@@ -54,6 +54,11 @@ Var with_declared_rank(Var output, const Declaration& declaration) {
       fmt::format("the output '{}' does not have its declared rank, {}", declaration.name, rank));
 }
 
+FunctionId add_function(Module& module, Function function) {
+  module.functions.push_back(std::move(function));
+  return static_cast<FunctionId>(module.functions.size()) - 1;
+}
+
 class FunctionMaker {
  public:
   FunctionMaker(Module& module, const std::string& name, const Model& model, const Location& location,
@@ -151,8 +156,7 @@ class FunctionMaker {
     Function fallback = b.finish(name, b.tuple(to_values(outputs)));
     fallback.location = location_;
     fallback.is_fallback = true;
-    module_.functions.push_back(std::move(fallback));
-    const auto id = static_cast<FunctionId>(module_.functions.size()) - 1;
+    const FunctionId id = add_function(module_, std::move(fallback));
     return build_arm(b_,
                      [&] { return to_vars(b_, b_.fields(b_.call_function(id, to_values(given(inputs_))))); });
   }
@@ -173,9 +177,7 @@ class FunctionMaker {
 
 FunctionId add_model_function(Module& module, const std::string& name, const Model& model,
                               const Location& location, const OnnxOptions& options) {
-  Function function = FunctionMaker(module, name, model, location, options).make();
-  module.functions.push_back(std::move(function));
-  return static_cast<FunctionId>(module.functions.size()) - 1;
+  return add_function(module, FunctionMaker(module, name, model, location, options).make());
 }
 
 FunctionId add_empty_function(Module& module, const std::string& name, const Location& location) {
@@ -184,8 +186,7 @@ FunctionId add_empty_function(Module& module, const std::string& name, const Loc
   Function function = b.finish(name, b.tuple({}));
   function.location = location;
   function.exported = true;
-  module.functions.push_back(std::move(function));
-  return static_cast<FunctionId>(module.functions.size()) - 1;
+  return add_function(module, std::move(function));
 }
 
 }  // namespace relay::compiler::onnx
