@@ -163,7 +163,8 @@ class InferenceSession:
         self._overridable_initializers = describe_declared(description.get("overridable", ()))
         self._model_meta = ModelMetadata(**description.get("metadata", {}))
         self._feedable = [port.name for port in self._inputs_meta + self._overridable_initializers]
-        self._type_names = {port.name: port.type for port in self._outputs_meta}
+        self._input_types = {port.name: port.type for port in self._inputs_meta}
+        self._output_types = {port.name: port.type for port in self._outputs_meta}
 
     @property
     def executable(self) -> Executable:
@@ -229,7 +230,7 @@ class InferenceSession:
     def _complete(self, input_feed: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
         """The program that takes these inputs, and a value for each of its own. None counts as no value."""
         feed = {name: value for name, value in input_feed.items() if value is not None}
-        types = {port.name: port.type for port in self._inputs_meta}
+        types = self._input_types
         if missing := [
             name
             for name, type in types.items()
@@ -282,7 +283,7 @@ class InferenceSession:
         outputs = InferenceSession.run(self, output_names, input_dict_ort_values, run_options)
         names = output_names or [port.name for port in self._outputs_meta]
         return [
-            OrtValue(value, self._type_names[name])
+            OrtValue(value, self._output_types[name])
             for name, value in zip(names, outputs, strict=True)
         ]
 
