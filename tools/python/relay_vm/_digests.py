@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ._runtime import Digest, Handle
-from ._tensors import StrPath
+from ._tensors import StrPath, bytes_of
 
 # Fits in a core's cache, and keeps a large file out of the process's memory.
 PIECE_BYTES = 256 << 10
 
 
-def digest_of_bytes(data: bytes) -> str:
+def digest_of_bytes(data: bytes | memoryview) -> str:
     digest = Digest()
     digest.update(np.frombuffer(data, np.uint8))
     return digest.hex()
@@ -23,9 +23,7 @@ def digest_of_bytes(data: bytes) -> str:
 
 def digest_of_tensor(tensor: Handle) -> list[Any]:
     array = tensor.numpy()
-    digest = Digest()
-    digest.update(array.reshape(-1).view(np.uint8))
-    return [array.dtype.name, array.shape, digest.hex()]
+    return [array.dtype.name, array.shape, digest_of_bytes(bytes_of(array).data)]
 
 
 def digest_of_open_file(file: io.FileIO) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._tensors import Array, StrPath
+from ._tensors import Array, StrPath, bytes_of
 
 # So few bytes of weights always stand in the text, as they do in relayc's listings.
 ALWAYS_IN_TEXT_BYTES = 64 << 10
@@ -32,10 +32,6 @@ def constants_in(functions: list[Any]) -> Iterator[Array]:
                     blocks += [then, otherwise]
                 case "match", clauses, _:
                     blocks += [body for _, body in clauses]
-
-
-def bytes_of(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)
 
 
 def checksum(arrays: Iterable[Array]) -> int:

@@ -83,3 +83,7 @@ def named_tensors(params: Params) -> list[tuple[str, Handle]]:
         except Error as error:
             raise Error(f"the parameter {name!r} must be a tensor, but {error}") from None
     return named
+
+
+def bytes_of(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)

@@ -14,9 +14,9 @@ import numpy as np
 
 from . import ADT, Error, Reference, VirtualMachine, compile
 from ._compile import _load
-from ._listed_weights import bytes_of, checksum, constants_in
+from ._listed_weights import checksum, constants_in
 from ._runtime import MAX_DEPTH
-from ._tensors import Array, numpy_dtype, to_tensor
+from ._tensors import Array, bytes_of, numpy_dtype, to_tensor
 
 __all__ = [
     "Kernel",
